@@ -5,7 +5,6 @@ import type { NodeLimit } from '../policy/node-limit.ts';
 import type { NodeRemediationSpec } from '../policy/node-remediation.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import type { Labels, PodSpec, Taint, Toleration } from '../scheduling/objects.ts';
-import type { Budgets } from './budgets.ts';
 import type { TaintRecord } from './record.ts';
 
 export interface NodeView {
@@ -90,7 +89,7 @@ export interface Settings {
 export interface Surroundings {
   readonly policies: PolicySet;
   readonly settings: Settings;
-  readonly budgets: Pick<Budgets, 'usedBy'>;
+  readonly budgets: { usedBy(budget: string, now: number): Set<string> };
   readonly nodeCount: number;
   /** Oldest first. */
   readonly remediations: readonly Remediation[];

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { Registry } from 'prom-client';
 import { parse } from 'yaml';
-import { processMetrics } from '../src/cli/process-metrics.ts';
+import { processMetrics } from '../src/cli/serve/process-metrics.ts';
 import { createProgram } from '../src/cli/program.ts';
 import { controllerMetrics } from '../src/controller/metrics.ts';
 import { customResourceDefinition } from '../src/policy/crd.ts';

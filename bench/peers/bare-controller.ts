@@ -1,5 +1,5 @@
 // The limit for opening gates: it watches pods, and clears a node's taints with one unguarded patch.
-import { clusterFromFiles } from '../../src/cli/kubeconfig.ts';
+import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
 
 const { client }: any = clusterFromFiles([process.argv[2]!]);
 const path = '/api/v1/namespaces/default/pods';

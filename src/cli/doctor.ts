@@ -13,9 +13,8 @@ import {
   policiesAreReady,
   taintsAreApplied,
 } from './checks/policies.ts';
-import { ClusterReader } from './cluster-reader.ts';
 import { describeFailure } from './errors.ts';
-import { findCluster, type ClusterFlags } from './kubeconfig.ts';
+import { readerFor, type ClusterFlags } from './find-cluster.ts';
 import { say, sayJson } from './terminal.ts';
 
 export interface DoctorFlags extends ClusterFlags {
@@ -53,7 +52,7 @@ async function attempt(check: Check, patient: Patient): Promise<Problem[]> {
 }
 
 export async function doctor(flags: DoctorFlags): Promise<void> {
-  const patient = await examine(new ClusterReader(findCluster(flags).client));
+  const patient = await examine(readerFor(flags));
   const results = await Promise.all(
     CHECKS.map(async ([name, title, check]) => ({ name, title, problems: await attempt(check, patient) })),
   );

@@ -1,8 +1,5 @@
 import { hasStatus, messageOf } from '../kube/errors.ts';
 
-/** Bad usage or bad input: exit status 2. Any other failure is exit status 1. */
-export class UsageError extends Error {}
-
 /** Keeps text from a file or a cluster from acting on a terminal. */
 export function printable(text: string): string {
   return text.replaceAll(

@@ -4,6 +4,7 @@ import { isHeld } from '../kube/lease.ts';
 import { paths } from '../kube/paths.ts';
 import { formatDuration } from '../policy/duration.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
+import { UsageError } from '../policy/usage-error.ts';
 import { daemonSetOwner } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { UNFINISHED_PODS } from '../state/pod-watches.ts';
@@ -11,10 +12,8 @@ import { trimNode, type RawNode } from '../state/trim-node.ts';
 import type { RawPod } from '../state/trim-workload.ts';
 import { explainPending, explainTaints, type TaintExplanation } from '../taints/explanation.ts';
 import { planNode } from '../taints/plan.ts';
-import { ClusterReader } from './cluster-reader.ts';
-import { UsageError } from './errors.ts';
-import { findCluster, type ClusterFlags } from './kubeconfig.ts';
-import { readSnapshot } from './read-snapshot.ts';
+import { readSnapshot } from '../state/read-snapshot.ts';
+import { readerFor, type ClusterFlags } from './find-cluster.ts';
 import { say, sayJson, sayTable } from './terminal.ts';
 
 export interface ExplainFlags extends ClusterFlags {
@@ -47,7 +46,7 @@ function sayTaint(taint: TaintExplanation, now: number): void {
 }
 
 export async function explain(name: string, flags: ExplainFlags): Promise<void> {
-  const reader = new ClusterReader(findCluster(flags).client);
+  const reader = readerFor(flags);
   const raw = await unlessMissing(reader.client.get<RawNode>(paths.nodes({ name })));
   if (!raw) throw new UsageError(`there is no node ${name}; see kubectl get nodes`);
   const node = trimNode(raw);

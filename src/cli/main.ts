@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { describeFailure, printable, UsageError } from './errors.ts';
+import { UsageError } from '../policy/usage-error.ts';
+import { describeFailure, printable } from './errors.ts';
 import { createProgram } from './program.ts';
 
 // A reader such as `head` may close the pipe early.

@@ -4,9 +4,9 @@ import * as z from 'zod';
 import { mutate as admit } from '../admission/mutate.ts';
 import { applyOperations, toJsonPatch, type Operation } from '../admission/patch.ts';
 import type { World } from '../admission/types.ts';
+import { UsageError } from '../policy/usage-error.ts';
 import { metadataSchema, own, valueAt, type Labels } from '../scheduling/objects.ts';
 import { fileWorld } from '../state/file-world.ts';
-import { UsageError } from './errors.ts';
 import {
   manifestsOf,
   readSourceFiles,
@@ -14,10 +14,10 @@ import {
   type Manifest,
   type SourceDocument,
   type SourceFile,
-} from './manifests.ts';
-import { loadPolicyFiles, type PolicyFlags } from './policy-files.ts';
+} from '../manifests/read.ts';
+import { loadPolicyFiles, type PolicyFlags } from '../manifests/policy-files.ts';
 import { say, sayJson, warn } from './terminal.ts';
-import { applyEdits, spliceDocument, toYaml } from './yaml-splice.ts';
+import { applyEdits, spliceDocument, toYaml } from '../manifests/yaml-splice.ts';
 
 export interface MutateFlags extends PolicyFlags {
   namespace: string;

@@ -2,7 +2,7 @@
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { namespaceName, objectName } from '../policy/fields.ts';
-import { readSwitchVariables, serveOptions, type ServeFlags } from './serve-flags.ts';
+import { readSwitchVariables, serveOptions, type ServeFlags } from './serve/flags.ts';
 import { checkedBy, repeated, taintKeys } from './values.ts';
 
 function examples(...lines: string[]): string {
@@ -35,7 +35,7 @@ export function createProgram(): Command {
     .addHelpText('after', examples('taintkeeper serve --operator-pod examples/operator-pod.yaml'))
     .action(async (_, command: Command) => {
       readSwitchVariables(command);
-      await (await import('./serve.ts')).serve(command.opts<ServeFlags>());
+      await (await import('./serve/serve.ts')).serve(command.opts<ServeFlags>());
     });
   for (const option of serveOptions()) serve.addOption(option);
 

@@ -1,6 +1,6 @@
 // `prune`: removes every taint, annotation and finalizer that taintkeeper owns.
 import { setFinalizer } from '../controller/finalizer-loop.ts';
-import { patchTaints } from '../controller/node-writer.ts';
+import { patchTaints } from '../controller/nodes/writer.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, unlessMissing } from '../kube/errors.ts';
 import { isHeld } from '../kube/lease.ts';
@@ -11,9 +11,9 @@ import { own } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { trimNode, type RawNode } from '../state/trim-node.ts';
 import { entryFor } from '../taints/ledger.ts';
-import { ClusterReader } from './cluster-reader.ts';
+import type { ClusterReader } from '../state/cluster-reader.ts';
 import { describeFailure } from './errors.ts';
-import { findCluster, type ClusterFlags } from './kubeconfig.ts';
+import { readerFor, type ClusterFlags } from './find-cluster.ts';
 import { say, sayJson, sayTable, shellCommand, warn, withProgress } from './terminal.ts';
 
 export interface PruneFlags extends ClusterFlags {
@@ -139,7 +139,7 @@ async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFla
 
 export async function prune(flags: PruneFlags): Promise<void> {
   const { dryRun = false } = flags;
-  const reader = new ClusterReader(findCluster(flags).client);
+  const reader = readerFor(flags);
   await requireNoLeader(reader, flags);
   const result: Result = { removed: [], failures: [] };
   await clean(NODES, reader, dryRun, result);

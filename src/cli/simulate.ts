@@ -8,16 +8,15 @@ import { templateNodeOf, type TemplateNode } from '../autoscaler/template-node.t
 import { paths } from '../kube/paths.ts';
 import { API_VERSION } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import { UsageError } from '../policy/usage-error.ts';
 import { daemonSetOwner, isMirrorPod, own } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { MultiMap } from '../state/multi-map.ts';
 import { compileStored } from '../state/stored-policy.ts';
 import type { RawPod } from '../state/trim-workload.ts';
-import { ClusterReader } from './cluster-reader.ts';
-import { UsageError } from './errors.ts';
-import type { ClusterFlags } from './kubeconfig.ts';
-import { manifestsOf, readSourceFiles, validate } from './manifests.ts';
-import { compileManifests, loadPolicyFiles } from './policy-files.ts';
+import { manifestsOf, readSourceFiles, validate } from '../manifests/read.ts';
+import { compileManifests, loadPolicyFiles } from '../manifests/policy-files.ts';
+import type { ClusterFlags } from './find-cluster.ts';
 import { say, sayJson, sayTable, warn } from './terminal.ts';
 
 export interface SimulateFlags extends AutoscalerFlags, ClusterFlags {
@@ -58,7 +57,7 @@ async function fromFiles(files: readonly string[], flags: SimulateFlags): Promis
 
 async function fromCluster(flags: SimulateFlags): Promise<Objects> {
   if (fstatSync(0).isFIFO()) warn('reading the cluster; to read standard input, give - as the file');
-  const reader = new ClusterReader((await import('./kubeconfig.ts')).findCluster(flags).client);
+  const reader = (await import('./find-cluster.ts')).readerFor(flags);
   const keepPod = (raw: RawPod): NodePod | undefined =>
     daemonSetOwner(raw.metadata) || isMirrorPod(raw.metadata) ? nodePodSchema.parse(raw) : undefined;
   return {

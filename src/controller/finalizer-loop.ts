@@ -9,7 +9,7 @@ import { toRemediation } from '../state/remediation-list.ts';
 import type { RawPolicy } from '../state/stored-policy.ts';
 import { isLive } from '../taints/remediations.ts';
 import { reportFailure, type LeaderContext } from './context.ts';
-import type { NodeLoop } from './node-loop.ts';
+import type { NodeLoop } from './nodes/loop.ts';
 
 const RETRY_MS = 200;
 

@@ -4,11 +4,11 @@ import type { StoredPolicy } from '../state/stored-policy.ts';
 import { takeCensus } from './census.ts';
 import type { LeaderContext } from './context.ts';
 import { finalizerLoop } from './finalizer-loop.ts';
-import { NodeLoop } from './node-loop.ts';
+import { NodeLoop } from './nodes/loop.ts';
 import { RepairLoop } from './repair-loop.ts';
 import { reportFor } from './reports.ts';
 import { StatusLoop } from './status-loop.ts';
-import { wakeForBudgets } from './waiting-nodes.ts';
+import { wakeForBudgets } from './nodes/waiting.ts';
 
 export async function lead(context: LeaderContext): Promise<void> {
   const { state, signal, metrics, events } = context;

@@ -5,7 +5,7 @@ import { toRemediation } from '../state/remediation-list.ts';
 import type { StoredPolicy } from '../state/stored-policy.ts';
 import type { Report } from './conditions.ts';
 import { gateReport } from './gate-status.ts';
-import type { NodeLoop } from './node-loop.ts';
+import type { NodeLoop } from './nodes/loop.ts';
 import { placementReport } from './placement-status.ts';
 import { remediationReport } from './remediation-status.ts';
 import { ruleReport } from './rule-status.ts';

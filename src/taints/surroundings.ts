@@ -85,6 +85,12 @@ export interface Settings {
   budgetRestMs: number;
 }
 
+export const DEFAULT_SETTINGS: Settings = {
+  enableTaints: false,
+  maxRemediations: '10%',
+  budgetRestMs: 300_000,
+};
+
 /** A lookup gives undefined while its cache is cold. */
 export interface Surroundings {
   readonly policies: PolicySet;

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { clusterFromFiles } from '../../src/cli/kubeconfig.ts';
+import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
 import { paths } from '../../src/kube/paths.ts';
 import { defaultPolicies } from '../../src/policy/defaults.ts';
 import { parsePolicy } from '../../src/policy/parse.ts';

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { clusterFromFiles } from '../../src/cli/kubeconfig.ts';
+import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
 import { paths, policyPath } from '../../src/kube/paths.ts';
 import { daemonSet, DATADOG_AGENT, DATADOG_TAINT, gate, gateTaint, remediation } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';

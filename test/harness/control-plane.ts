@@ -2,7 +2,7 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { clusterFromFiles } from '../../src/cli/kubeconfig.ts';
+import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
 import { issueCa, issueServing } from '../../src/tls/issue.ts';
 import { kubernetesTool } from './binaries.ts';
 import { freePorts, scratchFolder, start, succeed, until } from './processes.ts';

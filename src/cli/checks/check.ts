@@ -2,8 +2,8 @@ import type { AutoscalerFlags } from '../../autoscaler/recognised-taints.ts';
 import type { Gate } from '../../policy/gate-order.ts';
 import type { Pod } from '../../scheduling/objects.ts';
 import type { Registration } from '../../tls/in-cluster.ts';
-import type { ClusterReader } from '../cluster-reader.ts';
-import type { Snapshot } from '../read-snapshot.ts';
+import type { ClusterReader } from '../../state/cluster-reader.ts';
+import type { Snapshot } from '../../state/read-snapshot.ts';
 import { shellCommand } from '../terminal.ts';
 
 export interface Problem {

@@ -7,8 +7,8 @@ import { hasLabels } from '../../scheduling/selectors.ts';
 import { UNFINISHED_PODS } from '../../state/pod-watches.ts';
 import type { RawPod } from '../../state/trim-workload.ts';
 import type { Registration } from '../../tls/in-cluster.ts';
-import type { ClusterReader } from '../cluster-reader.ts';
-import { readSnapshot } from '../read-snapshot.ts';
+import type { ClusterReader } from '../../state/cluster-reader.ts';
+import { readSnapshot } from '../../state/read-snapshot.ts';
 import type { Patient } from './check.ts';
 
 type WholePod = RawPod & {

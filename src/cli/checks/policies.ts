@@ -11,7 +11,7 @@ import { firstUntolerated, tolerationFor } from '../../scheduling/tolerations.ts
 import { heldInStatus } from '../../state/sources.ts';
 import { conditionIn } from '../../state/stored-policy.ts';
 import { absentAgents } from '../../taints/agents.ts';
-import { toYaml } from '../yaml-splice.ts';
+import { toYaml } from '../../manifests/yaml-splice.ts';
 import { gatesInUse, kubectl, type Check } from './check.ts';
 
 function tolerationsYaml(tolerations: readonly Toleration[]): string {

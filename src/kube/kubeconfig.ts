@@ -1,13 +1,9 @@
-// Finding a cluster. client-node's loadFromDefault() is not used, because it falls back to localhost:8080.
-import { statSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
+// From kubeconfigs to a client. client-node's loadFromDefault() is not used, because it falls back to localhost:8080.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { KubeClient } from '../kube/client.ts';
-import { Connection } from '../kube/connection.ts';
-import { messageOf } from '../kube/errors.ts';
-import { UsageError } from './errors.ts';
-import { isInPod } from './in-pod.ts';
+import { UsageError } from '../policy/usage-error.ts';
+import { KubeClient } from './client.ts';
+import { Connection } from './connection.ts';
+import { messageOf } from './errors.ts';
 
 export interface Cluster {
   client: KubeClient;
@@ -52,23 +48,4 @@ export function clusterFromPod(): Cluster {
   const config = new KubeConfig();
   config.loadFromCluster();
   return connect(config);
-}
-
-export interface ClusterFlags {
-  kubeconfig?: string;
-  context?: string;
-}
-
-/** As kubectl finds it. */
-export function findCluster({ kubeconfig, context }: ClusterFlags): Cluster {
-  if (kubeconfig) return clusterFromFiles([kubeconfig], context);
-  const listed = process.env.KUBECONFIG || join(homedir(), '.kube', 'config');
-  const files = listed
-    .split(delimiter)
-    .filter((file) => file && statSync(file, { throwIfNoEntry: false })?.size);
-  if (files.length > 0) return clusterFromFiles(files, context);
-  if (!process.env.KUBECONFIG && isInPod()) return clusterFromPod();
-  throw new UsageError(
-    `no cluster: there is no kubeconfig at ${listed}. Give --kubeconfig, or set KUBECONFIG`,
-  );
 }

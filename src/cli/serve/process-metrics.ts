@@ -1,6 +1,6 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
-import { expiryOf } from '../tls/pem.ts';
-import type { ServingCertificate } from '../tls/serving-certificate.ts';
+import { expiryOf } from '../../tls/pem.ts';
+import type { ServingCertificate } from '../../tls/serving-certificate.ts';
 
 export function processMetrics(registry: Registry, certificate: ServingCertificate) {
   const registers = [registry];

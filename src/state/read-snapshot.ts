@@ -6,14 +6,13 @@ import { SETTINGS_ANNOTATION } from '../policy/names.ts';
 import { nodeLimit } from '../policy/node-limit.ts';
 import { parseStored } from '../policy/stored.ts';
 import { own, type Labels } from '../scheduling/objects.ts';
-import { snapshotOf, type Lists } from '../state/snapshot.ts';
-import { compileStored } from '../state/stored-policy.ts';
-import { NODE_NAME_LABEL, trimNode, trimNodeFeature, type RawNodeFeature } from '../state/trim-node.ts';
-import { trimDaemonSet } from '../state/trim-workload.ts';
+import { snapshotOf, type Lists } from './snapshot.ts';
+import { compileStored } from './stored-policy.ts';
+import { NODE_NAME_LABEL, trimNode, trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
+import { trimDaemonSet } from './trim-workload.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
-import type { NodeView, Settings, Surroundings } from '../taints/surroundings.ts';
+import { DEFAULT_SETTINGS, type NodeView, type Settings, type Surroundings } from '../taints/surroundings.ts';
 import type { ClusterReader } from './cluster-reader.ts';
-import { DEFAULT_SETTINGS } from './serve-flags.ts';
 
 export interface Snapshot extends Lists {
   around: Surroundings;

@@ -7,9 +7,9 @@ import { API_VERSION } from '../policy/names.ts';
 import { parsePolicy } from '../policy/parse.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
+import { UsageError } from '../policy/usage-error.ts';
 import { podSchema, type Pod } from '../scheduling/objects.ts';
-import { UsageError } from './errors.ts';
-import { manifestsOf, readSourceFiles, validate, type Manifest } from './manifests.ts';
+import { manifestsOf, readSourceFiles, validate, type Manifest } from './read.ts';
 
 export interface PolicyFlags {
   policy?: string[];

@@ -5,8 +5,8 @@ import type * as z from 'zod';
 import { ADMITTED_KINDS } from '../admission/mutate.ts';
 import { messageOf } from '../kube/errors.ts';
 import { firstProblem, formatProblem, type Problem } from '../policy/problems.ts';
+import { UsageError } from '../policy/usage-error.ts';
 import { isRecord } from '../scheduling/objects.ts';
-import { UsageError } from './errors.ts';
 import { YAML_OPTIONS } from './yaml.ts';
 
 const MAX_FILE_MIB = 64;

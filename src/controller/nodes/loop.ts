@@ -1,15 +1,15 @@
 // Plans each node whenever something it depends on changes, and writes the difference.
 import { EventEmitter } from 'node:events';
-import { unlessMissing } from '../kube/errors.ts';
-import { paths, policyPath } from '../kube/paths.ts';
-import { WorkQueue } from '../kube/work-queue.ts';
-import { splitPolicyId } from '../policy/kinds.ts';
-import type { Fleet } from '../state/fleet.ts';
-import type { RawNode } from '../state/trim-node.ts';
-import { planNode, type Plan } from '../taints/plan.ts';
-import { reportFailure, type LeaderContext } from './context.ts';
-import { writePlan } from './node-writer.ts';
-import { Tally } from './tally.ts';
+import { unlessMissing } from '../../kube/errors.ts';
+import { paths, policyPath } from '../../kube/paths.ts';
+import { WorkQueue } from '../../kube/work-queue.ts';
+import { splitPolicyId } from '../../policy/kinds.ts';
+import type { Fleet } from '../../state/fleet.ts';
+import type { RawNode } from '../../state/trim-node.ts';
+import { planNode, type Plan } from '../../taints/plan.ts';
+import { reportFailure, type LeaderContext } from '../context.ts';
+import { writePlan } from './writer.ts';
+import { Tally } from '../tally.ts';
 
 const CONCURRENCY = 16;
 /** Conflicts in a row before the node goes to the back of the queue, with backoff. */

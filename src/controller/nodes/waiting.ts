@@ -1,10 +1,10 @@
 // A slot frees when another node changes or when time passes, neither of which wakes the nodes that wait for it.
-import { sleep } from '../kube/timing.ts';
-import { resolveLimit, type NodeLimit } from '../policy/node-limit.ts';
-import type { Fleet } from '../state/fleet.ts';
-import { REMEDIATIONS } from '../taints/budgets.ts';
-import type { LeaderContext } from './context.ts';
-import type { NodeLoop } from './node-loop.ts';
+import { sleep } from '../../kube/timing.ts';
+import { resolveLimit, type NodeLimit } from '../../policy/node-limit.ts';
+import type { Fleet } from '../../state/fleet.ts';
+import { REMEDIATIONS } from '../../taints/budgets.ts';
+import type { LeaderContext } from '../context.ts';
+import type { NodeLoop } from './loop.ts';
 
 const INTERVAL_MS = 1000;
 

@@ -1,10 +1,10 @@
 import { Option, type Command } from 'commander';
-import { durationMs } from '../policy/duration.ts';
-import { namespaceName, objectName } from '../policy/fields.ts';
-import type { NodeLimit } from '../policy/node-limit.ts';
-import type { Settings } from '../taints/surroundings.ts';
-import { UsageError } from './errors.ts';
-import { checkedBy, durationOfAtLeast, limit, port, repeated } from './values.ts';
+import { durationMs, formatDuration } from '../../policy/duration.ts';
+import { namespaceName, objectName } from '../../policy/fields.ts';
+import type { NodeLimit } from '../../policy/node-limit.ts';
+import { UsageError } from '../../policy/usage-error.ts';
+import { DEFAULT_SETTINGS } from '../../taints/surroundings.ts';
+import { checkedBy, durationOfAtLeast, limit, port, repeated } from '../values.ts';
 
 /** Durations are in milliseconds. */
 export interface ServeFlags {
@@ -35,14 +35,6 @@ export interface ServeFlags {
   shutdownDelay?: number;
   logLevel: string;
 }
-
-const BUDGET_REST = '5m';
-
-export const DEFAULT_SETTINGS: Settings = {
-  enableTaints: false,
-  maxRemediations: '10%',
-  budgetRestMs: durationMs(BUDGET_REST),
-};
 
 function durationOption(flags: string, description: string, minimum: string, fallback: string): Option {
   return new Option(flags, description)
@@ -103,7 +95,7 @@ export function serveOptions(): Option[] {
       '--budget-rest <duration>',
       "how long a freed slot of a rule's NoExecute budget rests",
       '0s',
-      BUDGET_REST,
+      formatDuration(DEFAULT_SETTINGS.budgetRestMs),
     ),
     new Option('--no-repair', 'only report DaemonSets that admission missed'),
     durationOption(

@@ -1,11 +1,11 @@
-import { messageOf } from '../kube/errors.ts';
-import { fileWorld } from '../state/file-world.ts';
-import { ensureCertificateIn } from '../tls/directory.ts';
-import { pollCertificate } from '../tls/poll.ts';
-import { UsageError } from './errors.ts';
-import { loadPolicyFiles } from './policy-files.ts';
-import type { ServeFlags } from './serve-flags.ts';
-import type { Mode, Runtime } from './serve-mode.ts';
+import { messageOf } from '../../kube/errors.ts';
+import { UsageError } from '../../policy/usage-error.ts';
+import { fileWorld } from '../../state/file-world.ts';
+import { ensureCertificateIn } from '../../tls/directory.ts';
+import { pollCertificate } from '../../tls/poll.ts';
+import { loadPolicyFiles } from '../../manifests/policy-files.ts';
+import type { ServeFlags } from './flags.ts';
+import type { Mode, Runtime } from './mode.ts';
 
 const EXPIRY_CHECK_MS = 3_600_000;
 

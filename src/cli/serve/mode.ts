@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
-import type { Clock } from '../kube/timing.ts';
-import type { ReviewerDependencies } from '../server/reviewer.ts';
+import type { Clock } from '../../kube/timing.ts';
+import type { ReviewerDependencies } from '../../server/reviewer.ts';
 import type { processMetrics } from './process-metrics.ts';
-import type { CertificateKeeper, ServingCertificate } from '../tls/serving-certificate.ts';
+import type { CertificateKeeper, ServingCertificate } from '../../tls/serving-certificate.ts';
 
 /** What `serve` builds once and hands down. */
 export interface Runtime {

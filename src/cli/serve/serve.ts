@@ -2,23 +2,23 @@
 import { setMaxListeners } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { collectDefaultMetrics, Registry } from 'prom-client';
-import { messageOf } from '../kube/errors.ts';
-import { aborted } from '../kube/timing.ts';
-import { createMetricsApp } from '../server/health.ts';
-import { listen } from '../server/listen.ts';
-import { admissionMetrics } from '../server/metrics.ts';
-import { startWebhook, type Webhook } from '../server/webhook.ts';
-import { readKeyPair } from '../tls/files.ts';
-import { expiryOf, splitBundle } from '../tls/pem.ts';
-import { pollCertificate } from '../tls/poll.ts';
-import { ServingCertificate, type CertificateKeeper } from '../tls/serving-certificate.ts';
-import { UsageError } from './errors.ts';
+import { messageOf } from '../../kube/errors.ts';
+import { aborted } from '../../kube/timing.ts';
+import { UsageError } from '../../policy/usage-error.ts';
+import { createMetricsApp } from '../../server/health.ts';
+import { listen } from '../../server/listen.ts';
+import { admissionMetrics } from '../../server/metrics.ts';
+import { startWebhook, type Webhook } from '../../server/webhook.ts';
+import { readKeyPair } from '../../tls/files.ts';
+import { expiryOf, splitBundle } from '../../tls/pem.ts';
+import { pollCertificate } from '../../tls/poll.ts';
+import { ServingCertificate, type CertificateKeeper } from '../../tls/serving-certificate.ts';
+import { isInPod } from '../in-pod.ts';
 import { keepHeapSmall } from './heap.ts';
-import { isInPod } from './in-pod.ts';
 import { createLogger } from './logger.ts';
 import { processMetrics } from './process-metrics.ts';
-import type { ServeFlags } from './serve-flags.ts';
-import type { Mode, Runtime } from './serve-mode.ts';
+import type { ServeFlags } from './flags.ts';
+import type { Mode, Runtime } from './mode.ts';
 
 const RELOAD_INTERVAL_MS = 1000;
 
@@ -65,8 +65,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const joinsFromPod = !flags.kubeconfig && !flags.policy && !flags.operatorPod && isInPod();
   const mode =
     flags.kubeconfig || joinsFromPod
-      ? await (await import('./serve-cluster.ts')).clusterMode(flags, runtime)
-      : await (await import('./serve-standalone.ts')).standaloneMode(flags, runtime);
+      ? await (await import('./cluster.ts')).clusterMode(flags, runtime)
+      : await (await import('./standalone.ts')).standaloneMode(flags, runtime);
   const clientCa = flags.clientCa === undefined ? undefined : await readClientCa(flags.clientCa);
   const keepCertificates = await chooseCertificates(flags, runtime, mode);
 

@@ -6,16 +6,20 @@ import { paths, policyPath } from '../kube/paths.ts';
 import { KIND_NAMES } from '../policy/kinds.ts';
 import { OWN_LABELS } from '../policy/names.ts';
 import { formatSelector } from '../scheduling/selectors.ts';
-import { toStoredPolicy, type RawPolicy, type StoredPolicy } from '../state/stored-policy.ts';
-import { withProgress } from './terminal.ts';
+import { toStoredPolicy, type RawPolicy, type StoredPolicy } from './stored-policy.ts';
 
 export const OWN_OBJECTS = { labelSelector: formatSelector({ matchLabels: OWN_LABELS }) };
 
+type WithProgress = <T>(work: (show: (text: string) => void) => Promise<T>) => Promise<T>;
+
 export class ClusterReader {
-  constructor(readonly client: KubeClient) {}
+  constructor(
+    readonly client: KubeClient,
+    private readonly withProgress: WithProgress,
+  ) {}
 
   list<Raw, T>(path: string, keep: (raw: Raw) => T | undefined, query?: Query): Promise<T[]> {
-    return withProgress(async (show) => {
+    return this.withProgress(async (show) => {
       const kept: T[] = [];
       let count = 0;
       for await (const { items } of this.client.pages<Raw>(path, { query })) {

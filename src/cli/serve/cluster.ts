@@ -1,21 +1,21 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { EventRecorder } from '../controller/events.ts';
-import { lead } from '../controller/leader.ts';
-import { controllerMetrics } from '../controller/metrics.ts';
-import { messageOf } from '../kube/errors.ts';
-import { Election } from '../kube/lease.ts';
-import { paths } from '../kube/paths.ts';
-import type { WatchContext } from '../kube/reflector.ts';
-import { aborted } from '../kube/timing.ts';
-import { SETTINGS_ANNOTATION } from '../policy/names.ts';
-import { ClusterState } from '../state/cluster-state.ts';
-import type { RawPod } from '../state/trim-workload.ts';
-import { InClusterCertificates } from '../tls/in-cluster.ts';
-import { UsageError } from './errors.ts';
-import { clusterFromFiles, clusterFromPod } from './kubeconfig.ts';
-import type { ServeFlags } from './serve-flags.ts';
-import type { Mode, Runtime } from './serve-mode.ts';
+import { EventRecorder } from '../../controller/events.ts';
+import { lead } from '../../controller/leader.ts';
+import { controllerMetrics } from '../../controller/metrics.ts';
+import { messageOf } from '../../kube/errors.ts';
+import { Election } from '../../kube/lease.ts';
+import { paths } from '../../kube/paths.ts';
+import type { WatchContext } from '../../kube/reflector.ts';
+import { aborted } from '../../kube/timing.ts';
+import { SETTINGS_ANNOTATION } from '../../policy/names.ts';
+import { UsageError } from '../../policy/usage-error.ts';
+import { ClusterState } from '../../state/cluster-state.ts';
+import type { RawPod } from '../../state/trim-workload.ts';
+import { InClusterCertificates } from '../../tls/in-cluster.ts';
+import { clusterFromFiles, clusterFromPod } from '../../kube/kubeconfig.ts';
+import type { ServeFlags } from './flags.ts';
+import type { Mode, Runtime } from './mode.ts';
 
 const EVENT_FLUSH_MS = 5000;
 

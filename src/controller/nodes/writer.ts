@@ -1,14 +1,14 @@
 // Carries out one node's plan: the guarded write, and then what is owed to Events, logs and metrics.
-import { hasStatus, unlessMissing } from '../kube/errors.ts';
-import { paths } from '../kube/paths.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { RECORD_ANNOTATION } from '../policy/names.ts';
-import type { Fleet } from '../state/fleet.ts';
-import type { RawNode } from '../state/trim-node.ts';
-import { clockStart } from '../taints/gate-verdict.ts';
-import type { Plan } from '../taints/plan.ts';
-import type { NodeView } from '../taints/surroundings.ts';
-import type { LeaderContext } from './context.ts';
+import { hasStatus, unlessMissing } from '../../kube/errors.ts';
+import { paths } from '../../kube/paths.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { RECORD_ANNOTATION } from '../../policy/names.ts';
+import type { Fleet } from '../../state/fleet.ts';
+import type { RawNode } from '../../state/trim-node.ts';
+import { clockStart } from '../../taints/gate-verdict.ts';
+import type { Plan } from '../../taints/plan.ts';
+import type { NodeView } from '../../taints/surroundings.ts';
+import type { LeaderContext } from '../context.ts';
 
 /** Every write replaces the whole list of taints, so it is made only against the version that was planned on. */
 export function patchTaints(

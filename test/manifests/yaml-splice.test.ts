@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { applyOperations } from '../../src/admission/patch.ts';
-import { parseManifests } from '../../src/cli/manifests.ts';
-import { applyEdits, spliceDocument } from '../../src/cli/yaml-splice.ts';
+import { parseManifests } from '../../src/manifests/read.ts';
+import { applyEdits, spliceDocument } from '../../src/manifests/yaml-splice.ts';
 
 const HEAD = 'apiVersion: v1\nkind: X\n';
 const add = (path, value) => ({ op: 'add', path: path.split('.'), value });

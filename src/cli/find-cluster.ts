@@ -1,0 +1,32 @@
+// Finds the cluster from the flags and the environment.
+import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { clusterFromFiles, clusterFromPod, type Cluster } from '../kube/kubeconfig.ts';
+import { UsageError } from '../policy/usage-error.ts';
+import { ClusterReader } from '../state/cluster-reader.ts';
+import { isInPod } from './in-pod.ts';
+import { withProgress } from './terminal.ts';
+
+export interface ClusterFlags {
+  kubeconfig?: string;
+  context?: string;
+}
+
+/** As kubectl finds it. */
+function findCluster({ kubeconfig, context }: ClusterFlags): Cluster {
+  if (kubeconfig) return clusterFromFiles([kubeconfig], context);
+  const listed = process.env.KUBECONFIG || join(homedir(), '.kube', 'config');
+  const files = listed
+    .split(delimiter)
+    .filter((file) => file && statSync(file, { throwIfNoEntry: false })?.size);
+  if (files.length > 0) return clusterFromFiles(files, context);
+  if (!process.env.KUBECONFIG && isInPod()) return clusterFromPod();
+  throw new UsageError(
+    `no cluster: there is no kubeconfig at ${listed}. Give --kubeconfig, or set KUBECONFIG`,
+  );
+}
+
+export function readerFor(flags: ClusterFlags): ClusterReader {
+  return new ClusterReader(findCluster(flags).client, withProgress);
+}

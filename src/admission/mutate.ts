@@ -13,7 +13,7 @@ import {
 } from '../scheduling/objects.ts';
 import { mutateNode } from './node.ts';
 import { Patch, type Path } from './patch.ts';
-import { unchanged, type Mutation, type Request, type World } from './types.ts';
+import { unchanged, type Mutation, type Request, type AdmissionContext } from './types.ts';
 import { mutateWorkload } from './workload.ts';
 
 interface Row {
@@ -53,11 +53,11 @@ function unreadable(error: z.ZodError, object: unknown, prefix: Path = []): Muta
   return { ...unchanged(), unreadable: { path: [...prefix, ...path], message } };
 }
 
-function admitNode(request: Request, world: World): Mutation {
+function admitNode(request: Request, context: AdmissionContext): Mutation {
   if (request.operation !== 'CREATE') return unchanged();
   const node = nodeSchema.safeParse(request.object);
   if (!node.success) return unreadable(node.error, request.object);
-  return isIgnored(node.data.metadata) ? unchanged() : mutateNode(request, node.data, world);
+  return isIgnored(node.data.metadata) ? unchanged() : mutateNode(request, node.data, context);
 }
 
 /** Failing open hides a webhook that is not reached, so `doctor` asks for a sign of life. */
@@ -68,9 +68,9 @@ function answerProbe({ object }: Request): Mutation {
   return { ...unchanged(), operations: patch.operations };
 }
 
-export function mutate(request: Request, world: World): Mutation {
+export function mutate(request: Request, context: AdmissionContext): Mutation {
   if (request.subResource) return unchanged();
-  if (request.kind === 'Node' && request.group === '') return admitNode(request, world);
+  if (request.kind === 'Node' && request.group === '') return admitNode(request, context);
   const row = WORKLOADS.get(request.kind);
   if (row?.group !== request.group || !row.operations.includes(request.operation)) return unchanged();
 
@@ -83,5 +83,5 @@ export function mutate(request: Request, world: World): Mutation {
   if (request.dryRun && own(metadata?.labels, PROBE_LABEL) === 'true') return answerProbe(request);
   if (!pod.success) return unreadable(pod.error, request.object, templatePath);
   if (isIgnored(pod.data.metadata)) return unchanged();
-  return mutateWorkload({ request, metadata, pod: pod.data, templatePath }, world);
+  return mutateWorkload({ request, metadata, pod: pod.data, templatePath }, context);
 }

@@ -3,21 +3,21 @@ import type * as z from 'zod';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { own, type nodeSchema } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
-import { planBirth } from '../taints/birth.ts';
+import { planRegistration } from '../taints/node-registration.ts';
 import { Patch } from './patch.ts';
-import type { Mutation, Request, World } from './types.ts';
+import type { Mutation, Request, AdmissionContext } from './types.ts';
 
 export function mutateNode(
   request: Request,
   { metadata, spec }: z.infer<typeof nodeSchema>,
-  world: World,
+  context: AdmissionContext,
 ): Mutation {
   const taints = spec?.taints ?? [];
   const before = own(metadata.annotations, RECORD_ANNOTATION);
   const isFromKubelet = !!request.user?.startsWith('system:node:');
-  const { additions, recordText } = planBirth(
+  const { additions, recordText } = planRegistration(
     { labels: metadata.labels ?? {}, taints, recordText: before, isFromKubelet },
-    world.policies,
+    context.policies,
   );
 
   const patch = new Patch(request.object);

@@ -4,8 +4,8 @@ import { daemonTolerations, whyDaemonDoesNotFit } from '../scheduling/daemon-fit
 import type { Taint, Toleration } from '../scheduling/objects.ts';
 import { toleratesForGood } from '../scheduling/tolerations.ts';
 import { lastingTaints } from '../taints/known-taints.ts';
-import type { DaemonSetView, NodeView } from '../taints/surroundings.ts';
-import type { World } from './types.ts';
+import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
+import type { AdmissionContext } from './types.ts';
 import { tolerationsToAdd } from './workload.ts';
 
 export interface Missed {
@@ -14,9 +14,9 @@ export interface Missed {
 }
 
 /** Undefined when admission would add nothing. */
-export function missedBy(daemonSet: DaemonSetView, world: World): Missed | undefined {
+export function missedBy(daemonSet: DaemonSetView, context: AdmissionContext): Missed | undefined {
   const { namespace, labels, spec, isIgnored } = daemonSet;
-  const missing = isIgnored ? [] : tolerationsToAdd(namespace, { metadata: { labels }, spec }, world);
+  const missing = isIgnored ? [] : tolerationsToAdd(namespace, { metadata: { labels }, spec }, context);
   return missing.length > 0 ? { daemonSet, missing } : undefined;
 }
 

@@ -19,7 +19,7 @@ export interface Request {
 }
 
 /** All that a decision depends on besides the object. */
-export interface World {
+export interface AdmissionContext {
   readonly policies: PolicySet;
   /** Picks taintkeeper's own pods: the source of a policy that names none. */
   readonly ownPods: PodMatcher | undefined;

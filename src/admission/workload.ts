@@ -10,7 +10,7 @@ import { inheritConstraints, patchConstraints, type Inheritance } from './constr
 import { withoutInherited, type InheritedNote } from './inherited-note.ts';
 import { Patch, type Path } from './patch.ts';
 import { addTolerations } from './tolerations.ts';
-import type { Action, Mutation, Request, World } from './types.ts';
+import type { Action, Mutation, Request, AdmissionContext } from './types.ts';
 
 export interface Workload {
   request: Request;
@@ -32,14 +32,18 @@ interface Inherited extends Inheritance {
   needs: (Need & { policy: string })[];
 }
 
-function grantsFor(subject: Subject, { policies }: Pick<World, 'policies'>): Grant[] {
+function grantsFor(subject: Subject, { policies }: Pick<AdmissionContext, 'policies'>): Grant[] {
   const grants: Grant[] = [];
   for (const list of policies.grants.lookup(subject)) for (const grant of list()) grants.push(grant);
   return grants;
 }
 
-function subjectOf(namespace: string, pod: Pod, world: World): Subject {
-  return { namespace, labels: pod.metadata?.labels ?? {}, namespaceLabels: world.namespaceLabels(namespace) };
+function subjectOf(namespace: string, pod: Pod, context: AdmissionContext): Subject {
+  return {
+    namespace,
+    labels: pod.metadata?.labels ?? {},
+    namespaceLabels: context.namespaceLabels(namespace),
+  };
 }
 
 function isOptedOut({ labels }: Subject): boolean {
@@ -47,11 +51,11 @@ function isOptedOut({ labels }: Subject): boolean {
 }
 
 /** The policies that target a subject, in order of precedence. Within a policy, a narrowing target leads. */
-function choicesFor(subject: Subject, world: World): Choice[] {
+function choicesFor(subject: Subject, context: AdmissionContext): Choice[] {
   const choices: Choice[] = [];
   if (isOptedOut(subject)) return choices;
-  for (const choice of world.policies.targets.lookup(subject)) {
-    const source = choice.policy.spec.source ?? world.ownPods;
+  for (const choice of context.policies.targets.lookup(subject)) {
+    const source = choice.policy.spec.source ?? context.ownPods;
     if (source && matches(source, subject)) continue;
     if (choices.at(-1)?.policy !== choice.policy) choices.push(choice);
     else if (choice.narrowDaemonSets) choices[choices.length - 1] = choice;
@@ -64,9 +68,9 @@ function inForce(choices: readonly Choice[]): Choice | undefined {
   return choices.find(({ policy }) => !policy.spec.dryRun);
 }
 
-function placementOf({ policy }: Choice, world: World): Placement | undefined {
-  const source = world.sourceOf(policy);
-  return source && inheritable(source.placement, policy.spec, world.policies.guardedKeys);
+function placementOf({ policy }: Choice, context: AdmissionContext): Placement | undefined {
+  const source = context.sourceOf(policy);
+  return source && inheritable(source.placement, policy.spec, context.policies.guardedKeys);
 }
 
 function needsOf({ policy }: Choice, placement: Placement | undefined): Inherited['needs'] {
@@ -74,12 +78,12 @@ function needsOf({ policy }: Choice, placement: Placement | undefined): Inherite
 }
 
 /** The tolerations that admission would add to a pod or template. */
-export function tolerationsToAdd(namespace: string, pod: Pod, world: World): Inherited['needs'] {
-  const subject = subjectOf(namespace, pod, world);
-  const choice = inForce(choicesFor(subject, world));
+export function tolerationsToAdd(namespace: string, pod: Pod, context: AdmissionContext): Inherited['needs'] {
+  const subject = subjectOf(namespace, pod, context);
+  const choice = inForce(choicesFor(subject, context));
   return addTolerations(pod.spec.tolerations ?? [], [
-    ...grantsFor(subject, world).filter(({ dryRun }) => !dryRun),
-    ...(choice ? needsOf(choice, placementOf(choice, world)) : []),
+    ...grantsFor(subject, context).filter(({ dryRun }) => !dryRun),
+    ...(choice ? needsOf(choice, placementOf(choice, context)) : []),
   ]).added;
 }
 
@@ -92,9 +96,9 @@ function inherit(
   workload: Workload,
   authors: NodeConstraints,
   choice: Choice,
-  world: World,
+  context: AdmissionContext,
 ): Inherited | undefined {
-  const placement = placementOf(choice, world);
+  const placement = placementOf(choice, context);
   if (!placement) return undefined;
   const constraints: Placement = takesConstraints(workload, authors, choice) ? placement : {};
   return {
@@ -128,19 +132,19 @@ function noteOf(inherited: Inherited | undefined): string | undefined {
   return JSON.stringify({ version: 1, policy: inherited.policy, ...inherited.taken } satisfies InheritedNote);
 }
 
-export function mutateWorkload(workload: Workload, world: World): Mutation {
+export function mutateWorkload(workload: Workload, context: AdmissionContext): Mutation {
   const { request, pod, templatePath } = workload;
   const { namespace } = request;
-  const subject = subjectOf(namespace, pod, world);
+  const subject = subjectOf(namespace, pod, context);
   const isTemplate = templatePath.length > 0;
   const note = isTemplate ? own(workload.metadata?.annotations, INHERITED_ANNOTATION) : undefined;
   const current = { nodeSelector: pod.spec.nodeSelector, terms: requiredTerms(pod.spec) };
   const authors = withoutInherited(current, note);
 
-  const choices = choicesFor(subject, world);
+  const choices = choicesFor(subject, context);
   const choice = inForce(choices);
-  const inherited = choice && inherit(workload, authors, choice, world);
-  const grants = grantsFor(subject, world);
+  const inherited = choice && inherit(workload, authors, choice, context);
+  const grants = grantsFor(subject, context);
   const { tolerations, added } = addTolerations(pod.spec.tolerations ?? [], [
     ...grants.filter(({ dryRun }) => !dryRun),
     ...(inherited?.needs ?? []),
@@ -163,14 +167,14 @@ export function mutateWorkload(workload: Workload, world: World): Mutation {
   );
 
   const rehearsed =
-    choices[0] && choices[0] !== choice ? inherit(workload, authors, choices[0], world) : undefined;
+    choices[0] && choices[0] !== choice ? inherit(workload, authors, choices[0], context) : undefined;
   const rehearsedNeeds = [...grants.filter(({ dryRun }) => dryRun), ...(rehearsed?.needs ?? [])];
   actions.push(...describe(addTolerations(tolerations, rehearsedNeeds).added, rehearsed, true));
 
   const reasons =
     inherited?.overruled ?? (choice ? ['nothing is inherited: its source pod has not been seen'] : []);
   const warnings = reasons.map((reason) => `${choice?.policy.id}: ${reason}`);
-  if (!subject.namespaceLabels && world.policies.usesNamespaceLabels) {
+  if (!subject.namespaceLabels && context.policies.usesNamespaceLabels) {
     warnings.push(
       `namespace ${JSON.stringify(namespace)} could not be read, so no namespaceSelector matched`,
     );

@@ -53,15 +53,15 @@ export async function explain(name: string, flags: ExplainFlags): Promise<void> 
   const podsOn = (nodeName: string, keep: (pod: RawPod) => RawPod | undefined): Promise<RawPod[]> =>
     reader.list(paths.pods(), keep, { fieldSelector: `spec.nodeName=${nodeName},${UNFINISHED_PODS}` });
   const unscheduledAgents = await podsOn('', (pod) => daemonSetOwner(pod.metadata) && pod);
-  const { around, lease, now } = await readSnapshot(
+  const { cluster, lease, now } = await readSnapshot(
     reader,
     [...unscheduledAgents, ...(await podsOn(name, (pod) => pod))],
     node,
   );
 
-  const plan = planNode(node, around, now);
-  const taints = explainTaints(node, plan, around);
-  const notes = explainPending(node, plan, around);
+  const plan = planNode(node, cluster, now);
+  const taints = explainTaints(node, plan, cluster);
+  const notes = explainPending(node, plan, cluster);
   if (!node.record)
     notes.push(`${RECORD_ANNOTATION} is unreadable, so no taint is known to be taintkeeper's`);
   if (!lease || !isHeld(lease, now))

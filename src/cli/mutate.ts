@@ -3,10 +3,10 @@ import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import * as z from 'zod';
 import { mutate as admit } from '../admission/mutate.ts';
 import { applyOperations, toJsonPatch, type Operation } from '../admission/patch.ts';
-import type { World } from '../admission/types.ts';
+import type { AdmissionContext } from '../admission/types.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { metadataSchema, own, valueAt, type Labels } from '../scheduling/objects.ts';
-import { fileWorld } from '../state/file-world.ts';
+import { fileContext } from '../state/file-context.ts';
 import {
   manifestsOf,
   readSourceFiles,
@@ -33,14 +33,14 @@ function namespacesIn(manifests: readonly Manifest[]): Map<string, Labels> {
   return new Map(namespaces.map(({ name, labels }) => [name ?? '', labels ?? {}]));
 }
 
-function patchFor(manifest: Manifest, world: World, defaultNamespace: string): Operation[] {
+function patchFor(manifest: Manifest, context: AdmissionContext, defaultNamespace: string): Operation[] {
   const { object, kind, apiVersion } = manifest;
   const [name, written] = ['name', 'namespace'].map((field) => valueAt(object, ['metadata', field]));
   const namespace = typeof written === 'string' && written ? written : defaultNamespace;
   const group = apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
   const { operations, warnings, unreadable } = admit(
     { group, kind, namespace, object, operation: 'CREATE' },
-    world,
+    context,
   );
   if (unreadable) throw manifest.error(unreadable);
   for (const warning of warnings) warn(`${kind} ${typeof name === 'string' ? name : ''}: ${warning}`);
@@ -81,10 +81,10 @@ export async function mutate(files: readonly string[], flags: MutateFlags): Prom
   const { policies, operatorPod } = await loadPolicyFiles(flags);
   const sources = await readSourceFiles(files.length > 0 ? files : ['-']);
   const manifests = manifestsOf(sources);
-  const world = fileWorld(policies, operatorPod, namespacesIn(manifests));
+  const context = fileContext(policies, operatorPod, namespacesIn(manifests));
   // Every patch is made before anything is printed, so bad input leaves no partial output.
   const patches = new Map(
-    manifests.map((manifest) => [manifest, patchFor(manifest, world, flags.namespace)]),
+    manifests.map((manifest) => [manifest, patchFor(manifest, context, flags.namespace)]),
   );
 
   switch (flags.output) {

@@ -2,7 +2,7 @@
 import type { Condition } from '../policy/fields.ts';
 import type { PolicyStatus, StoredPolicy } from '../state/stored-policy.ts';
 import type { Finding } from '../taints/outcomes.ts';
-import type { Tally } from './tally.ts';
+import type { FindingIndex } from './finding-index.ts';
 
 export interface Remark {
   reason: string;
@@ -22,11 +22,11 @@ export function inForce(dryRun: boolean, message: string): Report['ready'] {
 }
 
 /** Gives a remark for a state that some nodes are in, with their number and one of them. */
-export function remarksOn(policy: string, tally: Tally) {
+export function remarksOn(policy: string, findingIndex: FindingIndex) {
   return (state: Finding['state'], reason: string, say: (detail: string) => string): Remark[] => {
-    const example = tally.example(policy, state);
+    const example = findingIndex.example(policy, state);
     if (!example) return [];
-    const others = tally.count(policy, state) - 1;
+    const others = findingIndex.count(policy, state) - 1;
     return [
       {
         reason,

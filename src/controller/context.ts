@@ -2,7 +2,7 @@ import { messageOf } from '../kube/errors.ts';
 import type { WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import type { Settings } from '../taints/surroundings.ts';
+import type { Settings } from '../taints/cluster-view.ts';
 import type { EventRecorder } from './events.ts';
 import type { ControllerMetrics } from './metrics.ts';
 

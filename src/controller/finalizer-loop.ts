@@ -4,7 +4,7 @@ import { hasStatus, unlessMissing } from '../kube/errors.ts';
 import { policyPath } from '../kube/paths.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import { REMEDIATION_FINALIZER } from '../policy/names.ts';
-import type { Fleet } from '../state/fleet.ts';
+import type { LeaderCache } from '../state/leader-cache.ts';
 import { toRemediation } from '../state/remediation-list.ts';
 import type { RawPolicy } from '../state/stored-policy.ts';
 import { isLive } from '../taints/remediations.ts';
@@ -28,18 +28,18 @@ export function setFinalizer(
   return unlessMissing(client.patch<RawPolicy>(policyPath('NodeRemediation', name), 'merge', { metadata }));
 }
 
-export function finalizerLoop(context: LeaderContext, fleet: Fleet, nodes: NodeLoop): WorkQueue {
+export function finalizerLoop(context: LeaderContext, cache: LeaderCache, nodes: NodeLoop): WorkQueue {
   const { state, client } = context;
 
   async function reconcile(name: string): Promise<void> {
     const policy = state.stored('NodeRemediation', name);
     const request = toRemediation(policy);
-    if (!policy || !fleet.nodes.synced || (!request && !policy.isDeleting)) return;
-    const node = request && fleet.node(request.nodeName);
+    if (!policy || !cache.nodes.synced || (!request && !policy.isDeleting)) return;
+    const node = request && cache.node(request.nodeName);
     const isWanted = !!request && !!node && isLive(request, node);
     if (isWanted === policy.finalizers.includes(REMEDIATION_FINALIZER)) return;
     // A write that was planned before the deletion may yet add the taint.
-    if (!isWanted && (fleet.byOwner.get(policy.id).size > 0 || (node && nodes.queue.isRunning(node.name)))) {
+    if (!isWanted && (cache.byOwner.get(policy.id).size > 0 || (node && nodes.queue.isRunning(node.name)))) {
       queue.addAfter(name, RETRY_MS);
       return;
     }

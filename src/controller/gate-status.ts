@@ -4,21 +4,21 @@ import type { Toleration } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
 import { absentAgents } from '../taints/agents.ts';
-import type { Surroundings } from '../taints/surroundings.ts';
+import type { ClusterView } from '../taints/cluster-view.ts';
 import { inForce, remarksOn, type Remark, type Report } from './conditions.ts';
-import type { Tally } from './tally.ts';
+import type { FindingIndex } from './finding-index.ts';
 
-export function gateCounts({ id }: Gate, tally: Tally) {
+export function gateCounts({ id }: Gate, findingIndex: FindingIndex) {
   return {
-    nodesWaiting: tally.count(id, 'waiting'),
-    nodesTimedOut: tally.count(id, 'timed-out'),
-    nodesStranded: tally.count(id, 'unselected', 'mismatch'),
+    nodesWaiting: findingIndex.count(id, 'waiting'),
+    nodesTimedOut: findingIndex.count(id, 'timed-out'),
+    nodesStranded: findingIndex.count(id, 'unselected', 'mismatch'),
   };
 }
 
-function setupProblems(gate: Gate, around: Surroundings, ownTolerations: readonly Toleration[]): Remark[] {
+function setupProblems(gate: Gate, cluster: ClusterView, ownTolerations: readonly Toleration[]): Remark[] {
   const { spec, unknownAfter } = gate;
-  const problems = absentAgents(gate, around).map((matcher) => ({
+  const problems = absentAgents(gate, cluster).map((matcher) => ({
     reason: 'NoAgent',
     message: `No DaemonSet makes ${describeMatcher(matcher)}.`,
   }));
@@ -36,18 +36,18 @@ function setupProblems(gate: Gate, around: Surroundings, ownTolerations: readonl
 
 export function gateReport(
   gate: Gate,
-  around: Surroundings,
-  tally: Tally,
+  cluster: ClusterView,
+  findingIndex: FindingIndex,
   ownTolerations: readonly Toleration[],
 ): Report {
   const { id, spec } = gate;
   const taint = formatTaint(spec.taint);
-  const remark = remarksOn(id, tally);
+  const remark = remarksOn(id, findingIndex);
   const active =
     spec.removal === 'External'
       ? `Agents tolerate ${taint}, and lift it.`
       : `Lifts ${taint} once the agents are Ready.`;
-  const rehearsal = `Would open ${tally.count(id, 'would-open')} of the nodes that have ${taint}.`;
+  const rehearsal = `Would open ${findingIndex.count(id, 'would-open')} of the nodes that have ${taint}.`;
   return {
     ready: inForce(spec.dryRun, spec.dryRun ? rehearsal : active),
     problems: [
@@ -59,8 +59,8 @@ export function gateReport(
       ),
       ...remark('no-agent', 'NoAgent', (detail) => `no DaemonSet of ${detail} targets the node`),
       ...remark('timed-out', 'TimedOut', () => 'the gate has timed out, and the taint stays'),
-      ...setupProblems(gate, around, ownTolerations),
+      ...setupProblems(gate, cluster, ownTolerations),
     ],
-    fields: gateCounts(gate, tally),
+    fields: gateCounts(gate, findingIndex),
   };
 }

@@ -1,7 +1,7 @@
 // Wires the leader's loops together for one term.
-import { Fleet } from '../state/fleet.ts';
+import { LeaderCache } from '../state/leader-cache.ts';
 import type { StoredPolicy } from '../state/stored-policy.ts';
-import { takeCensus } from './census.ts';
+import { leaderGauges } from './gauges.ts';
 import type { LeaderContext } from './context.ts';
 import { finalizerLoop } from './finalizer-loop.ts';
 import { NodeLoop } from './nodes/loop.ts';
@@ -12,12 +12,12 @@ import { wakeForBudgets } from './nodes/waiting.ts';
 
 export async function lead(context: LeaderContext): Promise<void> {
   const { state, signal, metrics, events } = context;
-  const fleet = new Fleet(context, state, context.settings);
-  const nodes = new NodeLoop(context, fleet);
-  const finalizers = finalizerLoop(context, fleet, nodes);
-  const repair = new RepairLoop(context, fleet, nodes.tally, (policy) => status.refresh(policy));
+  const cache = new LeaderCache(context, state, context.settings);
+  const nodes = new NodeLoop(context, cache);
+  const finalizers = finalizerLoop(context, cache, nodes);
+  const repair = new RepairLoop(context, cache, nodes.findingIndex, (policy) => status.refresh(policy));
   const status: StatusLoop = new StatusLoop(context, (policy) => {
-    const report = reportFor(policy, state, fleet, nodes);
+    const report = reportFor(policy, state, cache, nodes);
     const problem = repair.problemFor(policy.id);
     return report && problem ? { ...report, problems: [problem, ...(report.problems ?? [])] } : report;
   });
@@ -36,9 +36,9 @@ export async function lead(context: LeaderContext): Promise<void> {
     status.refresh(policy);
     repair.wake();
   });
-  fleet.on('daemonSets', refreshAll).on('warm', refreshAll);
-  fleet.on('node', (node) => {
-    for (const { id, name } of fleet.remediationsOf(node)) {
+  cache.on('daemonSets', refreshAll).on('warm', refreshAll);
+  cache.on('node', (node) => {
+    for (const { id, name } of cache.remediationsOf(node)) {
       status.refresh(id);
       finalizers.add(name);
     }
@@ -46,13 +46,13 @@ export async function lead(context: LeaderContext): Promise<void> {
   });
 
   metrics.leader.set(1);
-  metrics.source.census = takeCensus(context, fleet, nodes.tally);
+  metrics.source.gauges = leaderGauges(context, cache, nodes.findingIndex);
   events.shouldYield = () => nodes.isSaturated;
-  await Promise.all([fleet.run(signal), wakeForBudgets(context, fleet, nodes)]);
+  await Promise.all([cache.run(signal), wakeForBudgets(context, cache, nodes)]);
 
   state.off('sources', refreshAll).off('object', onObject);
   await Promise.all([nodes.queue, finalizers, repair.queue, status.queue].map((queue) => queue.stop()));
   events.shouldYield = () => false;
-  metrics.source.census = undefined;
+  metrics.source.gauges = undefined;
   metrics.leader.set(0);
 }

@@ -4,7 +4,7 @@ import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 export type Sample = [labels: Record<string, string>, value: number];
 
 /** What the leader is asked at each scrape. The other replicas report none of it. */
-export interface Census {
+export interface LeaderGauges {
   gateNodes(): Sample[];
   ruleNodes(): Sample[];
   remediations(): Sample[];
@@ -14,8 +14,8 @@ export interface Census {
 
 export function controllerMetrics(registry: Registry) {
   const registers = [registry];
-  const source: { census?: Census } = {};
-  const counted = (question: keyof Census, name: string, help: string, labelNames: string[]): Gauge =>
+  const source: { gauges?: LeaderGauges } = {};
+  const counted = (question: keyof LeaderGauges, name: string, help: string, labelNames: string[]): Gauge =>
     new Gauge({
       name,
       help,
@@ -23,7 +23,7 @@ export function controllerMetrics(registry: Registry) {
       registers,
       collect() {
         this.reset();
-        for (const [labels, value] of source.census?.[question]() ?? []) this.set(labels, value);
+        for (const [labels, value] of source.gauges?.[question]() ?? []) this.set(labels, value);
       },
     });
   const counter = (name: string, help: string, labelNames: string[] = []): Counter =>

@@ -2,18 +2,22 @@ import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import type { RemediationState } from '../taints/outcomes.ts';
 import { bootIdOf, isMeant } from '../taints/remediations.ts';
-import type { NodeView, Remediation } from '../taints/surroundings.ts';
+import type { NodeView, Remediation } from '../taints/cluster-view.ts';
 import type { Remark, Report } from './conditions.ts';
-import type { Tally } from './tally.ts';
+import type { FindingIndex } from './finding-index.ts';
 
-function readiness(request: Remediation, node: NodeView | undefined, tally: Tally): Report['ready'] {
+function readiness(
+  request: Remediation,
+  node: NodeView | undefined,
+  findingIndex: FindingIndex,
+): Report['ready'] {
   const { id, nodeName, nodeUid, spec } = request;
   const say = (status: boolean, reason: string, message: string): Report['ready'] => ({
     status,
     reason,
     message,
   });
-  const found = (state: RemediationState) => tally.example(id, state);
+  const found = (state: RemediationState) => findingIndex.example(id, state);
   const taint = formatTaint({ key: REMEDIATION_TAINT, effect: spec.effect });
   if (request.isDeleting) return say(false, 'Deleting', `The taints are being taken off ${nodeName}.`);
   if (!node)
@@ -45,14 +49,20 @@ const WHY_NOT_FENCED: [RemediationState, Remark][] = [
 ];
 
 /** The status is also where the Node's identity is pinned. */
-export function remediationReport(request: Remediation, node: NodeView | undefined, tally: Tally): Report {
+export function remediationReport(
+  request: Remediation,
+  node: NodeView | undefined,
+  findingIndex: FindingIndex,
+): Report {
   const { id, nodeName, spec, nodeUid, bootId } = request;
   const pinned = node && request.hasFinalizer && isMeant(request, node) ? node : undefined;
   // Until someone vouches that the machine is off, a reboot is just another attempt at repair.
   const keepsBoot = !pinned || (spec.fenced && bootId !== undefined);
   return {
-    ready: readiness(request, node, tally),
-    problems: WHY_NOT_FENCED.filter(([state]) => tally.count(id, state) > 0).map(([, remark]) => remark),
+    ready: readiness(request, node, findingIndex),
+    problems: WHY_NOT_FENCED.filter(([state]) => findingIndex.count(id, state) > 0).map(
+      ([, remark]) => remark,
+    ),
     fields: { nodeName, nodeUID: nodeUid ?? pinned?.uid, bootID: keepsBoot ? bootId : bootIdOf(pinned) },
   };
 }

@@ -6,12 +6,12 @@ import { sleep } from '../kube/timing.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import { REPAIR_MANAGER } from '../policy/names.ts';
 import { formatTaint } from '../scheduling/taints.ts';
-import type { Fleet } from '../state/fleet.ts';
+import type { LeaderCache } from '../state/leader-cache.ts';
 import { isRolledOut, trimDaemonSet, type RawDaemonSet } from '../state/trim-workload.ts';
-import type { DaemonSetView } from '../taints/surroundings.ts';
+import type { DaemonSetView } from '../taints/cluster-view.ts';
 import type { Remark } from './conditions.ts';
 import { reportFailure, type LeaderContext } from './context.ts';
-import type { Tally } from './tally.ts';
+import type { FindingIndex } from './finding-index.ts';
 
 const THROTTLE_MS = 250;
 /** A rollout can stall for good, and other nodes are waiting, so the next repair waits no longer than this. */
@@ -46,8 +46,8 @@ export class RepairLoop {
 
   constructor(
     private readonly context: LeaderContext,
-    private readonly fleet: Fleet,
-    private readonly tally: Tally,
+    private readonly cache: LeaderCache,
+    private readonly findingIndex: FindingIndex,
     private readonly onProblem: (policy: string) => void,
   ) {
     this.queue = new WorkQueue({
@@ -69,7 +69,7 @@ export class RepairLoop {
 
   async #repairNext(): Promise<void> {
     const { state, now, repair } = this.context;
-    const daemonSets = this.fleet.allDaemonSets.values();
+    const daemonSets = this.cache.allDaemonSets.values();
     this.#missed ??= daemonSets.flatMap((daemonSet) => missedBy(daemonSet, state) ?? []);
     for (const uid of this.#histories.keys())
       if (!daemonSets.some((each) => each.uid === uid)) this.#histories.delete(uid);
@@ -97,16 +97,16 @@ export class RepairLoop {
 
   /** A taint that keeps the DaemonSet off some node, or is about to evict it. */
   #blockage(missed: Missed): string | undefined {
-    const { fleet } = this;
+    const { cache } = this;
     for (const { policy, toleration } of missed.missing) {
-      const waiting = this.tally.nodes(policy, 'would-evict');
-      const ruleTaints = fleet.policies.rules
+      const waiting = this.findingIndex.nodes(policy, 'would-evict');
+      const ruleTaints = cache.policies.rules
         .find(({ id }) => id === policy)
         ?.entries.flatMap(({ taints }) => taints);
-      for (const name of [...waiting, ...fleet.byTaintKey.get(toleration.key ?? '')]) {
-        const node = fleet.node(name);
+      for (const name of [...waiting, ...cache.byTaintKey.get(toleration.key ?? '')]) {
+        const node = cache.node(name);
         const coming = waiting.has(name) ? ruleTaints?.filter(({ effect }) => effect === 'NoExecute') : [];
-        const taint = node && blockingTaint(missed, node, coming ?? [], fleet.policies);
+        const taint = node && blockingTaint(missed, node, coming ?? [], cache.policies);
         if (taint) return formatTaint(taint);
       }
     }
@@ -147,7 +147,7 @@ export class RepairLoop {
       this.#backOff(daemonSet, history, 'not-taken', `Its repair failed: ${messageOf(error)}`);
       return;
     }
-    this.fleet.allDaemonSets.offer(patched);
+    this.cache.allDaemonSets.offer(patched);
     const after = trimDaemonSet(patched);
     if (after && missedBy(after, state)) {
       const problem =

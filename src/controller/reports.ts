@@ -1,6 +1,6 @@
 // Picks what a valid policy's status should say.
 import type { ClusterState } from '../state/cluster-state.ts';
-import type { Fleet } from '../state/fleet.ts';
+import type { LeaderCache } from '../state/leader-cache.ts';
 import { toRemediation } from '../state/remediation-list.ts';
 import type { StoredPolicy } from '../state/stored-policy.ts';
 import type { Report } from './conditions.ts';
@@ -14,7 +14,7 @@ import { ruleReport } from './rule-status.ts';
 export function reportFor(
   policy: StoredPolicy,
   state: ClusterState,
-  fleet: Fleet,
+  cache: LeaderCache,
   nodes: NodeLoop,
 ): Report | undefined {
   const isIt = ({ id }: { id: string }): boolean => id === policy.id;
@@ -23,10 +23,10 @@ export function reportFor(
   const request = toRemediation(policy);
   // This status pins the node, which the taint waits for, so it does not wait for the other nodes in turn.
   if (request && nodes.hasPlanned(request.nodeName))
-    return remediationReport(request, fleet.node(request.nodeName), nodes.tally);
+    return remediationReport(request, cache.node(request.nodeName), nodes.findingIndex);
   if (!nodes.isCurrent) return undefined;
   const gate = state.policies.gates.find(isIt);
-  if (gate) return gateReport(gate, fleet, nodes.tally, state.sources.ownTolerations);
+  if (gate) return gateReport(gate, cache, nodes.findingIndex, state.sources.ownTolerations);
   const rule = state.policies.rules.find(isIt);
-  return rule && ruleReport(rule, nodes.tally);
+  return rule && ruleReport(rule, nodes.findingIndex);
 }

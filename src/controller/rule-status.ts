@@ -1,21 +1,21 @@
 import { NFD_OUTPUTS } from '../policy/node-taint-rule.ts';
 import type { Rule } from '../policy/rule-set.ts';
 import { inForce, remarksOn, type Report } from './conditions.ts';
-import type { Tally } from './tally.ts';
+import type { FindingIndex } from './finding-index.ts';
 
-export function ruleCounts({ id }: Rule, tally: Tally) {
+export function ruleCounts({ id }: Rule, findingIndex: FindingIndex) {
   return {
-    nodesMatched: tally.count(id, 'matched'),
-    nodesTainted: tally.count(id, 'tainted'),
-    nodesWaiting: tally.count(id, 'over-budget', 'would-evict'),
-    nodesUnknown: tally.count(id, 'unknown'),
-    nodesInConflict: tally.count(id, 'conflict'),
+    nodesMatched: findingIndex.count(id, 'matched'),
+    nodesTainted: findingIndex.count(id, 'tainted'),
+    nodesWaiting: findingIndex.count(id, 'over-budget', 'would-evict'),
+    nodesUnknown: findingIndex.count(id, 'unknown'),
+    nodesInConflict: findingIndex.count(id, 'conflict'),
   };
 }
 
-export function ruleReport(rule: Rule, tally: Tally): Report {
+export function ruleReport(rule: Rule, findingIndex: FindingIndex): Report {
   const { id, spec, dryRun } = rule;
-  const remark = remarksOn(id, tally);
+  const remark = remarksOn(id, findingIndex);
   const ignored = Object.keys(NFD_OUTPUTS).filter((field) => spec.rules.some((each) => field in each));
   const sentences = [
     dryRun ? 'Would taint the nodes that match.' : 'Taints the nodes that match.',
@@ -32,6 +32,6 @@ export function ruleReport(rule: Rule, tally: Tally): Report {
       ...remark('conflict', 'TaintConflict', (detail) => `${detail} is someone else's, and is left as it is`),
       ...remark('unknown', 'NodesUnknown', (detail) => `taints stay as they are: ${detail}`),
     ],
-    fields: ruleCounts(rule, tally),
+    fields: ruleCounts(rule, findingIndex),
   };
 }

@@ -2,12 +2,12 @@
 import type { Logger } from 'pino';
 import { ADMITTED_KINDS, mutate } from '../admission/mutate.ts';
 import { allow, type Review } from '../admission/review.ts';
-import { unchanged, type Mutation, type World } from '../admission/types.ts';
+import { unchanged, type Mutation, type AdmissionContext } from '../admission/types.ts';
 import type { AdmissionMetrics, Outcome } from './metrics.ts';
 
 export interface ReviewerDependencies {
   /** `prepare` returns a promise, which never rejects, when something must be read before the namespace can be answered for. */
-  world: World & { prepare?(namespace: string): Promise<void> | undefined };
+  admission: AdmissionContext & { prepare?(namespace: string): Promise<void> | undefined };
   log: Logger;
   metrics: AdmissionMetrics;
 }
@@ -17,11 +17,15 @@ function outcomeOf({ unreadable, operations }: Mutation): Outcome {
   return operations.length > 0 ? 'patched' : 'unchanged';
 }
 
-function answerNow(review: Review, { world, log, metrics }: ReviewerDependencies, started: number): object {
+function answerNow(
+  review: Review,
+  { admission, log, metrics }: ReviewerDependencies,
+  started: number,
+): object {
   const { uid, kind, namespace, name, operation } = review;
   let outcome: Outcome = 'error';
   try {
-    const mutation = mutate(review, world);
+    const mutation = mutate(review, admission);
     const answer = allow(uid, mutation);
     outcome = outcomeOf(mutation);
 
@@ -62,5 +66,5 @@ function answerNow(review: Review, { world, log, metrics }: ReviewerDependencies
 export function answerReview(review: Review, dependencies: ReviewerDependencies): object | Promise<object> {
   const started = performance.now();
   const answer = (): object => answerNow(review, dependencies, started);
-  return dependencies.world.prepare?.(review.namespace)?.then(answer) ?? answer();
+  return dependencies.admission.prepare?.(review.namespace)?.then(answer) ?? answer();
 }

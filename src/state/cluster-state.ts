@@ -1,6 +1,6 @@
 // The cached view of a cluster that every replica answers from.
 import { EventEmitter } from 'node:events';
-import type { World } from '../admission/types.ts';
+import type { AdmissionContext } from '../admission/types.ts';
 import { policyPath } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { PodMatcher } from '../policy/fields.ts';
@@ -31,7 +31,7 @@ interface Events {
 /** Policies that are applied together are compiled together. */
 const COMPILE_DELAY_MS = 10;
 
-export class ClusterState extends EventEmitter<Events> implements World {
+export class ClusterState extends EventEmitter<Events> implements AdmissionContext {
   policies: PolicySet = compilePolicies([]);
   readonly sources: Sources;
   /** Resolves once answers are correct. */

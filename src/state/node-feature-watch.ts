@@ -1,6 +1,6 @@
 import { paths } from '../kube/paths.ts';
 import type { WatchContext } from '../kube/reflector.ts';
-import type { NodeFeature } from '../taints/surroundings.ts';
+import type { NodeFeature } from '../taints/cluster-view.ts';
 import { watchByNode, type NodeWatch } from './node-watch.ts';
 import { trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
 

@@ -11,11 +11,11 @@ import { compileStored } from './stored-policy.ts';
 import { NODE_NAME_LABEL, trimNode, trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
 import { trimDaemonSet } from './trim-workload.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
-import { DEFAULT_SETTINGS, type NodeView, type Settings, type Surroundings } from '../taints/surroundings.ts';
+import { DEFAULT_SETTINGS, type NodeView, type Settings, type ClusterView } from '../taints/cluster-view.ts';
 import type { ClusterReader } from './cluster-reader.ts';
 
 export interface Snapshot extends Lists {
-  around: Surroundings;
+  cluster: ClusterView;
   namespaces: ReadonlyMap<string, Labels>;
   lease: Lease | undefined;
   now: number;
@@ -63,5 +63,5 @@ export async function readSnapshot(
     namespaceLabels: (name) => namespaces.get(name),
   };
   const now = Date.now();
-  return { ...lists, namespaces, lease, now, around: snapshotOf(lists, settings, now) };
+  return { ...lists, namespaces, lease, now, cluster: snapshotOf(lists, settings, now) };
 }

@@ -3,11 +3,11 @@ import { picked } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import type { Labels } from '../scheduling/objects.ts';
 import { Budgets } from '../taints/budgets.ts';
-import type { DaemonSetView, NodeFeature, NodeView, Settings, Surroundings } from '../taints/surroundings.ts';
+import type { DaemonSetView, NodeFeature, NodeView, Settings, ClusterView } from '../taints/cluster-view.ts';
 import { MultiMap } from './multi-map.ts';
 import { RemediationList } from './remediation-list.ts';
 import { compileStored, type StoredPolicy } from './stored-policy.ts';
-import { trimAgentPod, trimResident, type RawPod } from './trim-workload.ts';
+import { trimAgentPod, trimBoundPod, type RawPod } from './trim-workload.ts';
 
 export interface Lists {
   policies: readonly StoredPolicy[];
@@ -24,14 +24,14 @@ function byNode<T extends { node: string }>(items: readonly (T | undefined)[]): 
   return (node) => [...index.get(node)];
 }
 
-export function snapshotOf(lists: Lists, settings: Settings, now: number): Surroundings {
+export function snapshotOf(lists: Lists, settings: Settings, now: number): ClusterView {
   const policies: PolicySet = compileStored(lists.policies, settings);
   const budgets = new Budgets(settings.budgetRestMs);
   for (const node of lists.nodes) budgets.observe(undefined, node, now);
   const nodes = new Map(lists.nodes.map((node) => [node.name, node]));
   const remediations = new RemediationList(lists.policies);
   const agentsOn = byNode(lists.pods.map((pod) => trimAgentPod(pod, undefined, now)));
-  const residentsOn = byNode(lists.pods.map(trimResident));
+  const boundPodsOn = byNode(lists.pods.map(trimBoundPod));
   return {
     policies,
     settings,
@@ -42,7 +42,7 @@ export function snapshotOf(lists: Lists, settings: Settings, now: number): Surro
     node: (name) => nodes.get(name),
     daemonSets: (matcher) => picked(matcher, lists.daemonSets, lists),
     agentPods: (_, node) => agentsOn(node),
-    residents: (matcher, node) => picked(matcher, residentsOn(node), lists),
+    boundPods: (matcher, node) => picked(matcher, boundPodsOn(node), lists),
     nodeFeatures: byNode(lists.nodeFeatures),
   };
 }

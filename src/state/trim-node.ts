@@ -4,7 +4,7 @@ import type { Elements } from '../policy/feature-match.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { isRecord, own, valueAt, type Labels, type Taint } from '../scheduling/objects.ts';
 import { readRecord } from '../taints/record.ts';
-import type { NodeFeature, NodeView } from '../taints/surroundings.ts';
+import type { NodeFeature, NodeView } from '../taints/cluster-view.ts';
 
 export interface RawNode extends KubeObject {
   spec?: { taints?: Taint[] };

@@ -6,7 +6,7 @@ import { namespaceOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
 import { daemonSetOwner, isMirrorPod, podSpecSchema, type Pod } from '../scheduling/objects.ts';
 import { endOfSecond } from '../taints/gate-verdict.ts';
-import type { AgentPod, DaemonSetView, Resident } from '../taints/surroundings.ts';
+import type { AgentPod, DaemonSetView, BoundPod } from '../taints/cluster-view.ts';
 
 export interface RawDaemonSet extends KubeObject {
   spec: { selector: PodMatcher['podSelector']; template: Pod };
@@ -94,7 +94,7 @@ export function trimAgentPod(
 }
 
 /** Eviction means nothing to a mirror pod, or to one that is leaving anyway. */
-export function trimResident(raw: RawPod): Resident | undefined {
+export function trimBoundPod(raw: RawPod): BoundPod | undefined {
   const { metadata, spec } = raw;
   if (!spec.nodeName || metadata.deletionTimestamp || isMirrorPod(metadata)) return undefined;
   const [labels, tolerations] = [metadata.labels ?? {}, spec.tolerations ?? []];

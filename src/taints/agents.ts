@@ -6,7 +6,7 @@ import { daemonTolerations, whyDaemonDoesNotFit } from '../scheduling/daemon-fit
 import { formatTaint } from '../scheduling/taints.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
 import { lastingTaints } from './known-taints.ts';
-import type { AgentPod, DaemonSetView, NodeView, Surroundings } from './surroundings.ts';
+import type { AgentPod, DaemonSetView, NodeView, ClusterView } from './cluster-view.ts';
 
 export interface Agent {
   /** The DaemonSet's `namespace/name`, or the matcher when none targets the node. */
@@ -33,16 +33,16 @@ function readyTime(pod: AgentPod | undefined, node: NodeView): number | undefine
 }
 
 /** Undefined while a cache is cold. */
-export function agentsOn(node: NodeView, gate: Gate, around: Surroundings): Agent[] | undefined {
-  const lasting = lastingTaints(node.taints, around.policies);
+export function agentsOn(node: NodeView, gate: Gate, cluster: ClusterView): Agent[] | undefined {
+  const lasting = lastingTaints(node.taints, cluster.policies);
   const evicting = lasting.filter(({ effect }) => effect === 'NoExecute');
   const agents = new Map<string, Agent>();
   for (const matcher of gate.spec.agents) {
-    const daemonSets = around.daemonSets(matcher);
+    const daemonSets = cluster.daemonSets(matcher);
     if (!daemonSets) return undefined;
     let isTargeted = false;
     for (const daemonSet of daemonSets) {
-      const pods = around
+      const pods = cluster
         .agentPods(daemonSet, node.name)
         ?.filter(({ ownerUid }) => ownerUid === daemonSet.uid);
       if (!pods) return undefined;
@@ -60,8 +60,8 @@ export function agentsOn(node: NodeView, gate: Gate, around: Surroundings): Agen
 }
 
 /** The entries of `agents` that no DaemonSet in the cluster matches. */
-export function absentAgents({ spec }: Gate, around: Surroundings): PodMatcher[] {
-  return spec.agents.filter((matcher) => around.daemonSets(matcher)?.length === 0);
+export function absentAgents({ spec }: Gate, cluster: ClusterView): PodMatcher[] {
+  return spec.agents.filter((matcher) => cluster.daemonSets(matcher)?.length === 0);
 }
 
 export function describeAgent({ name, daemonSet, pod, readySince }: Agent, node: NodeView): string {

@@ -2,7 +2,7 @@
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { own, type Labels } from '../scheduling/objects.ts';
 import type { TaintRecord } from './record.ts';
-import type { NodeView } from './surroundings.ts';
+import type { NodeView } from './cluster-view.ts';
 
 // A rule's budget goes by the rule's id. Remediations share these two.
 export const REMEDIATIONS = 'remediations';

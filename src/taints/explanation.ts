@@ -8,7 +8,7 @@ import { entryFor } from './ledger.ts';
 import type { Finding } from './outcomes.ts';
 import type { Plan } from './plan.ts';
 import { isoTime, type Owner } from './record.ts';
-import type { NodeView, Surroundings } from './surroundings.ts';
+import type { NodeView, ClusterView } from './cluster-view.ts';
 
 export interface Hold {
   policy: string;
@@ -48,7 +48,7 @@ function gateHold(outcome: GateOutcome, node: NodeView): Hold {
   };
 }
 
-function otherHold({ policy, since }: Owner, stays: boolean, plan: Plan, { policies }: Surroundings): Hold {
+function otherHold({ policy, since }: Owner, stays: boolean, plan: Plan, { policies }: ClusterView): Hold {
   const hold = (outcome: string, ...waitsFor: string[]): Hold => ({ policy, since, waitsFor, outcome });
   const invalid = policies.invalid.get(policy);
   if (invalid)
@@ -65,7 +65,7 @@ function otherHold({ policy, since }: Owner, stays: boolean, plan: Plan, { polic
 
 export function describeStranding(
   { policy, state, detail }: Finding,
-  { policies }: Surroundings,
+  { policies }: ClusterView,
 ): string | undefined {
   if (state === 'unselected')
     return `${policy} declares ${detail} but does not select the node, so nothing lifts it`;
@@ -75,7 +75,7 @@ export function describeStranding(
     : undefined;
 }
 
-export function explainTaints(node: NodeView, plan: Plan, around: Surroundings): TaintExplanation[] {
+export function explainTaints(node: NodeView, plan: Plan, cluster: ClusterView): TaintExplanation[] {
   return node.taints.map((taint) => {
     const entry = entryFor(node, taint);
     const gates = plan.gates.filter((outcome) => sameIdentity(outcome.taint, taint));
@@ -86,17 +86,17 @@ export function explainTaints(node: NodeView, plan: Plan, around: Surroundings):
       addedByTaintkeeper: entry?.added ?? false,
       owners: [
         ...gates.map((each) => gateHold(each, node)),
-        ...others.map((each) => otherHold(each, stays, plan, around)),
+        ...others.map((each) => otherHold(each, stays, plan, cluster)),
       ],
       problems: plan.findings
         .filter(({ detail }) => detail === formatTaint(taint))
-        .flatMap((each) => describeStranding(each, around) ?? []),
+        .flatMap((each) => describeStranding(each, cluster) ?? []),
     };
   });
 }
 
 /** What policies want of the node that its taints do not show. */
-export function explainPending(node: NodeView, plan: Plan, { policies }: Surroundings): string[] {
+export function explainPending(node: NodeView, plan: Plan, { policies }: ClusterView): string[] {
   const coming = plan.taints.filter((taint) => !node.taints.some((each) => sameTaint(each, taint)));
   const notes = plan.findings.flatMap(({ policy, state, detail }) => {
     if (state === 'over-budget' || state === 'would-evict')

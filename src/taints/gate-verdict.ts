@@ -7,7 +7,7 @@ import { agentsOn, describeAgent, type Agent } from './agents.ts';
 import { initializingTaint } from './known-taints.ts';
 import { entryFor } from './ledger.ts';
 import { isoTime, ownerIn, type Owner } from './record.ts';
-import type { NodeView, Surroundings } from './surroundings.ts';
+import type { NodeView, ClusterView } from './cluster-view.ts';
 
 export interface Deadline {
   phase: 'scheduling' | 'readiness';
@@ -37,7 +37,7 @@ export interface GateInput {
   node: NodeView;
   /** The node's taints once the gates before this one have had their turn. */
   taintsNow: readonly Taint[];
-  around: Surroundings;
+  cluster: ClusterView;
   now: number;
 }
 
@@ -98,7 +98,7 @@ function awaitAgents(base: GateVerdict, agents: Agent[], { node, now }: GateInpu
 }
 
 export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdict {
-  const { node, taintsNow, around, now } = input;
+  const { node, taintsNow, cluster, now } = input;
   const before = ownerIn(entryFor(node, taint), gate.id);
   // A time in the future, from a leader whose clock was wrong, would hold the node until then.
   const notAfterNow = (time: string): number => Math.min(Date.parse(time), now);
@@ -115,7 +115,7 @@ export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdi
   const clocks =
     before?.held || earlierTaintIn(node.taints, gate) ? { started: isoTime(now) } : { ...before, started };
   const running = { ...base, owner: { ...clocks, ...owner } };
-  const agents = agentsOn(node, gate, around);
+  const agents = agentsOn(node, gate, cluster);
   return agents ? awaitAgents(running, agents, input) : running;
 }
 

@@ -9,7 +9,7 @@ import { judgeGate, whyShut, type GateVerdict } from './gate-verdict.ts';
 import { initializingTaint } from './known-taints.ts';
 import { entryFor, type Ledger } from './ledger.ts';
 import type { Finding, NodeEvent } from './outcomes.ts';
-import type { NodeView, Surroundings } from './surroundings.ts';
+import type { NodeView, ClusterView } from './cluster-view.ts';
 
 export interface GateOutcome extends GateVerdict {
   opens: boolean;
@@ -72,18 +72,18 @@ function strandedFindings(taint: Taint, node: NodeView, { gatesByKey }: PolicySe
 }
 
 /** Returns an outcome for each gate and taint. Taints that no gate takes up are left to the caller. */
-export function planGates(node: NodeView, ledger: Ledger, around: Surroundings, now: number) {
+export function planGates(node: NodeView, ledger: Ledger, cluster: ClusterView, now: number) {
   const outcomes: GateOutcome[] = [];
   const findings: Finding[] = [];
   const handled: Taint[] = [];
   // By rank, so that a gate sees the gates before it open in the same plan.
   const turns = node.taints
-    .map((taint) => ({ taint, gates: gatesFor(taint, node, around.policies) }))
+    .map((taint) => ({ taint, gates: gatesFor(taint, node, cluster.policies) }))
     .toSorted((a, b) => (a.gates[0]?.rank ?? 0) - (b.gates[0]?.rank ?? 0));
   for (const { taint, gates } of turns) {
-    if (gates.length === 0) findings.push(...strandedFindings(taint, node, around.policies));
+    if (gates.length === 0) findings.push(...strandedFindings(taint, node, cluster.policies));
     const verdicts = gates.map((gate) =>
-      judgeGate(gate, taint, { node, taintsNow: ledger.taints, around, now }),
+      judgeGate(gate, taint, { node, taintsNow: ledger.taints, cluster, now }),
     );
     const voters = verdicts.filter(({ gate }) => !gate.spec.dryRun);
     // An External gate has no clocks to keep, so it is recorded only where the taint is taintkeeper's own.

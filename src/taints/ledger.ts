@@ -3,7 +3,7 @@ import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameIdentity, sameTaint } from '../scheduling/taints.ts';
 import type { NodeEvent } from './outcomes.ts';
 import { isoTime, ownerIn, type Entry, type Owner } from './record.ts';
-import type { NodeView } from './surroundings.ts';
+import type { NodeView } from './cluster-view.ts';
 
 /** A policy's wish for a taint. */
 export interface Claim {

@@ -4,7 +4,7 @@ import type { Feature, Features, FeatureTest } from '../policy/feature-match.ts'
 import type { NODE_FEATURES } from '../policy/node-taint-rule.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { compareText, own } from '../scheduling/objects.ts';
-import type { NodeFeature, NodeView } from './surroundings.ts';
+import type { NodeFeature, NodeView } from './cluster-view.ts';
 
 const BUILT_IN: Record<string, (node: NodeView) => Feature> = {
   'node.label': ({ labels }) => ({ candidates: [labels] }),

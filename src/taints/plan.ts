@@ -9,7 +9,7 @@ import type { Finding, NodeEvent } from './outcomes.ts';
 import { isoTime, policiesIn, writeRecord, type TaintRecord } from './record.ts';
 import { planRemediations } from './remediations.ts';
 import { planRule } from './rules.ts';
-import type { NodeView, Surroundings } from './surroundings.ts';
+import type { NodeView, ClusterView } from './cluster-view.ts';
 
 export interface Plan {
   taints: readonly Taint[];
@@ -35,29 +35,29 @@ const UNREADABLE: NodeEvent = {
 };
 
 /** A slot rests once freed, or a condition that flaps could evict one node after another. */
-function restingSlots(node: NodeView, slots: readonly string[], around: Surroundings, now: number) {
-  const latest = now + around.settings.budgetRestMs;
+function restingSlots(node: NodeView, slots: readonly string[], cluster: ClusterView, now: number) {
+  const latest = now + cluster.settings.budgetRestMs;
   const freed = slotsIn(node.record, node.labels).filter(isRuleBudget);
   const resting = (node.record?.rested ?? []).map(({ policy, until }) => ({
     policy,
     at: Math.min(Date.parse(until), latest),
   }));
-  const { rules, invalid } = around.policies;
+  const { rules, invalid } = cluster.policies;
   return [...resting, ...freed.map((policy) => ({ policy, at: latest }))].filter(
     ({ policy, at }) =>
       at > now && !slots.includes(policy) && (invalid.has(policy) || rules.some(({ id }) => id === policy)),
   );
 }
 
-export function planNode(node: NodeView, around: Surroundings, now: number): Plan {
-  const { policies } = around;
+export function planNode(node: NodeView, cluster: ClusterView, now: number): Plan {
+  const { policies } = cluster;
   const ledger = new Ledger(node, (policy) => policies.invalid.has(policy), now);
-  const gates = planGates(node, ledger, around, now);
-  const wishes = [
-    ...policies.rules.map((rule) => planRule(rule, node, around, now)),
-    planRemediations(node, around, now),
+  const gates = planGates(node, ledger, cluster, now);
+  const desired = [
+    ...policies.rules.map((rule) => planRule(rule, node, cluster, now)),
+    planRemediations(node, cluster, now),
   ];
-  const claims = wishes.flatMap((each) => each.claims);
+  const claims = desired.flatMap((each) => each.claims);
   const named = [...(node.record?.taints ?? []), ...claims.map(({ taint }) => taint)];
   for (const identity of new Map(named.map((taint) => [taintId(taint), taint])).values()) {
     if (gates.handled.some((taint) => sameIdentity(taint, identity))) continue;
@@ -68,7 +68,7 @@ export function planNode(node: NodeView, around: Surroundings, now: number): Pla
   }
 
   const slots = slotsIn({ taints: ledger.entries }, node.labels);
-  const resting = restingSlots(node, slots, around, now);
+  const resting = restingSlots(node, slots, cluster, now);
   const record: TaintRecord = {
     taints: ledger.entries,
     rested: resting.map(({ policy, at }) => ({ policy, until: isoTime(at) })),
@@ -87,7 +87,7 @@ export function planNode(node: NodeView, around: Surroundings, now: number): Pla
     isChange: ledger.taints !== node.taints || recordText !== node.recordText,
     events: isReplaced ? [UNREADABLE, ...ledger.events] : ledger.events,
     recheckAt: Math.min(...moments),
-    findings: [...gates.findings, ...wishes.flatMap((each) => each.findings)],
+    findings: [...gates.findings, ...desired.flatMap((each) => each.findings)],
     gates: gates.outcomes,
     slotsTaken: slots.filter((slot) => !slotsBefore.includes(slot)),
     formerOwners: policiesIn(node.record).filter((policy) => !owners.includes(policy)),

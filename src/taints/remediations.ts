@@ -7,8 +7,8 @@ import { CONTROL_PLANE, isControlPlane, REMEDIATIONS } from './budgets.ts';
 import { OUT_OF_SERVICE } from './known-taints.ts';
 import { carriesTaintOf, foreignTaint } from './ledger.ts';
 import { ownerIn } from './record.ts';
-import type { Wishes } from './rules.ts';
-import type { NodeView, Remediation, Surroundings } from './surroundings.ts';
+import type { DesiredTaints } from './rules.ts';
+import type { NodeView, Remediation, ClusterView } from './cluster-view.ts';
 
 /** Whether this is the Node that the request meant. Until one is pinned, that is one that existed by then. */
 export function isMeant({ nodeUid, createdAt }: Remediation, node: NodeView): boolean {
@@ -37,15 +37,15 @@ function fencing(
 }
 
 /** Hands out the free slots, oldest request first, and says why this node gets none. */
-function whyQueued(node: NodeView, around: Surroundings, now: number): string | undefined {
+function whyQueued(node: NodeView, cluster: ClusterView, now: number): string | undefined {
   if (node.record?.taints.some(({ key }) => key === REMEDIATION_TAINT)) return undefined;
-  const limit = resolveLimit(around.settings.maxRemediations, around.nodeCount);
-  const used = around.budgets.usedBy(REMEDIATIONS, now);
-  const usedByControlPlane = around.budgets.usedBy(CONTROL_PLANE, now);
+  const limit = resolveLimit(cluster.settings.maxRemediations, cluster.nodeCount);
+  const used = cluster.budgets.usedBy(REMEDIATIONS, now);
+  const usedByControlPlane = cluster.budgets.usedBy(CONTROL_PLANE, now);
   for (const slots of [used, usedByControlPlane]) slots.delete(node.name);
-  for (const request of around.remediations) {
+  for (const request of cluster.remediations) {
     if (used.size >= limit) break;
-    const other = around.node(request.nodeName);
+    const other = cluster.node(request.nodeName);
     if (!other || !isLive(request, other)) continue;
     const isBlocked = isControlPlane(other.labels) && usedByControlPlane.size > 0;
     if (other.name === node.name)
@@ -59,13 +59,13 @@ function whyQueued(node: NodeView, around: Surroundings, now: number): string | 
   return `--max-remediations allows ${limit} at a time`;
 }
 
-export function planRemediations(node: NodeView, around: Surroundings, now: number): Wishes {
-  const wishes: Wishes = { claims: [], findings: [] };
-  for (const request of around.remediationsOf(node.name).filter((each) => isLive(each, node))) {
+export function planRemediations(node: NodeView, cluster: ClusterView, now: number): DesiredTaints {
+  const desired: DesiredTaints = { claims: [], findings: [] };
+  for (const request of cluster.remediationsOf(node.name).filter((each) => isLive(each, node))) {
     const { id: policy, spec } = request;
     const taint = { key: REMEDIATION_TAINT, effect: spec.effect };
     const state = fencing(request, node);
-    const queued = state === 'fenced' ? undefined : whyQueued(node, around, now);
+    const queued = state === 'fenced' ? undefined : whyQueued(node, cluster, now);
     const foreign = foreignTaint(node, taint);
     // The finalizer and the pin come first, so that no taint outlives its request or lands on the wrong Node.
     const keepOnly = !request.hasFinalizer || !request.nodeUid || !!queued || !!foreign;
@@ -74,19 +74,19 @@ export function planRemediations(node: NodeView, around: Surroundings, now: numb
       fenced: state === 'fenced' || undefined,
       returned: state === 'returned' || undefined,
     };
-    wishes.claims.push({ taint, owner, keepOnly, why: `${policy} asks for it` });
+    desired.claims.push({ taint, owner, keepOnly, why: `${policy} asks for it` });
     if (state === 'fenced')
-      wishes.claims.push({
+      desired.claims.push({
         taint: OUT_OF_SERVICE,
         owner,
         keepOnly,
         why: `${policy} says that the machine is off`,
       });
 
-    if (foreign) wishes.findings.push({ policy, state: 'conflict', detail: formatTaint(foreign) });
-    if (carriesTaintOf(node, policy)) wishes.findings.push({ policy, state: 'tainted' });
-    if (queued) wishes.findings.push({ policy, state: 'over-budget', detail: queued });
-    if (state) wishes.findings.push({ policy, state });
+    if (foreign) desired.findings.push({ policy, state: 'conflict', detail: formatTaint(foreign) });
+    if (carriesTaintOf(node, policy)) desired.findings.push({ policy, state: 'tainted' });
+    if (queued) desired.findings.push({ policy, state: 'over-budget', detail: queued });
+    if (state) desired.findings.push({ policy, state });
   }
-  return wishes;
+  return desired;
 }

@@ -11,9 +11,9 @@ import { carriesTaintOf, entryFor, foreignTaint, type Claim } from './ledger.ts'
 import { judgeFeatures } from './node-features.ts';
 import type { Finding } from './outcomes.ts';
 import { ownerIn } from './record.ts';
-import type { NodeView, Surroundings } from './surroundings.ts';
+import type { NodeView, ClusterView } from './cluster-view.ts';
 
-export interface Wishes {
+export interface DesiredTaints {
   claims: Claim[];
   findings: Finding[];
 }
@@ -30,27 +30,27 @@ function obstacleTo(
   taint: Taint,
   rule: Rule,
   node: NodeView,
-  around: Surroundings,
+  cluster: ClusterView,
   now: number,
 ): Finding | undefined {
   const policy = rule.id;
   for (const matcher of rule.spec.tolerate) {
-    const pods = around.residents(matcher, node.name);
+    const pods = cluster.boundPods(matcher, node.name);
     if (!pods) return { policy, state: 'would-evict', detail: 'its pods are being looked up' };
     const pod = pods.find(({ tolerations }) => !toleratesForGood(tolerations, taint));
     const detail = pod && `pod ${pod.namespace}/${pod.name} does not tolerate ${formatTaint(taint)} yet`;
     if (detail) return { policy, state: 'would-evict', detail };
   }
   if (slotsIn(node.record, node.labels).includes(policy)) return undefined;
-  const limit = resolveLimit(rule.spec.maxNoExecuteNodes, around.nodeCount);
-  const used = around.budgets.usedBy(policy, now);
+  const limit = resolveLimit(rule.spec.maxNoExecuteNodes, cluster.nodeCount);
+  const used = cluster.budgets.usedBy(policy, now);
   if (used.size - Number(used.has(node.name)) < limit) return undefined;
   return { policy, state: 'over-budget', detail: `maxNoExecuteNodes allows ${limit}` };
 }
 
-export function planRule(rule: Rule, node: NodeView, around: Surroundings, now: number): Wishes {
+export function planRule(rule: Rule, node: NodeView, cluster: ClusterView, now: number): DesiredTaints {
   const policy = rule.id;
-  const objects = around.nodeFeatures(node.name) ?? [];
+  const objects = cluster.nodeFeatures(node.name) ?? [];
   const expected = node.record?.taints.flatMap((entry) => ownerIn(entry, policy)?.sources ?? []) ?? [];
   const providers = objects.filter((each) => rule.features.some((name) => each.features.has(name)));
   const isOwned = (taint: Taint): boolean =>
@@ -79,7 +79,7 @@ export function planRule(rule: Rule, node: NodeView, around: Surroundings, now: 
     for (const taint of taints) {
       const foreign = foreignTaint(node, taint);
       const isNewEviction = taint.effect === 'NoExecute' && !foreign && !rule.dryRun && !isOwned(taint);
-      const obstacle = isNewEviction ? obstacleTo(taint, rule, node, around, now) : undefined;
+      const obstacle = isNewEviction ? obstacleTo(taint, rule, node, cluster, now) : undefined;
       if (foreign) findings.push({ policy, state: 'conflict', detail: formatTaint(foreign) });
       if (obstacle) findings.push(obstacle);
       claims.push({ taint, owner, why, keepOnly: !!obstacle });

@@ -3,17 +3,17 @@ import { RECORD_ANNOTATION, REPAIR_MANAGER } from '../../src/policy/names.ts';
 import { daemonSet, gate, gateTaint, placement } from '../builders.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
 import { newScene } from '../taints/scene.ts';
-import { admit, POOL_TOLERATION, worldOf } from './admit.ts';
+import { admit, POOL_TOLERATION, contextOf } from './admit.ts';
 
 const KUBELET = { userInfo: { username: 'system:node:n' } };
 const GATE = gate('a', { taintNewNodes: true, nodeSelector: { matchLabels: { pool: 'a' } } });
-const world = worldOf([GATE]);
+const context = contextOf([GATE]);
 const inPool = (taints: any = []) => nodeManifest('n', { labels: { pool: 'a' }, taints });
 
 test.each([{}, KUBELET])('a selected node is tainted once, however often admission runs: %j', (user) => {
-  const { result } = admit(inPool(null), world, user);
+  const { result } = admit(inPool(null), context, user);
   expect(result.spec.taints).toEqual([gateTaint('a')]);
-  expect(admit(result, world, user).patch).toEqual([]);
+  expect(admit(result, context, user).patch).toEqual([]);
 });
 
 test.each([
@@ -21,11 +21,11 @@ test.each([
   ['has the key and effect already', inPool([{ ...gateTaint('a'), value: 'other' }]), {}],
   ['is running', inPool(), { operation: 'UPDATE' }],
 ])('a node that %s is left alone', (_, node, request) => {
-  expect(admit(node, world, request).patch).toEqual([]);
+  expect(admit(node, context, request).patch).toEqual([]);
 });
 
 test('a dry run only says what it would add', () => {
-  const { patch, actions } = admit(inPool(), worldOf([gate('a', { taintNewNodes: true, dryRun: true })]));
+  const { patch, actions } = admit(inPool(), contextOf([gate('a', { taintNewNodes: true, dryRun: true })]));
   expect([patch, actions[0].dryRun]).toEqual([[], true]);
 });
 
@@ -36,11 +36,11 @@ test('a record that a kubelet brings is dropped', () => {
     taints: [{ key: 'x', effect: 'NoSchedule', added: true, owners: [{ policy: 'StartupGate/a' }] }],
   };
   node.metadata.annotations = { [RECORD_ANNOTATION]: JSON.stringify(forged) };
-  expect(admit(node, world, KUBELET).result.metadata.annotations).toEqual({});
+  expect(admit(node, context, KUBELET).result.metadata.annotations).toEqual({});
 });
 
 test('a taint from registration goes with its gate', () => {
-  const { metadata, spec } = admit(inPool(), world).result;
+  const { metadata, spec } = admit(inPool(), context).result;
   const scene = newScene(GATE);
   scene.addNode('n', spec.taints, metadata.labels).metadata.annotations = metadata.annotations;
   expect(scene.settle().taints()).toHaveLength(1);
@@ -49,7 +49,7 @@ test('a taint from registration goes with its gate', () => {
 });
 
 test('a repair adds tolerations only', () => {
-  const narrowing = worldOf([
+  const narrowing = contextOf([
     placement('p', { targets: [{ namespace: 'default', narrowDaemonSets: true }] }),
   ]);
   const { spec } = admit(daemonSet('d'), narrowing, {

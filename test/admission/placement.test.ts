@@ -10,15 +10,15 @@ import {
   requirement,
   workload,
 } from '../builders.ts';
-import { admit, ON_POOL, POOL_TOLERATION, worldOf } from './admit.ts';
+import { admit, ON_POOL, POOL_TOLERATION, contextOf } from './admit.ts';
 
-const world = worldOf([placement('p')]);
+const context = contextOf([placement('p')]);
 const narrowing = [placement('p', { targets: [{ namespace: 'default', narrowDaemonSets: true }] })];
 
 test('a target inherits the selector and tolerations; the source and an opted-out pod do not', () => {
-  expect(admit(pod('helper'), world).spec).toMatchObject(ON_POOL);
-  expect(admit(pod('operator'), world).patch).toEqual([]);
-  expect(admit(pod('helper', { labels: { 'taintkeeper.dev/inherit': 'false' } }), world).patch).toEqual([]);
+  expect(admit(pod('helper'), context).spec).toMatchObject(ON_POOL);
+  expect(admit(pod('operator'), context).patch).toEqual([]);
+  expect(admit(pod('helper', { labels: { 'taintkeeper.dev/inherit': 'false' } }), context).patch).toEqual([]);
 });
 
 test.each([
@@ -31,7 +31,7 @@ test.each([
   ['a DaemonSet owner', pod('p', { metadata: { ownerReferences: [{ kind: 'DaemonSet' }] } })],
   ['being a DaemonSet', daemonSet('d')],
 ])('a workload tied to its nodes by %s gets tolerations only', (_, object) => {
-  const { spec } = admit(object, world);
+  const { spec } = admit(object, context);
   expect(spec.tolerations).toEqual([POOL_TOLERATION]);
   expect(spec.nodeSelector?.pool).toBeUndefined();
 });
@@ -40,7 +40,7 @@ test.each([
   [{ nodeSelector: { pool: 'mine' } }, 'the workload sets "mine"'],
   [{ affinity: affinity([requirement('pool', 'NotIn', 'ops')]) }, 'node affinity contradicts it'],
 ])("the author's %j wins, with a warning", (spec, warning) => {
-  const answer = admit(pod('p', { spec }), world);
+  const answer = admit(pod('p', { spec }), context);
   expect(answer.spec.nodeSelector?.pool).not.toBe('ops');
   expect(answer.warnings).toEqual([expect.stringContaining(warning)]);
 });
@@ -54,7 +54,7 @@ test('automatic, keyless, gate and remediation tolerations are not inherited', (
     { key: 'taintkeeper.dev/remediation', operator: 'Exists' },
     POOL_TOLERATION,
   ];
-  const daemon = worldOf(
+  const daemon = contextOf(
     [placement('p'), gate('g')],
     { tolerations },
     { ownerReferences: [{ kind: 'DaemonSet' }] },
@@ -68,7 +68,7 @@ test('one policy applies, whole: the highest priority, then the first by name', 
     placement('c', { priority: 1 }),
     placement('b', { priority: 1, inherit: ['tolerations'] }),
   ];
-  expect(admit(pod('helper'), worldOf(policies)).actions).toEqual([
+  expect(admit(pod('helper'), contextOf(policies)).actions).toEqual([
     { policy: 'PlacementPolicy/b', what: 'tolerate dedicated', dryRun: false },
   ]);
 });
@@ -79,13 +79,13 @@ test("required affinity is ANDed with the workload's own", () => {
     requirement('x', 'Exists'),
     requirement('y', 'Exists'),
   ];
-  const source = worldOf([placement('p', { inherit: ['nodeAffinity'] })], { affinity: affinity([x], [y]) });
+  const source = contextOf([placement('p', { inherit: ['nodeAffinity'] })], { affinity: affinity([x], [y]) });
   const { spec } = admit(pod('helper', { spec: { affinity: affinity([zone]) } }), source);
   expect(spec.affinity).toEqual(affinity([zone, x], [zone, y]));
 });
 
 test('with no source ever seen, the workload is unchanged, with a warning', () => {
-  expect(admit(pod('helper'), worldOf([placement('p', { source: app('absent') })]))).toMatchObject({
+  expect(admit(pod('helper'), contextOf([placement('p', { source: app('absent') })]))).toMatchObject({
     patch: [],
     warnings: [expect.stringContaining('has not been seen')],
   });
@@ -96,10 +96,10 @@ test.each(['DaemonSet', 'Deployment'])(
   (kind) => {
     const { result } = admit(
       workload(kind, 'w', { spec: { nodeSelector: { os: 'linux' } } }),
-      worldOf(narrowing),
+      contextOf(narrowing),
     );
     expect(result.spec.template.spec.nodeSelector).toEqual({ os: 'linux', pool: 'ops' });
-    const moved = worldOf(narrowing, { nodeSelector: { tier: 'new' } });
+    const moved = contextOf(narrowing, { nodeSelector: { tier: 'new' } });
     expect(admit(result, moved, { operation: 'UPDATE' }).spec.nodeSelector).toEqual({
       os: 'linux',
       tier: 'new',

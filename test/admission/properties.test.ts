@@ -5,13 +5,13 @@ import { requiredTerms, whyNotSelected } from '../../src/scheduling/affinity.ts'
 import { toleratesForGood } from '../../src/scheduling/tolerations.ts';
 import { effect, key, labels, scheduling, value } from '../arbitraries.ts';
 import { app, gate, placement, pod, workload } from '../builders.ts';
-import { admit, specOf, worldOf } from './admit.ts';
+import { admit, specOf, contextOf } from './admit.ts';
 
 const RUNS = { seed: 20, numRuns: 1500 };
-const worlds = fc
+const contexts = fc
   .tuple(fc.array(fc.record({ key, value, effect }), { maxLength: 2 }), scheduling, fc.boolean())
   .map(([taints, source, narrowDaemonSets]) =>
-    worldOf(
+    contextOf(
       [
         ...taints.map((taint, index) => gate(`g${index}`, { taint, agents: [app('w')] })),
         placement('p', {
@@ -46,15 +46,15 @@ function keeps(before, after) {
 test('every patch applies, keeps all that the author wrote, and leaves nothing for a second pass', () => {
   let patched = 0;
   fc.assert(
-    fc.property(worlds, objects, (world, object) => {
-      const { result, patch, spec } = admit(object, world);
+    fc.property(contexts, objects, (context, object) => {
+      const { result, patch, spec } = admit(object, context);
       patched += Number(patch.length > 0);
       expect(keeps(object, result)).toBe(true);
-      expect(admit(result, world).patch).toEqual([]);
-      expect(admit(object, world).patch).toEqual(patch);
+      expect(admit(result, context).patch).toEqual([]);
+      expect(admit(object, context).patch).toEqual(patch);
       for (const {
         spec: { taint },
-      } of world.policies.gates)
+      } of context.policies.gates)
         expect(toleratesForGood(spec.tolerations, taint)).toBe(true);
     }),
     RUNS,
@@ -69,8 +69,8 @@ test("a patch never lets a workload onto a node that its author's selectors excl
       { name: 'n', labels: nodeLabels },
     );
   fc.assert(
-    fc.property(worlds, objects, labels, (world, object, node) => {
-      expect(fits(admit(object, world).spec, node) && !fits(specOf(object), node)).toBe(false);
+    fc.property(contexts, objects, labels, (context, object, node) => {
+      expect(fits(admit(object, context).spec, node) && !fits(specOf(object), node)).toBe(false);
     }),
     RUNS,
   );
@@ -85,13 +85,19 @@ test('whatever any field holds, the review is allowed and its patch applies', ()
     'spec',
   ].concat(['tolerations', 'nodeSelector', 'affinity', 'nodeName', 'template'].map((name) => `spec.${name}`));
   fc.assert(
-    fc.property(worlds, objects, fc.constantFrom(...paths), fc.jsonValue(), (world, valid, path, junk) => {
-      const object = structuredClone(valid);
-      const [first, second] = path.split('.');
-      if (second) object[first][second] = junk;
-      else object[first] = junk;
-      expect(allow('uid', admit(valid, world, { object })).response.allowed).toBe(true);
-    }),
+    fc.property(
+      contexts,
+      objects,
+      fc.constantFrom(...paths),
+      fc.jsonValue(),
+      (context, valid, path, junk) => {
+        const object = structuredClone(valid);
+        const [first, second] = path.split('.');
+        if (second) object[first][second] = junk;
+        else object[first] = junk;
+        expect(allow('uid', admit(valid, context, { object })).response.allowed).toBe(true);
+      },
+    ),
     RUNS,
   );
 });

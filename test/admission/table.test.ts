@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { app, gate, gateTaint, pod, workload } from '../builders.ts';
-import { admit, worldOf } from './admit.ts';
+import { admit, contextOf } from './admit.ts';
 
-const world = worldOf([gate('agent')]);
+const context = contextOf([gate('agent')]);
 const object = (kind, options = {}) =>
   kind === 'Pod' ? pod('agent', options) : workload(kind, 'agent', options);
 const tolerated = (name, policies) =>
-  admit(pod(name), worldOf(policies)).spec.tolerations?.map(({ key }) => key.split('/')[1]);
+  admit(pod(name), contextOf(policies)).spec.tolerations?.map(({ key }) => key.split('/')[1]);
 
 test.each([
   ['Pod', true, false],
@@ -18,8 +18,8 @@ test.each([
   ['ReplicaSet', false, false],
 ])('a %s is patched on CREATE: %s, on UPDATE: %s', (kind, onCreate, onUpdate) => {
   const expected = (isPatched) => (isPatched ? [{ ...gateTaint('agent'), operator: 'Equal' }] : undefined);
-  expect(admit(object(kind), world).spec.tolerations).toEqual(expected(onCreate));
-  expect(admit(object(kind), world, { operation: 'UPDATE' }).spec.tolerations).toEqual(expected(onUpdate));
+  expect(admit(object(kind), context).spec.tolerations).toEqual(expected(onCreate));
+  expect(admit(object(kind), context, { operation: 'UPDATE' }).spec.tolerations).toEqual(expected(onUpdate));
 });
 
 test.each([
@@ -38,11 +38,11 @@ test.each([
     {},
   ],
 ])('%s is left alone', (_, each, request) => {
-  expect(admit(each, world, request).patch).toEqual([]);
+  expect(admit(each, context, request).patch).toEqual([]);
 });
 
 test('a gate with no value is tolerated with Exists', () => {
-  const { spec } = admit(pod('agent'), worldOf([gate('agent', { taint: { key: 'k' } })]));
+  const { spec } = admit(pod('agent'), contextOf([gate('agent', { taint: { key: 'k' } })]));
   expect(spec.tolerations).toEqual([{ key: 'k', operator: 'Exists', effect: 'NoSchedule' }]);
 });
 
@@ -60,7 +60,7 @@ test('agents pass every gate but those they come after; `tolerate` pods pass onl
 });
 
 test('a dry run says what it would do, and injects nothing', () => {
-  expect(admit(pod('agent'), worldOf([gate('agent', { dryRun: true })]))).toMatchObject({
+  expect(admit(pod('agent'), contextOf([gate('agent', { dryRun: true })]))).toMatchObject({
     patch: [],
     actions: [{ policy: 'StartupGate/agent', what: 'tolerate example.com/agent', dryRun: true }],
   });

@@ -30,7 +30,7 @@ function verdict(match) {
       'more',
     ),
   ];
-  expect([...scene.around().policies.invalid.values()]).toEqual([]);
+  expect([...scene.view().policies.invalid.values()]).toEqual([]);
   return { matched: true, unknown: 'unknown' }[scene.states()[0]] ?? false;
 }
 
@@ -177,7 +177,7 @@ test('a rule in force is not displaced by an older one that is edited to clash w
     metadata: { name, generation },
     status: ready(1),
   });
-  const { rules } = newScene(stored('a', 'k=1:NoSchedule', 2), stored('b', 'k=2:NoSchedule', 1)).around()
+  const { rules } = newScene(stored('a', 'k=1:NoSchedule', 2), stored('b', 'k=2:NoSchedule', 1)).view()
     .policies;
   expect(rules.flatMap(({ entries }) => entries[0].taints)).toEqual([taint('k=2:NoSchedule')]);
 });

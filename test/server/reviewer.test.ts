@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { readReview } from '../../src/admission/review.ts';
 import { admissionMetrics } from '../../src/server/metrics.ts';
 import { answerReview } from '../../src/server/reviewer.ts';
-import { worldOf } from '../admission/admit.ts';
+import { contextOf } from '../admission/admit.ts';
 import { placement, pod, review } from '../builders.ts';
 
 test('an internal error admits the object unchanged, with a warning, a log line and a count', async () => {
@@ -14,7 +14,7 @@ test('an internal error admits the object unchanged, with a warning, a log line 
     throw new Error('broken');
   };
   const answer: any = await answerReview(readReview(review(pod('p'))) as never, {
-    world: { ...worldOf([placement('p')]), sourceOf },
+    admission: { ...contextOf([placement('p')]), sourceOf },
     log: pino({}, { write: (line) => lines.push(line) }),
     metrics: admissionMetrics(registry),
   });

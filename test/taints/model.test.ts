@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { formatTaint, taintId } from '../../src/scheduling/taints.ts';
 import { trimNode } from '../../src/state/trim-node.ts';
-import { planBirth } from '../../src/taints/birth.ts';
+import { planRegistration } from '../../src/taints/node-registration.ts';
 import { Budgets } from '../../src/taints/budgets.ts';
 import { gate, remediation, rule, taint, term } from '../builders.ts';
 import { newScene } from './scene.ts';
@@ -114,8 +114,8 @@ function startModel() {
       changed(name);
     },
     join({ node: name }) {
-      const newborn = { labels: {}, taints: [], recordText: undefined, isFromKubelet: true };
-      const { additions, recordText } = planBirth(newborn, scene.around().policies);
+      const registering = { labels: {}, taints: [], recordText: undefined, isFromKubelet: true };
+      const { additions, recordText } = planRegistration(registering, scene.view().policies);
       const { metadata } = scene.addNode(
         name,
         additions.map((each) => each.taint),
@@ -135,7 +135,7 @@ function startModel() {
       const plan = scene.plan(name, { budgets });
       if (inFlight[name] || !plan.isChange) return;
       budgets.reserve(name, plan.slotsTaken);
-      inFlight[name] = { plan, version: versions[name], hasGate: scene.around().policies.gates.length > 0 };
+      inFlight[name] = { plan, version: versions[name], hasGate: scene.view().policies.gates.length > 0 };
     },
     land({ node: name }) {
       // Any other version is a conflict.

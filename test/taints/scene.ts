@@ -62,7 +62,7 @@ export function newScene(...policies) {
       const status = { nodeUID: `uid-${spec.nodeName ?? metadata.name}`, bootID: 'boot-1' };
       return { ...request, metadata: meta(metadata.name, { finalizers: [REMEDIATION_FINALIZER] }), status };
     },
-    around() {
+    view() {
       const lists = {
         ...scene,
         policies: scene.policies.map((raw) =>
@@ -79,7 +79,7 @@ export function newScene(...policies) {
       return snapshotOf(lists, scene.settings, scene.now);
     },
     plan: (name, overrides = {}) =>
-      planNode(trimNode(scene.nodes[name]), { ...scene.around(), ...overrides }, scene.now),
+      planNode(trimNode(scene.nodes[name]), { ...scene.view(), ...overrides }, scene.now),
     write(name, plan) {
       scene.nodes[name].spec.taints = plan.taints;
       scene.nodes[name].metadata.annotations[RECORD_ANNOTATION] = plan.recordText;

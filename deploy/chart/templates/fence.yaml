@@ -32,7 +32,7 @@ A kubelet may write its own Node's annotations, and with a forged record it coul
 Its CREATE carries what the webhook added, so that one shape passes. Ignore, because nodes must always be able to join.
 */}}
 {{- $owner := `\{"policy":"StartupGate/[^"]+"(,"held":true)?\},?` }}
-{{- $birth := printf `^\{"version":1,"taints":\[(\{"key":"[^"]+",("value":"[^"]+",)?"effect":"\w+","added":true,"owners":\[(%s)+\]\},?)+\]\}$` $owner }}
+{{- $registered := printf `^\{"version":1,"taints":\[(\{"key":"[^"]+",("value":"[^"]+",)?"effect":"\w+","added":true,"owners":\[(%s)+\]\},?)+\]\}$` $owner }}
 {{- $new := printf "object.metadata.?annotations[?'%s']" $record }}
 {{- $old := printf "oldObject.metadata.?annotations[?'%s']" $record }}
 {{- include "taintkeeper.fence" (dict "root" . "name" "kubelets" "failurePolicy" "Ignore"
@@ -41,5 +41,5 @@ Its CREATE carries what the webhook added, so that one shape passes. Ignore, bec
   "message" (printf "a kubelet may not write the annotation %s" $record)
   "expressions" (list
     (printf "request.operation != 'UPDATE' || %s == %s" $new $old)
-    (printf "request.operation != 'CREATE' || !%s.hasValue() || %s.value().matches(r'%s')" $new $new $birth))) }}
+    (printf "request.operation != 'CREATE' || !%s.hasValue() || %s.value().matches(r'%s')" $new $new $registered))) }}
 {{- end }}

@@ -19,7 +19,7 @@ interface NodePool extends KubeObject {
 
 export const clusterAutoscalerKnows: Check = (patient) => {
   const keys = new Set(gatesInUse(patient).map(({ spec }) => spec.taint.key));
-  if (patient.around.remediations.length > 0) keys.add(REMEDIATION_TAINT);
+  if (patient.cluster.remediations.length > 0) keys.add(REMEDIATION_TAINT);
   return [...keys].flatMap((key) => {
     const unaware = patient.autoscalers.find(({ flags }) => !whyDropped(key, flags));
     if (!unaware) return [];

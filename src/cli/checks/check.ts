@@ -33,12 +33,12 @@ export function showLogs({ home }: Patient): string {
 }
 
 /** The gates in force. The default one counts only where something uses it, since most clusters have no Datadog. */
-export function gatesInUse({ around, nodes }: Patient): Gate[] {
+export function gatesInUse({ cluster, nodes }: Patient): Gate[] {
   const isUsed = ({ spec }: Gate): boolean =>
     spec.taintNewNodes ||
-    spec.agents.some((matcher) => around.daemonSets(matcher)?.length) ||
+    spec.agents.some((matcher) => cluster.daemonSets(matcher)?.length) ||
     nodes.some(({ taints }) => taints.some(({ key }) => key === spec.taint.key));
-  return around.policies.gates.filter(
+  return cluster.policies.gates.filter(
     (gate) => !gate.spec.dryRun && (gate.name !== 'datadog' || isUsed(gate)),
   );
 }

@@ -6,7 +6,7 @@ import { describeStranding } from '../../taints/explanation.ts';
 import { whyShut } from '../../taints/gate-verdict.ts';
 import type { GateOutcome } from '../../taints/gates.ts';
 import { planNode } from '../../taints/plan.ts';
-import type { NodeView } from '../../taints/surroundings.ts';
+import type { NodeView } from '../../taints/cluster-view.ts';
 import { shellCommand } from '../terminal.ts';
 import { kubectl, type Check, type Patient, type Problem } from './check.ts';
 
@@ -19,9 +19,9 @@ function isOverdue({ gate: { spec }, owner, isReady }: GateOutcome, node: NodeVi
   return now - node.createdAt > durationMs(spec.schedulingTimeout) + durationMs(spec.readinessTimeout);
 }
 
-function problemsOf(node: NodeView, { around, now }: Patient): Problem[] {
+function problemsOf(node: NodeView, { cluster, now }: Patient): Problem[] {
   const { name } = node;
-  const plan = planNode(node, around, now);
+  const plan = planNode(node, cluster, now);
   const untaint = (taint: string): string => kubectl('taint', 'node', name, `${taint}-`);
   const problems = [
     ...plan.gates
@@ -31,7 +31,7 @@ function problemsOf(node: NodeView, { around, now }: Patient): Problem[] {
         fix: `${shellCommand('taintkeeper', 'explain', name)}\n${untaint(formatTaint(outcome.taint))}  # opens it without the agent`,
       })),
     ...plan.findings.flatMap((finding) => {
-      const why = describeStranding(finding, around);
+      const why = describeStranding(finding, cluster);
       const fix = `${untaint(finding.detail ?? '')}  # and make the node pool and the gate agree`;
       return why ? [{ message: `Node ${name} is stuck: ${why}.`, fix }] : [];
     }),

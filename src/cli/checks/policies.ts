@@ -18,9 +18,9 @@ function tolerationsYaml(tolerations: readonly Toleration[]): string {
   return ['tolerations:', ...tolerations.map((each) => `  - ${toYaml(each, true).trimEnd()}`)].join('\n');
 }
 
-export const policiesAreReady: Check = ({ policies, around }) =>
+export const policiesAreReady: Check = ({ policies, cluster }) =>
   policies.flatMap(({ id, parsed: { kind, name }, status }) => {
-    const invalid = around.policies.invalid.get(id);
+    const invalid = cluster.policies.invalid.get(id);
     const ready = conditionIn(status, 'Ready');
     const isPassing = ready?.reason === 'Pending' || ready?.reason === 'Deleting';
     const cause = invalid
@@ -36,15 +36,15 @@ export const policiesAreReady: Check = ({ policies, around }) =>
 
 export const agentsExist: Check = (patient) =>
   gatesInUse(patient).flatMap((gate) =>
-    absentAgents(gate, patient.around).map((matcher) => ({
+    absentAgents(gate, patient.cluster).map((matcher) => ({
       message: `${gate.id} has no agent: no DaemonSet makes ${describeMatcher(matcher)}.`,
       fix: `${kubectl('edit', 'startupgate', gate.name)}  # or install the agent`,
     })),
   );
 
-export const agentsTolerate: Check = ({ daemonSets, around: { policies }, namespaces }) => {
+export const agentsTolerate: Check = ({ daemonSets, cluster: { policies }, namespaces }) => {
   // Placement is left out: a DaemonSet that has not inherited strands no node.
-  const world = {
+  const context = {
     policies,
     namespaceLabels: (name: string) => namespaces.get(name),
     ownPods: undefined,
@@ -52,7 +52,7 @@ export const agentsTolerate: Check = ({ daemonSets, around: { policies }, namesp
   };
   return daemonSets.flatMap((daemonSet) => {
     const { namespace, name, isIgnored } = daemonSet;
-    const missing = missedBy({ ...daemonSet, isIgnored: false }, world)?.missing;
+    const missing = missedBy({ ...daemonSet, isIgnored: false }, context)?.missing;
     if (!missing) return [];
     const tolerations = missing.map(({ toleration }) => toleration);
     const again = kubectl('-n', namespace, 'patch', 'daemonset', name, '--type=merge', '-p', '{}');
@@ -76,14 +76,14 @@ export const controllerTolerates: Check = (patient) => {
     }));
 };
 
-export const placementsFit: Check = ({ around, policies, nodes }) =>
-  around.policies.placements.flatMap((policy) => {
+export const placementsFit: Check = ({ cluster, policies, nodes }) =>
+  cluster.policies.placements.flatMap((policy) => {
     const source = heldInStatus(policy, policies.find(({ id }) => id === policy.id)?.status);
     if (!source || policy.spec.dryRun) return [];
     const { nodeSelector = {}, nodeAffinity: terms } = inheritable(
       source.placement,
       policy.spec,
-      around.policies.guardedKeys,
+      cluster.policies.guardedKeys,
     );
     const labels = Object.entries(nodeSelector).map(([key, value]) => `${key}=${value}`);
     if (

@@ -75,7 +75,7 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
   };
 
   return {
-    world: state,
+    admission: state,
     ready: state.ready,
     makeCertificates: () => {
       const lifetimes = { caMs: flags.caValidity, servingMs: flags.certValidity };

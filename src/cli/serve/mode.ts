@@ -16,8 +16,8 @@ export interface Runtime {
 
 /** What differs between running standalone and in a cluster. */
 export interface Mode {
-  world: ReviewerDependencies['world'];
-  /** Resolves once the world gives correct answers. */
+  admission: ReviewerDependencies['admission'];
+  /** Resolves once admission gives correct answers. */
   ready: Promise<void>;
   /** Used unless the user brings a certificate. */
   makeCertificates(): Promise<CertificateKeeper>;

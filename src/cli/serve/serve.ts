@@ -90,7 +90,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   await Promise.race([Promise.all([mode.ready, certificate.first()]), aborted(terminating.signal)]);
   if (!terminating.signal.aborted) {
     const options = {
-      world: mode.world,
+      admission: mode.admission,
       log,
       metrics,
       clientCa,

@@ -1,6 +1,6 @@
 import { messageOf } from '../../kube/errors.ts';
 import { UsageError } from '../../policy/usage-error.ts';
-import { fileWorld } from '../../state/file-world.ts';
+import { fileContext } from '../../state/file-context.ts';
 import { ensureCertificateIn } from '../../tls/directory.ts';
 import { pollCertificate } from '../../tls/poll.ts';
 import { loadPolicyFiles } from '../../manifests/policy-files.ts';
@@ -19,7 +19,7 @@ export async function standaloneMode(flags: ServeFlags, { log, now, certificate 
     ...new Set(['localhost', '127.0.0.1', ...(['0.0.0.0', '::', ''].includes(host) ? [] : [host])]),
   ];
   return {
-    world: fileWorld(policies, operatorPod),
+    admission: fileContext(policies, operatorPod),
     ready: Promise.resolve(),
     makeCertificates: () =>
       pollCertificate(

@@ -4,12 +4,12 @@ import { unlessMissing } from '../../kube/errors.ts';
 import { paths, policyPath } from '../../kube/paths.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import { splitPolicyId } from '../../policy/kinds.ts';
-import type { Fleet } from '../../state/fleet.ts';
+import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
 import { planNode, type Plan } from '../../taints/plan.ts';
 import { reportFailure, type LeaderContext } from '../context.ts';
 import { writePlan } from './writer.ts';
-import { Tally } from '../tally.ts';
+import { FindingIndex } from '../finding-index.ts';
 
 const CONCURRENCY = 16;
 /** Conflicts in a row before the node goes to the back of the queue, with backoff. */
@@ -19,21 +19,21 @@ const GONE_TTL_MS = 2000;
 const CACHE_LAG_RETRY_MS = 500;
 
 interface Events {
-  /** The tally has changed for this policy. */
+  /** The index has changed for this policy. */
   findings: [policy: string];
   /** Every node has been planned with the present policies. */
   current: [];
 }
 
 export class NodeLoop extends EventEmitter<Events> {
-  readonly tally = new Tally();
+  readonly findingIndex = new FindingIndex();
   readonly queue: WorkQueue;
   readonly #unplanned = new Set<string>();
   readonly #lookups = new Map<string, Promise<boolean>>();
 
   constructor(
     private readonly context: LeaderContext,
-    private readonly fleet: Fleet,
+    private readonly cache: LeaderCache,
   ) {
     super();
     this.queue = new WorkQueue({
@@ -41,9 +41,9 @@ export class NodeLoop extends EventEmitter<Events> {
       work: (name) => this.#reconcile(name),
       onError: (name, error) => reportFailure(context, 'nodes', name, error),
     });
-    fleet.on('node', (name) => this.queue.add(name));
-    fleet.on('all', () => {
-      for (const { name } of fleet.nodes.values()) {
+    cache.on('node', (name) => this.queue.add(name));
+    cache.on('all', () => {
+      for (const { name } of cache.nodes.values()) {
         this.#unplanned.add(name);
         this.queue.add(name);
       }
@@ -51,13 +51,13 @@ export class NodeLoop extends EventEmitter<Events> {
     });
   }
 
-  /** Whether the tally describes every node under the present policies. */
+  /** Whether the index describes every node under the present policies. */
   get isCurrent(): boolean {
-    return this.#unplanned.size === 0 && this.fleet.isWarm;
+    return this.#unplanned.size === 0 && this.cache.isWarm;
   }
 
   hasPlanned(name: string): boolean {
-    return this.fleet.nodes.synced && !this.#unplanned.has(name);
+    return this.cache.nodes.synced && !this.#unplanned.has(name);
   }
 
   get isSaturated(): boolean {
@@ -65,10 +65,10 @@ export class NodeLoop extends EventEmitter<Events> {
   }
 
   async #reconcile(name: string): Promise<void> {
-    const { context, fleet } = this;
+    const { context, cache } = this;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       // Both end in the event `all`, which brings the node back.
-      if (!fleet.nodes.synced || !context.state.isCompiled) return;
+      if (!cache.nodes.synced || !context.state.isCompiled) return;
       let plan = this.#plan(name);
       const unknown = plan?.formerOwners.filter((id) => !this.#isCached(id)) ?? [];
       if (unknown.length > 0) {
@@ -76,22 +76,22 @@ export class NodeLoop extends EventEmitter<Events> {
         if (!areGone || !context.state.isCompiled) return this.queue.addAfter(name, CACHE_LAG_RETRY_MS);
         plan = this.#plan(name);
       }
-      const node = fleet.node(name);
+      const node = cache.node(name);
       if (!node || !plan) return;
       if (plan.recheckAt < Infinity) this.queue.addAfter(name, plan.recheckAt - context.now());
-      if (!plan.isChange || (await writePlan(context, fleet, node, plan))) return;
+      if (!plan.isChange || (await writePlan(context, cache, node, plan))) return;
       const fresh = await unlessMissing(context.client.get<RawNode>(paths.nodes({ name })));
       if (!fresh) return;
-      fleet.nodes.offer(fresh);
+      cache.nodes.offer(fresh);
     }
     throw new Error('other writers keep changing the node');
   }
 
   #plan(name: string): Plan | undefined {
-    const node = this.fleet.node(name);
-    const plan = node && planNode(node, this.fleet, this.context.now());
+    const node = this.cache.node(name);
+    const plan = node && planNode(node, this.cache, this.context.now());
     this.context.metrics.nodePlans.inc();
-    for (const policy of this.tally.update(name, plan?.findings ?? [])) this.emit('findings', policy);
+    for (const policy of this.findingIndex.update(name, plan?.findings ?? [])) this.emit('findings', policy);
     if (this.#unplanned.delete(name) && this.#unplanned.size === 0) this.emit('current');
     return plan;
   }

@@ -1,7 +1,7 @@
 // A slot frees when another node changes or when time passes, neither of which wakes the nodes that wait for it.
 import { sleep } from '../../kube/timing.ts';
 import { resolveLimit, type NodeLimit } from '../../policy/node-limit.ts';
-import type { Fleet } from '../../state/fleet.ts';
+import type { LeaderCache } from '../../state/leader-cache.ts';
 import { REMEDIATIONS } from '../../taints/budgets.ts';
 import type { LeaderContext } from '../context.ts';
 import type { NodeLoop } from './loop.ts';
@@ -10,21 +10,21 @@ const INTERVAL_MS = 1000;
 
 export async function wakeForBudgets(
   { signal, now }: LeaderContext,
-  fleet: Fleet,
+  cache: LeaderCache,
   nodes: NodeLoop,
 ): Promise<void> {
   const wake = (budget: string, limit: NodeLimit, policies: readonly { id: string }[]): void => {
-    const waiting = policies.flatMap(({ id }) => [...nodes.tally.nodes(id, 'over-budget')]);
+    const waiting = policies.flatMap(({ id }) => [...nodes.findingIndex.nodes(id, 'over-budget')]);
     if (
       waiting.length === 0 ||
-      fleet.budgets.usedBy(budget, now()).size >= resolveLimit(limit, fleet.nodeCount)
+      cache.budgets.usedBy(budget, now()).size >= resolveLimit(limit, cache.nodeCount)
     )
       return;
     for (const node of waiting) nodes.queue.add(node);
   };
   while (!signal.aborted) {
-    for (const rule of fleet.policies.rules) wake(rule.id, rule.spec.maxNoExecuteNodes, [rule]);
-    wake(REMEDIATIONS, fleet.settings.maxRemediations, fleet.remediations);
+    for (const rule of cache.policies.rules) wake(rule.id, rule.spec.maxNoExecuteNodes, [rule]);
+    wake(REMEDIATIONS, cache.settings.maxRemediations, cache.remediations);
     await sleep(INTERVAL_MS, signal);
   }
 }

@@ -3,11 +3,11 @@ import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { paths } from '../../kube/paths.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { RECORD_ANNOTATION } from '../../policy/names.ts';
-import type { Fleet } from '../../state/fleet.ts';
+import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
 import { clockStart } from '../../taints/gate-verdict.ts';
 import type { Plan } from '../../taints/plan.ts';
-import type { NodeView } from '../../taints/surroundings.ts';
+import type { NodeView } from '../../taints/cluster-view.ts';
 import type { LeaderContext } from '../context.ts';
 
 /** Every write replaces the whole list of taints, so it is made only against the version that was planned on. */
@@ -43,25 +43,25 @@ function report({ events, log, metrics, now }: LeaderContext, { name, uid }: Nod
 /** To be called in the same turn of the event loop as the plan. False when the node has changed or gone since. */
 export async function writePlan(
   context: LeaderContext,
-  fleet: Fleet,
+  cache: LeaderCache,
   node: NodeView,
   plan: Plan,
 ): Promise<boolean> {
   const { name } = node;
-  const version = fleet.nodes.versionOf(name);
+  const version = cache.nodes.versionOf(name);
   if (!version) return false;
-  fleet.budgets.reserve(name, plan.slotsTaken);
+  cache.budgets.reserve(name, plan.slotsTaken);
   try {
     const written = await unlessMissing(patchTaints(context.client, name, version, plan));
     if (!written) return false;
-    fleet.nodes.offer(written);
+    cache.nodes.offer(written);
     report(context, node, plan);
     return true;
   } catch (error) {
     if (hasStatus(error, 409)) return false;
-    if (!hasStatus(error, 400, 401, 403, 422, 429)) fleet.budgets.doubt(name, plan.slotsTaken, context.now());
+    if (!hasStatus(error, 400, 401, 403, 422, 429)) cache.budgets.doubt(name, plan.slotsTaken, context.now());
     throw error;
   } finally {
-    fleet.budgets.release(name);
+    cache.budgets.release(name);
   }
 }

@@ -1,18 +1,18 @@
-import type { World } from '../admission/types.ts';
+import type { AdmissionContext } from '../admission/types.ts';
 import { matches, nameLabel } from '../policy/matcher.ts';
 import { namespaceOf, replicasOf, sourceFrom } from '../policy/placement.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import type { Labels, Pod } from '../scheduling/objects.ts';
 
 /**
- * The world as files describe it. The one pod stands for taintkeeper's own, and is also the source of each policy
+ * Admission's context as files describe it. The one pod stands for taintkeeper's own, and is also the source of each policy
  * whose `source` it matches. A namespace that is not given has only its name label.
  */
-export function fileWorld(
+export function fileContext(
   policies: PolicySet,
   operatorPod: Pod | undefined,
   namespaces: ReadonlyMap<string, Labels> = new Map(),
-): World {
+): AdmissionContext {
   const namespaceLabels = (name: string): Labels => ({ ...namespaces.get(name), ...nameLabel(name) });
   if (!operatorPod) return { policies, namespaceLabels, ownPods: undefined, sourceOf: () => undefined };
   const source = sourceFrom(operatorPod);

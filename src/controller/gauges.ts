@@ -1,10 +1,10 @@
-import type { Fleet } from '../state/fleet.ts';
+import type { LeaderCache } from '../state/leader-cache.ts';
 import { conditionIn } from '../state/stored-policy.ts';
 import type { LeaderContext } from './context.ts';
 import { gateCounts } from './gate-status.ts';
-import type { Census, Sample } from './metrics.ts';
+import type { LeaderGauges, Sample } from './metrics.ts';
 import { ruleCounts } from './rule-status.ts';
-import type { Tally } from './tally.ts';
+import type { FindingIndex } from './finding-index.ts';
 
 /** The status field `nodesTimedOut` becomes the state `timed_out`. */
 function byState(labels: Record<string, string>, counts: Record<string, number>): Sample[] {
@@ -14,17 +14,21 @@ function byState(labels: Record<string, string>, counts: Record<string, number>)
   });
 }
 
-export function takeCensus({ state, now }: LeaderContext, fleet: Fleet, tally: Tally): Census {
+export function leaderGauges(
+  { state, now }: LeaderContext,
+  cache: LeaderCache,
+  findingIndex: FindingIndex,
+): LeaderGauges {
   const remediationsIn = (found: 'tainted' | 'over-budget') =>
-    fleet.remediations.filter(({ id }) => tally.count(id, found) > 0);
+    cache.remediations.filter(({ id }) => findingIndex.count(id, found) > 0);
   return {
     gateNodes: () =>
-      state.policies.gates.flatMap((gate) => byState({ gate: gate.name }, gateCounts(gate, tally))),
+      state.policies.gates.flatMap((gate) => byState({ gate: gate.name }, gateCounts(gate, findingIndex))),
     ruleNodes: () =>
-      state.policies.rules.flatMap((rule) => byState({ rule: rule.name }, ruleCounts(rule, tally))),
+      state.policies.rules.flatMap((rule) => byState({ rule: rule.name }, ruleCounts(rule, findingIndex))),
     remediations() {
       const [active, waiting] = [remediationsIn('tainted').length, remediationsIn('over-budget').length];
-      return byState({}, { active, waiting, idle: fleet.remediations.length - active - waiting });
+      return byState({}, { active, waiting, idle: cache.remediations.length - active - waiting });
     },
     oldestRemediation: () =>
       remediationsIn('tainted')

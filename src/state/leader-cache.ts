@@ -12,7 +12,7 @@ import { Budgets } from '../taints/budgets.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
 import { policiesIn } from '../taints/record.ts';
 import { protectedPods } from '../taints/rules.ts';
-import type * as View from '../taints/surroundings.ts';
+import type * as View from '../taints/cluster-view.ts';
 import type { ClusterState } from './cluster-state.ts';
 import { MultiMap } from './multi-map.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
@@ -20,7 +20,7 @@ import { PodWatches } from './pod-watches.ts';
 import { RemediationList, toRemediation } from './remediation-list.ts';
 import type { StoredPolicy } from './stored-policy.ts';
 import { trimNode, type RawNode } from './trim-node.ts';
-import { trimAgentPod, trimDaemonSet, trimResident } from './trim-workload.ts';
+import { trimAgentPod, trimDaemonSet, trimBoundPod } from './trim-workload.ts';
 import type { CachedAgentPod, RawDaemonSet, RawPod } from './trim-workload.ts';
 
 interface Events {
@@ -33,7 +33,7 @@ interface Events {
   warm: [];
 }
 
-export class Fleet extends EventEmitter<Events> implements View.Surroundings {
+export class LeaderCache extends EventEmitter<Events> implements View.ClusterView {
   readonly nodes: Reflector<RawNode, View.NodeView>;
   readonly allDaemonSets: Reflector<RawDaemonSet, View.DaemonSetView>;
   readonly budgets: Budgets;
@@ -41,7 +41,7 @@ export class Fleet extends EventEmitter<Events> implements View.Surroundings {
   readonly byTaintKey = new MultiMap<string, string>();
   readonly byOwner = new MultiMap<string, string>();
   readonly #agentPods: PodWatches<RawPod, CachedAgentPod>;
-  readonly #residents: PodWatches<RawPod, View.Resident>;
+  readonly #boundPods: PodWatches<RawPod, View.BoundPod>;
   readonly #features: NodeFeatureWatch;
   #matched = new WeakMap<PodMatcher, View.DaemonSetView[]>();
   #remediations: RemediationList | undefined;
@@ -83,8 +83,8 @@ export class Fleet extends EventEmitter<Events> implements View.Surroundings {
       },
     });
     const onSynced = (): void => void this.emit('all');
-    this.#residents = new PodWatches(context, {
-      trim: trimResident,
+    this.#boundPods = new PodWatches(context, {
+      trim: trimBoundPod,
       nodeOf: ({ node }) => node,
       onChange: ({ node }) => this.emit('node', node),
       onSynced,
@@ -105,14 +105,14 @@ export class Fleet extends EventEmitter<Events> implements View.Surroundings {
   }
 
   get isWarm(): boolean {
-    const caches = [this.nodes, this.allDaemonSets, this.#agentPods, this.#residents, this.#features];
+    const caches = [this.nodes, this.allDaemonSets, this.#agentPods, this.#boundPods, this.#features];
     return caches.every(({ synced }) => synced);
   }
 
   async run(signal: AbortSignal): Promise<void> {
     const follow = (): void => {
       this.#features.follow(discoveredFeatures(this.policies));
-      this.#residents.follow(protectedPods(this.policies));
+      this.#boundPods.follow(protectedPods(this.policies));
       this.#followAgents();
       this.emit('all');
     };
@@ -130,7 +130,7 @@ export class Fleet extends EventEmitter<Events> implements View.Surroundings {
     follow();
     await Promise.all([this.nodes.run(signal), this.allDaemonSets.run(signal)]);
     this.state.off('policies', follow).off('namespaces', onNamespaces).off('object', onObject);
-    for (const watches of [this.#agentPods, this.#residents]) watches.follow([]);
+    for (const watches of [this.#agentPods, this.#boundPods]) watches.follow([]);
     this.#features.follow(new Set());
   }
 
@@ -153,8 +153,8 @@ export class Fleet extends EventEmitter<Events> implements View.Surroundings {
     return this.#agentPods.onNode(pods, node);
   }
 
-  residents(matcher: PodMatcher, node: string): View.Resident[] | undefined {
-    const pods = this.#residents.onNode(matcher, node);
+  boundPods(matcher: PodMatcher, node: string): View.BoundPod[] | undefined {
+    const pods = this.#boundPods.onNode(matcher, node);
     return pods && picked(matcher, pods, this.state);
   }
 

@@ -3,7 +3,7 @@ import { MultiMap } from '../state/multi-map.ts';
 import type { Finding } from '../taints/outcomes.ts';
 
 /** The latest findings of every node, counted by policy and state. */
-export class Tally {
+export class FindingIndex {
   readonly #byNode = new Map<string, readonly Finding[]>();
   readonly #nodes = new MultiMap<string, string>();
 

@@ -8,7 +8,7 @@ import { gatesFor } from './gates.ts';
 import { entryFor } from './ledger.ts';
 import { readRecord, writeRecord, type Entry } from './record.ts';
 
-export interface Newborn {
+export interface RegisteringNode {
   labels: Labels;
   taints: readonly Taint[];
   recordText: unknown;
@@ -16,14 +16,14 @@ export interface Newborn {
   isFromKubelet: boolean;
 }
 
-export interface Birth {
+export interface RegistrationPlan {
   /** The taints to add, and those that dry runs would. */
   additions: { policy: string; taint: Taint; dryRun: boolean }[];
   recordText: unknown;
 }
 
-export function planBirth(node: Newborn, policies: PolicySet): Birth {
-  const additions: Birth['additions'] = [];
+export function planRegistration(node: RegisteringNode, policies: PolicySet): RegistrationPlan {
+  const additions: RegistrationPlan['additions'] = [];
   const taints = [...node.taints];
   for (const { id, spec } of policies.gates) {
     if (!spec.taintNewNodes || !selects(spec.nodeSelector, node.labels)) continue;

@@ -51,7 +51,7 @@ export interface AgentPod {
 }
 
 /** A pod that a NoExecute taint would evict unless it tolerates it. */
-export interface Resident {
+export interface BoundPod {
   namespace: string;
   name: string;
   node: string;
@@ -92,7 +92,7 @@ export const DEFAULT_SETTINGS: Settings = {
 };
 
 /** A lookup gives undefined while its cache is cold. */
-export interface Surroundings {
+export interface ClusterView {
   readonly policies: PolicySet;
   readonly settings: Settings;
   readonly budgets: { usedBy(budget: string, now: number): Set<string> };
@@ -103,6 +103,6 @@ export interface Surroundings {
   node(name: string): NodeView | undefined;
   daemonSets(matcher: PodMatcher): readonly DaemonSetView[] | undefined;
   agentPods(daemonSet: DaemonSetView, node: string): readonly AgentPod[] | undefined;
-  residents(matcher: PodMatcher, node: string): readonly Resident[] | undefined;
+  boundPods(matcher: PodMatcher, node: string): readonly BoundPod[] | undefined;
   nodeFeatures(node: string): readonly NodeFeature[] | undefined;
 }

@@ -2,7 +2,7 @@
 import { chmodSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { shellCommand } from '../src/cli/terminal.ts';
+import { shellCommand } from '../src/diagnosis/text.ts';
 import { paths } from '../src/kube/paths.ts';
 import { daemonSet, DATADOG_AGENT, DATADOG_TAINT } from '../test/builders.ts';
 import { kubernetesTool } from '../test/harness/binaries.ts';

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
+import { printable } from '../diagnosis/text.ts';
 import { UsageError } from '../policy/usage-error.ts';
-import { describeFailure, printable } from './errors.ts';
+import { describeFailure } from './errors.ts';
 import { createProgram } from './program.ts';
 
 // A reader such as `head` may close the pipe early.

@@ -1,6 +1,7 @@
 // `prune`: removes every taint, annotation and finalizer that taintkeeper owns.
 import { setFinalizer } from '../controller/finalizer-loop.ts';
 import { patchTaints } from '../controller/nodes/writer.ts';
+import { shellCommand } from '../diagnosis/text.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, unlessMissing } from '../kube/errors.ts';
 import { isHeld } from '../kube/lease.ts';
@@ -14,7 +15,7 @@ import { entryFor } from '../taints/ledger.ts';
 import type { ClusterReader } from '../state/cluster-reader.ts';
 import { describeFailure } from './errors.ts';
 import { readerFor, type ClusterFlags } from './find-cluster.ts';
-import { say, sayJson, sayTable, shellCommand, warn, withProgress } from './terminal.ts';
+import { say, sayJson, sayTable, warn, withProgress } from './terminal.ts';
 
 export interface PruneFlags extends ClusterFlags {
   dryRun?: boolean;

@@ -1,6 +1,6 @@
 // What the commands print.
 import { styleText } from 'node:util';
-import { printable } from './errors.ts';
+import { oneLine, printable } from '../diagnosis/text.ts';
 
 type Style = 'bold' | 'red' | 'green' | 'yellow' | 'cyan';
 
@@ -11,15 +11,15 @@ export function say(text = '', style?: Style): void {
 }
 
 export function warn(text: string): void {
-  process.stderr.write(`warning: ${printable(text)}\n`);
+  process.stderr.write(`warning: ${oneLine(text)}\n`);
 }
 
 export function sayJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, undefined, 2)}\n`);
+  process.stdout.write(`${printable(JSON.stringify(value, undefined, 2))}\n`);
 }
 
 export function sayTable(rows: readonly (readonly string[])[], indent = ''): void {
-  const cells = rows.map((row) => row.map((cell) => printable(cell).replaceAll('\n', ' ')));
+  const cells = rows.map((row) => row.map(oneLine));
   const widths: number[] = [];
   for (const row of cells)
     for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
@@ -37,11 +37,4 @@ export async function withProgress<T>(work: (show: (text: string) => void) => Pr
   } finally {
     show('');
   }
-}
-
-/** A command that can be pasted into a shell, whatever its words hold. */
-export function shellCommand(...words: string[]): string {
-  return words
-    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`))
-    .join(' ');
 }

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { shellCommand } from '../../src/cli/terminal.ts';
+import { shellCommand } from '../../src/diagnosis/text.ts';
 import { freePorts, scratchFolder, succeed } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 

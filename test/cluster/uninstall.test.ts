@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { shellCommand } from '../../src/cli/terminal.ts';
+import { shellCommand } from '../../src/diagnosis/text.ts';
 import { daemonSet, gate, gateTaint, remediation, rule, taint } from '../builders.ts';
 import { kubernetesTool } from '../harness/binaries.ts';
 import { startCluster } from '../harness/cluster.ts';

@@ -1,12 +1,13 @@
 // Whether autoscalers have been told that taintkeeper's taints pass.
 import { KARPENTER_POOL_LABEL } from '../../autoscaler/node-groups.ts';
 import { flagFor, karpenterExpects, whyDropped } from '../../autoscaler/recognised-taints.ts';
+import { kubectl } from '../../diagnosis/text.ts';
 import { paths, type KubeObject } from '../../kube/paths.ts';
 import { REMEDIATION_TAINT } from '../../policy/names.ts';
 import { own, type Labels, type Requirement, type Taint } from '../../scheduling/objects.ts';
 import { selects } from '../../scheduling/selectors.ts';
 import { formatTaint, taintId } from '../../scheduling/taints.ts';
-import { gatesInUse, kubectl, type Check } from './check.ts';
+import { gatesInUse, type Check } from './check.ts';
 
 interface NodePool extends KubeObject {
   spec?: {

@@ -1,10 +1,10 @@
 import type { AutoscalerFlags } from '../../autoscaler/recognised-taints.ts';
+import { kubectl } from '../../diagnosis/text.ts';
 import type { Gate } from '../../policy/gate-order.ts';
 import type { Pod } from '../../scheduling/objects.ts';
 import type { Registration } from '../../tls/in-cluster.ts';
 import type { ClusterReader } from '../../state/cluster-reader.ts';
 import type { Snapshot } from '../../state/read-snapshot.ts';
-import { shellCommand } from '../terminal.ts';
 
 export interface Problem {
   message: string;
@@ -23,10 +23,6 @@ export interface Patient extends Snapshot {
 }
 
 export type Check = (patient: Patient) => Problem[] | Promise<Problem[]>;
-
-export function kubectl(...words: string[]): string {
-  return shellCommand('kubectl', ...words);
-}
 
 export function showLogs({ home }: Patient): string {
   return kubectl('-n', home.namespace, 'logs', `deployment/${home.name}`);

@@ -1,5 +1,6 @@
 // Whether taintkeeper itself is working.
 import { randomBytes } from 'node:crypto';
+import { kubectl } from '../../diagnosis/text.ts';
 import { hasStatus, messageOf, unlessMissing } from '../../kube/errors.ts';
 import { isHeld } from '../../kube/lease.ts';
 import { paths, type KubeObject } from '../../kube/paths.ts';
@@ -10,7 +11,7 @@ import { requirementsOf, selects } from '../../scheduling/selectors.ts';
 import type { Secret } from '../../tls/in-cluster.ts';
 import { expiryOf, splitBundle } from '../../tls/pem.ts';
 import { fromBase64 } from '../../tls/secret-format.ts';
-import { kubectl, showLogs, type Check, type Patient, type Problem } from './check.ts';
+import { showLogs, type Check, type Patient, type Problem } from './check.ts';
 
 const EXPIRY_WARNING_MS = 7 * 86_400_000;
 

@@ -1,4 +1,5 @@
 // Nodes that stay behind a gate.
+import { kubectl, shellCommand } from '../../diagnosis/text.ts';
 import { durationMs } from '../../policy/duration.ts';
 import { RECORD_ANNOTATION } from '../../policy/names.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
@@ -7,8 +8,7 @@ import { whyShut } from '../../taints/gate-verdict.ts';
 import type { GateOutcome } from '../../taints/gates.ts';
 import { planNode } from '../../taints/plan.ts';
 import type { NodeView } from '../../taints/cluster-view.ts';
-import { shellCommand } from '../terminal.ts';
-import { kubectl, type Check, type Patient, type Problem } from './check.ts';
+import { type Check, type Patient, type Problem } from './check.ts';
 
 const MAX_LISTED = 20;
 

@@ -1,5 +1,6 @@
 // Whether the policies can do what they say.
 import { missedBy } from '../../admission/repair.ts';
+import { kubectl } from '../../diagnosis/text.ts';
 import { describeMatcher } from '../../policy/matcher.ts';
 import { inheritable } from '../../policy/placement.ts';
 import { formatProblem } from '../../policy/problems.ts';
@@ -12,7 +13,7 @@ import { heldInStatus } from '../../state/sources.ts';
 import { conditionIn } from '../../state/stored-policy.ts';
 import { absentAgents } from '../../taints/agents.ts';
 import { toYaml } from '../../manifests/yaml-splice.ts';
-import { gatesInUse, kubectl, type Check } from './check.ts';
+import { gatesInUse, type Check } from './check.ts';
 
 function tolerationsYaml(tolerations: readonly Toleration[]): string {
   return ['tolerations:', ...tolerations.map((each) => `  - ${toYaml(each, true).trimEnd()}`)].join('\n');

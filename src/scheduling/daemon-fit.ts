@@ -1,8 +1,8 @@
 // Which nodes the DaemonSet controller gives a pod.
-import { requiredTerms, whyNotSelected } from './affinity.ts';
 import type { Labels, PodSpec, Taint, Toleration } from './objects.ts';
+import { obstacleTo, type Obstacle } from './obstacles.ts';
 import { formatTaint } from './taints.ts';
-import { daemonSetTolerations, firstUntolerated } from './tolerations.ts';
+import { daemonSetTolerations } from './tolerations.ts';
 
 /** The template's tolerations, and those that the controller adds. */
 export function daemonTolerations(spec: PodSpec): Toleration[] {
@@ -10,14 +10,16 @@ export function daemonTolerations(spec: PodSpec): Toleration[] {
 }
 
 /** Undefined when a DaemonSet with this template gets a pod on the node. */
-export function whyDaemonDoesNotFit(
+export function daemonObstacle(
   spec: PodSpec,
   node: { name: string; labels: Labels },
   taints: readonly Taint[],
-): string | undefined {
-  if (spec.nodeName && spec.nodeName !== node.name) return 'its nodeName does not match';
-  const unmet = whyNotSelected({ nodeSelector: spec.nodeSelector, terms: requiredTerms(spec) }, node);
-  if (unmet) return `its ${unmet} does not match`;
-  const taint = taints.length > 0 ? firstUntolerated(daemonTolerations(spec), taints) : undefined;
-  return taint && `it does not tolerate ${formatTaint(taint)}`;
+): Obstacle | undefined {
+  return obstacleTo(spec, node, taints, taints.length > 0 ? daemonTolerations(spec) : []);
+}
+
+export function whyDaemonDoesNotFit(...question: Parameters<typeof daemonObstacle>): string | undefined {
+  const obstacle = daemonObstacle(...question);
+  if (obstacle?.type === 'taint') return `it does not tolerate ${formatTaint(obstacle.taint)}`;
+  return obstacle && `its ${obstacle.type === 'affinity' ? 'node affinity' : obstacle.type} does not match`;
 }

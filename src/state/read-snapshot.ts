@@ -1,17 +1,14 @@
 // What `explain` and `doctor` need in order to plan as the leader does.
-import * as z from 'zod';
 import type { Lease } from '../kube/lease.ts';
 import { paths, type KubeObject } from '../kube/paths.ts';
-import { SETTINGS_ANNOTATION } from '../policy/names.ts';
-import { nodeLimit } from '../policy/node-limit.ts';
-import { parseStored } from '../policy/stored.ts';
-import { own, type Labels } from '../scheduling/objects.ts';
+import { type Labels } from '../scheduling/objects.ts';
+import { readSettings } from './published.ts';
 import { snapshotOf, type Lists } from './snapshot.ts';
 import { compileStored } from './stored-policy.ts';
 import { NODE_NAME_LABEL, trimNode, trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
 import { trimDaemonSet } from './trim-workload.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
-import { DEFAULT_SETTINGS, type NodeView, type Settings, type ClusterView } from '../taints/cluster-view.ts';
+import { type NodeView, type ClusterView } from '../taints/cluster-view.ts';
 import type { ClusterReader } from './cluster-reader.ts';
 
 export interface Snapshot extends Lists {
@@ -21,12 +18,6 @@ export interface Snapshot extends Lists {
   now: number;
 }
 
-const settingsSchema = z.object({
-  enableTaints: z.boolean(),
-  maxRemediations: nodeLimit,
-  budgetRestMs: z.number(),
-});
-
 /** With `only`, the other nodes are read only if a budget depends on them. */
 export async function readSnapshot(
   reader: ClusterReader,
@@ -34,8 +25,7 @@ export async function readSnapshot(
   only?: NodeView,
 ): Promise<Snapshot> {
   const [policies, lease] = await Promise.all([reader.policies(), reader.lease()]);
-  const settings: Settings =
-    parseStored(settingsSchema, own(lease?.metadata.annotations, SETTINGS_ANNOTATION)) ?? DEFAULT_SETTINGS;
+  const settings = readSettings(lease);
   const hasBudgets = policies.some(
     ({ parsed }) => parsed.kind === 'NodeTaintRule' || parsed.kind === 'NodeRemediation',
   );

@@ -7,7 +7,7 @@ export interface KeyPair {
   key: string;
 }
 
-function parse(pem: string): X509Certificate | undefined {
+export function parse(pem: string): X509Certificate | undefined {
   try {
     return new X509Certificate(pem);
   } catch {

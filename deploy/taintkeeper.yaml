@@ -76,9 +76,10 @@ rules:
   - apiGroups: [nfd.k8s-sigs.io]
     resources: [nodefeatures]
     verbs: [list, watch]
+  # A DaemonSet's FailedCreate Events say why its pod was refused.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, list, watch]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
@@ -89,6 +90,41 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [taintkeeper]
     verbs: [get, list, watch, patch]
+---
+# Source: taintkeeper/templates/viewer.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: taintkeeper-viewer
+  labels:
+    app.kubernetes.io/name: taintkeeper
+    app.kubernetes.io/instance: "taintkeeper"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [taintkeeper.dev]
+    resources: [startupgates, placementpolicies, nodetaintrules, noderemediations]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [nodes, pods, namespaces, events]
+    verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments]
+    verbs: [get, list]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes]
+    verbs: [get, list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [get, list]
+  - apiGroups: [nfd.k8s-sigs.io]
+    resources: [nodefeatures]
+    verbs: [get, list]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [get, list]
 ---
 # Source: taintkeeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -29,9 +29,10 @@ rules:
   - apiGroups: [nfd.k8s-sigs.io]
     resources: [nodefeatures]
     verbs: [list, watch]
+  # A DaemonSet's FailedCreate Events say why its pod was refused.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, list, watch]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]

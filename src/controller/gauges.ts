@@ -41,5 +41,6 @@ export function leaderGauges(
           const ready = conditionIn(status, 'Ready');
           return ready ? [[{ policy: id }, Number(ready.status === 'True')]] : [];
         }),
+    problems: () => [],
   };
 }

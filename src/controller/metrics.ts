@@ -10,6 +10,7 @@ export interface LeaderGauges {
   remediations(): Sample[];
   oldestRemediation(): Sample[];
   policyReady(): Sample[];
+  problems(): Sample[];
 }
 
 export function controllerMetrics(registry: Registry) {
@@ -32,7 +33,7 @@ export function controllerMetrics(registry: Registry) {
   counted(
     'gateNodes',
     'taintkeeper_gate_nodes',
-    'Nodes that are waiting, timed_out or stranded, as in the status.',
+    'Nodes that are waiting, timed_out, stranded or uncovered, as in the status.',
     ['gate', 'state'],
   );
   counted(
@@ -55,6 +56,12 @@ export function controllerMetrics(registry: Registry) {
     'taintkeeper_policy_ready',
     'Whether a policy, other than a NodeRemediation, is Ready.',
     ['policy'],
+  );
+  counted(
+    'problems',
+    'taintkeeper_problems',
+    'Problems that the leader sees now, by the reason in the status.',
+    ['reason'],
   );
   return {
     source,

@@ -1,0 +1,190 @@
+// Whether the autoscalers have been told the truth about taintkeeper's taints.
+import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
+import type { NodePoolView } from '../autoscaler/node-pools.ts';
+import { whyDropped, type AutoscalerFlags } from '../autoscaler/recognised-taints.ts';
+import {
+  isAtLeast,
+  isBefore,
+  READINESS_PREFIX_SINCE,
+  STARTUP_TAINT_PREFIX_SINCE,
+  type Version,
+} from '../autoscaler/versions.ts';
+import { declares, type Gate } from '../policy/gate-order.ts';
+import { REMEDIATION_TAINT } from '../policy/names.ts';
+import type { Requirement, Taint } from '../scheduling/objects.ts';
+import { sameIdentity, taintId } from '../scheduling/taints.ts';
+import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
+import { READINESS_PREFIX } from '../taints/known-taints.ts';
+import { poolFit, type PoolFit } from './pool-fit.ts';
+
+export interface ClusterAutoscaler {
+  /** `namespace/name`. */
+  pod: string;
+  flags: AutoscalerFlags;
+  version?: Version;
+}
+
+export interface AutoscalerInput {
+  /** In force and in use, with no dry runs. */
+  gates: readonly Gate[];
+  cluster: ClusterView;
+  nodes: readonly NodeView[];
+  nodePools: readonly NodePoolView[];
+  autoscalers: readonly ClusterAutoscaler[];
+  karpenterVersion?: Version;
+}
+
+export type PoolFault =
+  | { type: 'undeclared'; taint: Taint }
+  | { type: 'mismatch'; taint: Taint; gate: string; wanted: Taint }
+  | { type: 'permanent'; taint: Taint; gate: string }
+  | { type: 'unselected'; taint: Taint; gate: string }
+  | { type: 'no-agent'; taint: Taint; gate: string; why: string };
+
+export type AutoscalerFinding =
+  | { type: 'autoscaler-unaware'; pod: string; key: string }
+  | { type: 'autoscaler-lacks-prefix-flag'; pod: string; version: Version }
+  /** `lists` are those that change, as they are with every fault mended. */
+  | {
+      type: 'pool-taints';
+      pool: string;
+      faults: PoolFault[];
+      lists: { taints?: Taint[]; startupTaints?: Taint[] };
+    }
+  | { type: 'pool-partly-gated'; pool: string; gate: string; taint: Taint }
+  /** `matchExpressions` are the gate's own, and one that leaves the pools out. */
+  | {
+      type: 'gate-taints-pool-without-agent';
+      gate: string;
+      taint: Taint;
+      pools: { name: string; why: string }[];
+      matchExpressions: Requirement[];
+    };
+
+function clusterAutoscalerFindings({ gates, cluster, autoscalers }: AutoscalerInput): AutoscalerFinding[] {
+  const keys = new Set(gates.map(({ spec }) => spec.taint.key));
+  if (cluster.remediations.length > 0) keys.add(REMEDIATION_TAINT);
+  // Where the version is unknown the flag is believed, since a release that lacks it does not start.
+  const lacksFlag = ({ flags, version }: ClusterAutoscaler): boolean =>
+    !!flags.startupTaintPrefix?.length && isBefore(version, STARTUP_TAINT_PREFIX_SINCE);
+  const findings = [...keys].flatMap((key): AutoscalerFinding[] => {
+    const unaware = autoscalers.find(
+      (each) => !whyDropped(key, lacksFlag(each) ? { ...each.flags, startupTaintPrefix: [] } : each.flags),
+    );
+    return unaware ? [{ type: 'autoscaler-unaware', pod: unaware.pod, key }] : [];
+  });
+  const old = autoscalers.find(lacksFlag);
+  if (old?.version)
+    findings.unshift({ type: 'autoscaler-lacks-prefix-flag', pod: old.pod, version: old.version });
+  return findings;
+}
+
+/** A pool's two lists, which each step mends further. */
+interface Draft {
+  taints: Taint[];
+  startupTaints: Taint[];
+  faults: PoolFault[];
+}
+
+/** Takes out a taint that nothing would lift. */
+function withdraw(draft: Draft, fit: PoolFit, gate: Gate): void {
+  const { taint: wanted } = gate.spec;
+  const isIt = (taint: Taint): boolean => fit.gates.some(({ spec }) => declares(spec.taint, taint));
+  const isStartup = (taint: Taint): boolean => sameIdentity(taint, wanted);
+  for (const taint of [...draft.taints.filter(isIt), ...draft.startupTaints.filter(isStartup)]) {
+    const fault = { taint, gate: gate.name };
+    draft.faults.push(
+      fit.type === 'no-agent'
+        ? { type: 'no-agent', ...fault, why: fit.why }
+        : { type: 'unselected', ...fault },
+    );
+  }
+  draft.taints = draft.taints.filter((taint) => !isIt(taint));
+  draft.startupTaints = draft.startupTaints.filter((taint) => !isStartup(taint));
+}
+
+/** Leaves what the pool says of the taint as one right entry in `startupTaints`. */
+function correct(draft: Draft, fit: PoolFit, gate: Gate, gates: readonly Gate[]): void {
+  const { taint: wanted } = gate.spec;
+  const isRight = (taint: Taint): boolean => fit.gates.some(({ spec }) => declares(spec.taint, taint));
+  // An entry with another effect is a slip, unless it is another gate's.
+  const isMeant = (taint: Taint): boolean =>
+    sameIdentity(taint, wanted) ||
+    (taint.key === wanted.key && !gates.some(({ spec }) => sameIdentity(spec.taint, taint)));
+  const permanent = draft.taints.filter((taint) => sameIdentity(taint, wanted));
+  const meant = [...draft.startupTaints.filter(isMeant), ...permanent];
+  const [first] = meant;
+  if (!first) return;
+  // Karpenter tells taints apart by key and effect, and refuses a pool that has one in both lists.
+  const entry = meant.find(isRight) ?? { ...wanted, value: wanted.value ?? first.value };
+  for (const taint of permanent) draft.faults.push({ type: 'permanent', taint, gate: gate.name });
+  for (const taint of meant.filter((each) => !isRight(each)))
+    draft.faults.push({ type: 'mismatch', taint, gate: gate.name, wanted });
+  draft.taints = draft.taints.filter((taint) => !permanent.includes(taint));
+  const kept = draft.startupTaints.flatMap((taint) =>
+    taint === first ? [entry] : isMeant(taint) ? [] : [taint],
+  );
+  draft.startupTaints = kept.includes(entry) ? kept : [...kept, entry];
+}
+
+/** An agent that lifts its own taint does so whether or not the gate selects the node. */
+function liftsItself(pool: NodePoolView, gate: Gate, input: AutoscalerInput): boolean {
+  const anywhere = { ...gate, spec: { ...gate.spec, nodeSelector: undefined } };
+  return gate.spec.removal === 'External' && poolFit(pool, [anywhere], input).type !== 'no-agent';
+}
+
+function poolFindings(pool: NodePoolView, input: AutoscalerInput): AutoscalerFinding[] {
+  const draft: Draft = { taints: [...pool.taints], startupTaints: [...pool.startupTaints], faults: [] };
+  const findings: AutoscalerFinding[] = [];
+  for (const id of new Set(input.gates.map(({ spec }) => taintId(spec.taint)))) {
+    const fit = poolFit(
+      pool,
+      input.gates.filter(({ spec }) => taintId(spec.taint) === id),
+      input,
+    );
+    const gate = fit.gates.find(({ spec }) => spec.taint.value) ?? fit.gates[0];
+    if (!gate) continue;
+    if (fit.type === 'unselected' || fit.type === 'no-agent') {
+      if (fit.type === 'no-agent' || !liftsItself(pool, gate, input)) withdraw(draft, fit, gate);
+      continue;
+    }
+    correct(draft, fit, gate, input.gates);
+    const { taint } = gate.spec;
+    const isDisregarded =
+      taint.key.startsWith(READINESS_PREFIX) && isAtLeast(input.karpenterVersion, READINESS_PREFIX_SINCE);
+    const isDeclared = draft.startupTaints.some((each) => sameIdentity(each, taint));
+    // Declared on a pool that is only partly gated, the taint shuts the other nodes for good.
+    if (fit.type === 'some' && (isDeclared || !isDisregarded))
+      findings.push({ type: 'pool-partly-gated', pool: pool.name, gate: gate.name, taint });
+    if (fit.type !== 'all' || isDeclared || isDisregarded) continue;
+    draft.faults.push({ type: 'undeclared', taint });
+    draft.startupTaints.push(taint);
+  }
+  if (draft.faults.length === 0) return findings;
+  const changed = (['taints', 'startupTaints'] as const).filter(
+    (list) => JSON.stringify(draft[list]) !== JSON.stringify(pool[list]),
+  );
+  const lists = Object.fromEntries(changed.map((list) => [list, draft[list]]));
+  return [{ type: 'pool-taints', pool: pool.name, faults: draft.faults, lists }, ...findings];
+}
+
+/** One finding for all the pools, since a second patch of the selector would undo the first. */
+function gateFindings(gate: Gate, input: AutoscalerInput): AutoscalerFinding[] {
+  const { taint, taintNewNodes, nodeSelector } = gate.spec;
+  const pools = (taintNewNodes ? input.nodePools : []).flatMap((pool) => {
+    const fit = poolFit(pool, [gate], input);
+    return fit.type === 'no-agent' ? [{ name: pool.name, why: fit.why }] : [];
+  });
+  if (pools.length === 0) return [];
+  const others = { key: KARPENTER_POOL_LABEL, operator: 'NotIn', values: pools.map(({ name }) => name) };
+  const matchExpressions = [...(nodeSelector?.matchExpressions ?? []), others];
+  return [{ type: 'gate-taints-pool-without-agent', gate: gate.name, taint, pools, matchExpressions }];
+}
+
+export function diagnoseAutoscalers(input: AutoscalerInput): AutoscalerFinding[] {
+  return [
+    ...clusterAutoscalerFindings(input),
+    ...input.gates.flatMap((gate) => gateFindings(gate, input)),
+    ...input.nodePools.flatMap((pool) => poolFindings(pool, input)),
+  ];
+}

@@ -1,0 +1,119 @@
+// Whether a gate's taint belongs on the nodes of one NodePool.
+import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
+import {
+  poolListsValues,
+  possibleLabels,
+  requirementsIn,
+  UNNAMED,
+  type NodePoolView,
+} from '../autoscaler/node-pools.ts';
+import type { Gate } from '../policy/gate-order.ts';
+import { requiredTerms } from '../scheduling/affinity.ts';
+import { whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
+import { own, type Labels, type Requirement } from '../scheduling/objects.ts';
+import { requirementsOf, selects } from '../scheduling/selectors.ts';
+import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
+import { lastingTaints } from '../taints/known-taints.ts';
+
+export type PoolFit =
+  /** The gates select every node of the pool, or only some, and their agents run there. */
+  | { type: 'all' | 'some'; gates: Gate[] }
+  /** It depends on an agent that is not installed, or on labels that cannot be foreseen. */
+  | { type: 'unknown'; gates: Gate[] }
+  | { type: 'unselected'; gates: Gate[] }
+  | { type: 'no-agent'; gates: Gate[]; why: string };
+
+/** Set by Node Feature Discovery and the GPU Operator once a node is up, so no pool declares them. */
+const LATE_LABEL = /^(feature\.node\.kubernetes\.io|nvidia\.com)\//;
+
+/** Undefined when each of the gate's agents that is installed can run on such a node. */
+function whyNoAgent(
+  gate: Gate,
+  labels: Labels,
+  pool: NodePoolView,
+  cluster: ClusterView,
+): string | undefined {
+  const taints = lastingTaints(pool.taints, cluster.policies);
+  for (const matcher of gate.spec.agents) {
+    const reasons = (cluster.daemonSets(matcher) ?? []).map(({ namespace, name, spec }) => {
+      const why = whyDaemonDoesNotFit(spec, { name: UNNAMED, labels }, taints);
+      return why && `${namespace}/${name}: ${why}`;
+    });
+    if (reasons.length > 0 && reasons.every(Boolean)) return reasons.join('; ');
+  }
+  return undefined;
+}
+
+function requirementsOfGate({ spec }: Gate, cluster: ClusterView): Requirement[] {
+  const agents = spec.agents
+    .flatMap((matcher) => cluster.daemonSets(matcher) ?? [])
+    .flatMap((each) =>
+      requirementsIn({ nodeSelector: each.spec.nodeSelector, terms: requiredTerms(each.spec) }),
+    );
+  return [...requirementsOf(spec.nodeSelector), ...agents];
+}
+
+/** A label that the pool leaves out, but that all its nodes share, comes from its node class. */
+function withLabelsSeen(pool: NodePoolView, seen: readonly Labels[], asked: Requirement[]): NodePoolView {
+  const shared = [...new Set(asked.map(({ key }) => key))].flatMap((key): [string, string][] => {
+    const value = own(seen[0], key);
+    const isOpen =
+      possibleLabels(
+        pool,
+        asked.filter((each) => each.key === key),
+      ).length > 1;
+    const isStated = isOpen || poolListsValues(pool, key) || key === 'kubernetes.io/hostname';
+    return value !== undefined && !isStated && seen.every((each) => own(each, key) === value)
+      ? [[key, value]]
+      : [];
+  });
+  return { ...pool, labels: { ...pool.labels, ...Object.fromEntries(shared) } };
+}
+
+/** For gates that share a taint. The fit's own `gates` are those that select a node of the pool, if any does. */
+export function poolFit(
+  pool: NodePoolView,
+  sharing: Gate[],
+  { cluster, nodes }: { cluster: ClusterView; nodes: readonly NodeView[] },
+): PoolFit {
+  const asked = sharing.flatMap((gate) => requirementsOfGate(gate, cluster));
+  const seen = nodes
+    .map(({ labels }) => labels)
+    .filter((each) => own(each, KARPENTER_POOL_LABEL) === pool.name);
+  const possible = possibleLabels(withLabelsSeen(pool, seen, asked), asked);
+  const selecting = (labels: Labels): Gate[] =>
+    sharing.filter(({ spec }) => selects(spec.nodeSelector, labels));
+  const whyShut = (labels: Labels): string | undefined =>
+    selecting(labels)
+      .map((gate) => whyNoAgent(gate, labels, pool, cluster))
+      .find(Boolean);
+  const isSelected = (labels: Labels): boolean => selecting(labels).length > 0;
+  const opens = (labels: Labels): boolean => isSelected(labels) && !whyShut(labels);
+
+  const all = [...possible, ...seen];
+  const gates = sharing.filter(({ spec }) => all.some((labels) => selects(spec.nodeSelector, labels)));
+  if (!all.some(opens)) {
+    const late = asked
+      .filter(({ key }) => LATE_LABEL.test(key))
+      .map(({ key }) => ({ key, operator: 'NotIn' }));
+    const grown = { ...pool, requirements: [...pool.requirements, ...late] };
+    if (seen.length === 0 && possibleLabels(grown, asked).some(opens)) return { type: 'unknown', gates };
+    const why = all.map(whyShut).find(Boolean);
+    return why ? { type: 'no-agent', gates, why } : { type: 'unselected', gates: sharing };
+  }
+
+  // Labels that are left to the provider depend on each other in ways that only it knows. So nodes are told apart by
+  // the values that the pool lists, and an agent that shuns a few instance types still counts as running on the pool.
+  const listed = asked.map(({ key }) => key).filter((key) => poolListsValues(pool, key));
+  const kindOf = (labels: Labels): string => JSON.stringify(listed.map((key) => own(labels, key)));
+  const kinds = [...new Set(possible.map(kindOf))].map((kind) =>
+    possible.filter((each) => kindOf(each) === kind),
+  );
+  const isServed = (kind: Labels[]): boolean => kind.every(isSelected) && kind.some(opens);
+  const isInstalled = gates.every(({ spec }) =>
+    spec.agents.every((each) => cluster.daemonSets(each)?.length),
+  );
+  if (!isInstalled && !gates.some(({ spec }) => spec.taintNewNodes)) return { type: 'unknown', gates };
+  if (kinds.every(isServed)) return { type: 'all', gates };
+  return { type: kinds.some(isServed) || seen.some(opens) ? 'some' : 'unknown', gates };
+}

@@ -1,0 +1,91 @@
+// The words for what the autoscalers have not been told.
+import { flagFor } from '../../autoscaler/recognised-taints.ts';
+import { formatVersion, STARTUP_TAINT_PREFIX_SINCE } from '../../autoscaler/versions.ts';
+import { GROUP } from '../../policy/names.ts';
+import { formatTaint } from '../../scheduling/taints.ts';
+import type { AutoscalerFinding, PoolFault } from '../autoscalers.ts';
+import { kubectl } from '../text.ts';
+import type { Table } from './entry.ts';
+
+function mergePatch(resource: string, name: string, spec: object): string {
+  return kubectl('patch', resource, name, '--type=merge', '-p', JSON.stringify({ spec }));
+}
+
+function describeFault(fault: Exclude<PoolFault, { type: 'undeclared' }>): string {
+  const taint = formatTaint(fault.taint);
+  const gate = `StartupGate/${fault.gate}`;
+  switch (fault.type) {
+    case 'mismatch':
+      return `sets ${taint} where ${gate} has ${formatTaint(fault.wanted)}.`;
+    case 'permanent':
+      return `has ${taint}, the taint of ${gate}, in taints, which Karpenter takes as permanent. It belongs in startupTaints.`;
+    case 'unselected':
+      return `sets ${taint}, but ${gate} does not select its nodes, so nothing lifts it.`;
+    case 'no-agent':
+      return `sets ${taint}, but an agent of ${gate} cannot run on its nodes (${fault.why}).`;
+  }
+}
+
+function describeFaults(faults: readonly PoolFault[]): string {
+  const undeclared = faults
+    .filter(({ type }) => type === 'undeclared')
+    .map(({ taint }) => formatTaint(taint));
+  return [
+    ...(undeclared.length > 0 ? [`does not declare ${undeclared.join(', ')} in startupTaints.`] : []),
+    ...faults.flatMap((fault) => (fault.type === 'undeclared' ? [] : describeFault(fault))),
+  ].join(' The pool also ');
+}
+
+export const AUTOSCALERS: Table<AutoscalerFinding> = {
+  'autoscaler-unaware': {
+    reason: 'AutoscalerUnaware',
+    severity: 'problem',
+    check: 'cluster-autoscaler',
+    message: ({ pod, key }) =>
+      `Cluster Autoscaler (${pod}) takes ${key} as permanent, so a group may not scale up, or do so twice.`,
+    fix: ({ key }) => ['# Add to its arguments:', flagFor(key)],
+  },
+  'autoscaler-lacks-prefix-flag': {
+    reason: 'AutoscalerFlagUnknown',
+    severity: 'problem',
+    check: 'cluster-autoscaler',
+    message: ({ pod, version }) =>
+      `Cluster Autoscaler ${formatVersion(version)} (${pod}) is given --startup-taint-prefix, which exists only from ${formatVersion(STARTUP_TAINT_PREFIX_SINCE)}.`,
+    fix: () => ['# Replace it with one --startup-taint for each key.'],
+  },
+  'pool-taints': {
+    reason: 'NodePoolTaintsWrong',
+    severity: 'problem',
+    check: 'karpenter',
+    message: ({ pool, faults }) => `Karpenter's NodePool ${pool} ${describeFaults(faults)}`,
+    fix: ({ pool, faults, lists }) => [
+      mergePatch('nodepools.karpenter.sh', pool, { template: { spec: lists } }),
+      "# Karpenter then replaces the pool's nodes, as for any change to its template.",
+      ...(faults.some(({ type }) => type === 'no-agent' || type === 'unselected')
+        ? ['# If these nodes are meant to be gated, widen the gate or its agent instead.']
+        : []),
+    ],
+  },
+  'pool-partly-gated': {
+    reason: 'NodePoolPartlyGated',
+    severity: 'problem',
+    check: 'karpenter',
+    message: ({ pool, gate, taint }) =>
+      `StartupGate/${gate} and its agents cover only some nodes of Karpenter's NodePool ${pool}. Those need ${formatTaint(taint)} in startupTaints, where it shuts the others.`,
+    fix: () => [
+      '# Split the pool, and declare the taint only for the nodes that the gate and its agents select.',
+      '# Or widen the gate and its agents to the whole pool.',
+    ],
+  },
+  'gate-taints-pool-without-agent': {
+    reason: 'GateTaintsPoolWithoutAgent',
+    severity: 'problem',
+    check: 'karpenter',
+    message: ({ gate, taint, pools }) =>
+      `StartupGate/${gate} puts ${formatTaint(taint)} on new nodes where an agent cannot run: ${pools.map(({ name, why }) => `NodePool ${name} (${why})`).join(', ')}.`,
+    fix: ({ gate, matchExpressions }) => [
+      mergePatch(`startupgates.${GROUP}`, gate, { nodeSelector: { matchExpressions } }),
+      '# If these nodes are meant to be gated, let the agent run there instead.',
+    ],
+  },
+};

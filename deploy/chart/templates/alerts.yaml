@@ -14,7 +14,8 @@ spec:
         - alert: TaintkeeperNoLeader
           expr: absent(taintkeeper_leader{ {{- $own -}} } == 1)
           for: 3m
-          labels: {severity: critical}
+          # absent() of a comparison has no labels, and routes that match on the namespace would drop it.
+          labels: {severity: critical, namespace: {{ quote .Release.Namespace }}}
           annotations:
             summary: No replica leads, so new nodes stay behind their gates.
         - alert: TaintkeeperNodesStuck
@@ -23,6 +24,30 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: {{ `"{{ $value }} nodes are {{ $labels.state }} behind the gate {{ $labels.gate }}. Run taintkeeper doctor."` }}
+        - alert: TaintkeeperNodesUncovered
+          expr: taintkeeper_gate_nodes{ {{- $own }}, state="uncovered"} > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: {{ `"{{ $value }} nodes are open without a Ready agent of the gate {{ $labels.gate }}. Run taintkeeper status."` }}
+        - alert: TaintkeeperWritesRefused
+          expr: taintkeeper_problems{ {{- $own }}, reason="WriteRefused"} > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: {{ `"The API server refuses writes to {{ $value }} nodes, so their taints cannot change. Run taintkeeper status."` }}
+        - alert: TaintkeeperGateRemoved
+          expr: taintkeeper_problems{ {{- $own }}, reason="GateRemoved"} > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: {{ `"{{ $value }} nodes are shut by the taint of a deleted gate. Run taintkeeper status."` }}
+        - alert: TaintkeeperCRDMissing
+          expr: taintkeeper_problems{ {{- $own }}, reason="CRDMissing"} > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: A CRD is missing, so policies of its kind cannot be read. Run taintkeeper status.
         - alert: TaintkeeperGateTimeouts
           # The second half catches a series' first timeout, which increase() does not see.
           expr: >-

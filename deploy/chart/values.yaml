@@ -71,6 +71,11 @@ alerts:
   labels: {}
   remediationMaxHours: 4
 
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: '1'
+
 networkPolicy:
   enabled: false
   webhookFrom: []

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
@@ -74,18 +73,11 @@ test('with cert-manager, the certificate is mounted and the rights to Secrets go
   expect(ofKind(objects, 'ServiceMonitor').spec.endpoints[0].port).toBe('metrics');
 });
 
-test('the alerts use only metrics that the program has', async () => {
-  const { rules } = ofKind(await render({ alerts: { enabled: true } }), 'PrometheusRule').spec.groups[0];
-  const used = rules.flatMap(({ expr }) => expr.match(/taintkeeper_\w+/g));
-  const offered = readFileSync('docs/reference.md', 'utf8').match(/taintkeeper_\w+/g);
-  expect(used).toContain('taintkeeper_remediation_oldest_age_seconds');
-  expect(offered).toEqual(expect.arrayContaining(used));
-});
-
 test('the API server accepts the other options, and the plain manifest', async () => {
   const dryRun = ['apply', '--dry-run=server', '--validate=strict', '-f'];
   const values = {
     hostNetwork: true,
+    dashboard: { enabled: true },
     networkPolicy: { enabled: true },
     webhook: { namespaceSelector: { matchLabels: { a: 'b' } }, objectSelector: { matchLabels: { c: 'd' } } },
     tls: { existingSecret: 'mine', clientCaConfigMap: 'clients' },

@@ -2,6 +2,7 @@
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { isatty } from 'node:tty';
 import { clusterFromFiles, clusterFromPod, type Cluster } from '../kube/kubeconfig.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { ClusterReader } from '../state/cluster-reader.ts';
@@ -13,14 +14,19 @@ export interface ClusterFlags {
   context?: string;
 }
 
+/** With this process's proxy settings, and its environment and terminal for a credential plugin. */
+export function clusterInFiles(files: readonly string[], context?: string): Cluster {
+  return clusterFromFiles(files, context, { env: process.env, hasTerminal: isatty(0) });
+}
+
 /** As kubectl finds it. */
 function findCluster({ kubeconfig, context }: ClusterFlags): Cluster {
-  if (kubeconfig) return clusterFromFiles([kubeconfig], context);
+  if (kubeconfig) return clusterInFiles([kubeconfig], context);
   const listed = process.env.KUBECONFIG || join(homedir(), '.kube', 'config');
   const files = listed
     .split(delimiter)
     .filter((file) => file && statSync(file, { throwIfNoEntry: false })?.size);
-  if (files.length > 0) return clusterFromFiles(files, context);
+  if (files.length > 0) return clusterInFiles(files, context);
   if (!process.env.KUBECONFIG && isInPod()) return clusterFromPod();
   throw new UsageError(
     `no cluster: there is no kubeconfig at ${listed}. Give --kubeconfig, or set KUBECONFIG`,

@@ -113,7 +113,10 @@ export class KubeClient {
   /** Waits out a 429 for as long as the deadline allows. */
   async #request<T>(call: Omit<Call, 'timeoutMs'>, options: RequestOptions, guard?: WriteGuard): Promise<T> {
     const { query, signal, timeoutMs: budgetMs = DEFAULT_TIMEOUT_MS } = options;
-    const deadline = performance.now() + budgetMs;
+    let deadline = Infinity;
+    const onSend = (): void => {
+      deadline = Math.min(deadline, performance.now() + budgetMs);
+    };
     for (
       let timeoutMs = Math.ceil(budgetMs);
       ;
@@ -124,7 +127,7 @@ export class KubeClient {
         // `timeout` makes the server give up too, so an abandoned write cannot land much later.
         const path = withQuery(call.path, { ...query, timeout: `${timeoutMs}ms` });
         // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the one place where API JSON gets its type
-        return (await this.connection.call({ ...call, path, timeoutMs, signal }, json)) as T;
+        return (await this.connection.call({ ...call, path, timeoutMs, signal, onSend }, json)) as T;
       } catch (error) {
         if (!hasStatus(error, 429) || performance.now() + error.retryAfterMs >= deadline) throw error;
         await sleep(error.retryAfterMs, signal);

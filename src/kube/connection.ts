@@ -1,15 +1,16 @@
-// HTTP to the API server. client-node supplies the address and credentials; its own requests have no deadline,
+// HTTP to the API server. client-node supplies the address, TLS and the agent; its own requests have no deadline,
 // open a connection each and drop fields that they do not know.
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { json } from 'node:stream/consumers';
+import { checkServerIdentity } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { valueAt } from '../scheduling/objects.ts';
 import { ApiError, messageOf } from './errors.ts';
 
-/** Asking client-node reads files and may run a plugin, so the answer is kept for a moment. */
+/** Loading credentials reads files, so the answer is kept for a moment. */
 const CREDENTIALS_TTL_MS = 5000;
 
 export interface Call {
@@ -21,28 +22,51 @@ export interface Call {
   /** Covers the whole exchange, the response's body included. */
   timeoutMs: number;
   signal?: AbortSignal;
+  /** Called when `timeoutMs` starts to run, which is once the credentials are there: a plugin may wait for a person. */
+  onSend?: () => void;
+}
+
+export interface LoginResult {
+  options: Pick<https.RequestOptions, 'headers' | 'cert' | 'key'>;
+  validForMs: number;
+}
+
+/** Credentials beside those that client-node finds. Only one `load` runs at a time. */
+export interface Login {
+  load(): Promise<LoginResult>;
+  /** The API server refused what was loaded. */
+  forget(): void;
+}
+
+interface Credentials {
+  options: Promise<https.RequestOptions>;
+  expires: number;
 }
 
 export class Connection {
   readonly server: URL;
-  #credentials?: { options: Promise<https.RequestOptions>; expires: number };
+  readonly #route: string;
+  #credentials?: Credentials;
   #pool?: { agent: http.Agent; identity: unknown[] };
 
-  constructor(private readonly config: KubeConfig) {
-    const cluster = config.getCurrentCluster();
-    if (!cluster)
-      throw new Error(
-        `the kubeconfig has no cluster for context ${JSON.stringify(config.currentContext ?? '')}`,
-      );
-    this.server = new URL(cluster.server);
+  constructor(
+    private readonly config: KubeConfig,
+    private readonly login?: Login,
+  ) {
+    const { server = '', proxyUrl } = config.getCurrentCluster() ?? {};
+    this.server = new URL(server);
+    this.#route = this.server.origin + (proxyUrl ? ` through the proxy ${new URL(proxyUrl).host}` : '');
   }
 
   /** Resolves with a successful response, whose body `read` consumes. Everything else is an ApiError. */
   async call<T>(call: Call, read: (response: IncomingMessage) => Promise<T>): Promise<T> {
     let deadline: NodeJS.Timeout | undefined;
     let timedOut = false;
+    let onAbort: (() => void) | undefined;
     try {
-      const credentials = await this.#currentCredentials();
+      const used = this.#currentCredentials();
+      const credentials = await used.options;
+      call.onSend?.();
       const request = (this.server.protocol === 'http:' ? http : https).request({
         ...urlToHttpOptions(this.server),
         ...credentials,
@@ -55,28 +79,40 @@ export class Connection {
         ),
         signal: call.signal,
       });
-      deadline = setTimeout(() => {
-        timedOut = true;
-        request.destroy(new Error('deadline'));
-        this.#dropIdleSockets();
-      }, call.timeoutMs);
       const response = await new Promise<IncomingMessage>((resolve, reject) => {
-        request.on('response', resolve).on('error', reject).end(call.body);
+        // A request that is still waiting for a proxy's tunnel has no socket, and reports neither of these itself.
+        deadline = setTimeout(() => {
+          timedOut = true;
+          request.destroy(new Error('deadline'));
+          this.#dropIdleSockets();
+          reject(new Error('deadline'));
+        }, call.timeoutMs);
+        onAbort = () => reject(new Error('The operation was aborted'));
+        call.signal?.addEventListener('abort', onAbort);
+        // With a string for a body, Node.js would encode the headers along with it.
+        request
+          .on('response', resolve)
+          .on('error', reject)
+          .end(call.body && Buffer.from(call.body));
       });
+      if (response.statusCode === 401 && used === this.#credentials) {
+        this.#credentials = undefined;
+        this.login?.forget();
+      }
       if ((response.statusCode ?? 0) >= 300) throw await this.#refusal(response);
       return await read(response);
     } catch (error) {
       if (error instanceof ApiError) throw error;
       const cause = timedOut ? `no answer within ${call.timeoutMs / 1000}s` : messageOf(error);
-      throw new ApiError(`cannot reach the API server at ${this.server.origin}: ${cause}`, 0);
+      throw new ApiError(`cannot reach the API server at ${this.#route}: ${cause}`, 0);
     } finally {
       clearTimeout(deadline);
+      if (onAbort) call.signal?.removeEventListener('abort', onAbort);
     }
   }
 
   async #refusal(response: IncomingMessage): Promise<ApiError> {
     const status = response.statusCode ?? 0;
-    if (status === 401) this.#credentials = undefined;
     const message = valueAt(await json(response).catch(() => {}), ['message']);
     const retryAfterMs = (Number(response.headers['retry-after']) || Number(status === 429)) * 1000;
     return new ApiError(
@@ -91,18 +127,27 @@ export class Connection {
     for (const socket of Object.values(this.#pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
   }
 
-  #currentCredentials(): Promise<https.RequestOptions> {
-    if (!this.#credentials || this.#credentials.expires < performance.now()) {
-      this.#credentials = {
-        options: this.#loadCredentials(),
-        expires: performance.now() + CREDENTIALS_TTL_MS,
-      };
-    }
-    return this.#credentials.options;
+  #currentCredentials(): Credentials {
+    if (this.#credentials && performance.now() < this.#credentials.expires) return this.#credentials;
+    let keepMs = CREDENTIALS_TTL_MS;
+    const load = async (): Promise<https.RequestOptions> => {
+      const login = await this.login?.load().catch((error: unknown) => {
+        throw new ApiError(`cannot get credentials for ${this.server.origin}: ${messageOf(error)}`, 0);
+      });
+      keepMs = Math.min(keepMs, login?.validForMs ?? Infinity);
+      return this.#withAgent({ ...login?.options });
+    };
+    // Until the load ends every request shares it, so a plugin prompts once.
+    const credentials: Credentials = {
+      expires: Infinity,
+      options: load().finally(() => {
+        credentials.expires = performance.now() + keepMs;
+      }),
+    };
+    return (this.#credentials = credentials);
   }
 
-  async #loadCredentials(): Promise<https.RequestOptions> {
-    const options: https.RequestOptions = {};
+  async #withAgent(options: https.RequestOptions): Promise<https.RequestOptions> {
     await this.config.applyToHTTPSOptions(options);
     // client-node makes a new agent each time. One is kept, with its connections, while the certificates stay the same.
     const identity = [options.ca, options.cert, options.key];
@@ -110,6 +155,11 @@ export class Connection {
       this.#dropIdleSockets();
       this.#pool = { agent: Object.assign(options.agent, { keepAlive: true }), identity };
     }
-    return { agent: this.#pool?.agent ?? options.agent, headers: options.headers, auth: options.auth };
+    // The SOCKS agent takes its TLS options from the request, and would check an IP address as "localhost".
+    if (this.config.getCurrentCluster()?.proxyUrl?.startsWith('socks')) {
+      const name = options.servername ?? urlToHttpOptions(this.server).hostname ?? '';
+      options.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
+    }
+    return { ...options, agent: this.#pool?.agent ?? options.agent };
   }
 }

@@ -13,7 +13,8 @@ import { UsageError } from '../../policy/usage-error.ts';
 import { ClusterState } from '../../state/cluster-state.ts';
 import type { RawPod } from '../../state/trim-workload.ts';
 import { InClusterCertificates } from '../../tls/in-cluster.ts';
-import { clusterFromFiles, clusterFromPod } from '../../kube/kubeconfig.ts';
+import { clusterFromPod } from '../../kube/kubeconfig.ts';
+import { clusterInFiles } from '../find-cluster.ts';
 import type { ServeFlags } from './flags.ts';
 import type { Mode, Runtime } from './mode.ts';
 
@@ -23,7 +24,7 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
   const { log, now, registry, certificate } = runtime;
   const { kubeconfig, serviceName, secretName, webhookName } = flags;
   const { client, namespace: contextNamespace } = kubeconfig
-    ? clusterFromFiles([kubeconfig])
+    ? clusterInFiles([kubeconfig])
     : clusterFromPod();
   const namespace = flags.namespace ?? contextNamespace;
   const podName = flags.podName ?? (kubeconfig ? undefined : hostname());

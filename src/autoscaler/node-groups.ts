@@ -1,6 +1,7 @@
 import { compareText, own } from '../scheduling/objects.ts';
 import type { SampleNode } from './inputs.ts';
-import { whyDropped, type AutoscalerFlags } from './recognised-taints.ts';
+import { isGoodSample } from './readiness.ts';
+import type { AutoscalerFlags } from './recognised-taints.ts';
 
 export const KARPENTER_POOL_LABEL = 'karpenter.sh/nodepool';
 
@@ -22,18 +23,12 @@ export interface NodeGroup {
   sample: SampleNode;
 }
 
-/** Cluster Autoscaler copies a node that is Ready and schedulable, and takes one with a startup taint for unready. */
-function isGoodSample({ spec, status }: SampleNode, flags: AutoscalerFlags): boolean {
-  const isStarting = spec?.taints?.some(({ key }) => whyDropped(key, flags) === 'startup taint');
-  const isReady = status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
-  return !!isReady && !isStarting && !spec?.unschedulable;
-}
-
 /** A node with no group label is a group of its own. */
 export function groupNodes(
   nodes: readonly SampleNode[],
   groupBy: string | undefined,
   flags: AutoscalerFlags,
+  now: number,
 ): NodeGroup[] {
   const groups = new Map<string, NodeGroup>();
   for (const node of nodes.toSorted((a, b) => compareText(a.metadata.name, b.metadata.name))) {
@@ -44,7 +39,7 @@ export function groupNodes(
     const group = groups.get(key) ?? { name: label ?? node.metadata.name, nodes: [], sample: node };
     groups.set(key, group);
     group.nodes.push(node);
-    if (!isGoodSample(group.sample, flags) && isGoodSample(node, flags)) group.sample = node;
+    if (!isGoodSample(group.sample, flags, now) && isGoodSample(node, flags, now)) group.sample = node;
   }
   return [...groups.values()].toSorted((a, b) => compareText(a.name, b.name));
 }

@@ -13,7 +13,8 @@ export interface AutoscalerFlags {
   forceDs?: boolean;
 }
 
-const OWN_KEYS = ['ToBeDeletedByClusterAutoscaler', 'DeletionCandidateOfClusterAutoscaler'];
+export const TO_BE_DELETED = 'ToBeDeletedByClusterAutoscaler';
+const OWN_KEYS = [TO_BE_DELETED, 'DeletionCandidateOfClusterAutoscaler'];
 const CONDITION_KEYS = [
   ...[
     'not-ready',

@@ -12,15 +12,18 @@ import {
 import { formatQuantity } from '../scheduling/quantity.ts';
 import { podRequests, sum, type Resources } from '../scheduling/requests.ts';
 import { selects } from '../scheduling/selectors.ts';
-import type { DaemonSet, NodePod } from './inputs.ts';
+import { isAnnotatedDaemon, type DaemonSet, type NodePod } from './inputs.ts';
 import type { NodeGroup } from './node-groups.ts';
 import { flagFor, whyDropped, type AutoscalerFlags, type DropReason } from './recognised-taints.ts';
+import { CRITICAL_DAEMON_SETS_SINCE, isBefore, type Version } from './versions.ts';
 
 export interface TemplateInput {
   daemonSets: readonly DaemonSet[];
   podsOn(node: string): Iterable<NodePod>;
   policies: PolicySet;
   flags: AutoscalerFlags;
+  /** The newest if undefined. */
+  version: Version | undefined;
   /** The sample is the group's own template, and not a running node. */
   isTemplate: boolean;
 }
@@ -33,6 +36,8 @@ export interface TemplateNode {
   droppedTaints: (Taint & { reason: DropReason })[];
   daemonSets: string[];
   mirrorPods: string[];
+  /** Pods that are annotated to count as a DaemonSet's. */
+  daemonPods: string[];
   excludedDaemonSets: { name: string; reason: string }[];
   allocatable: Record<string, string>;
   requests: Record<string, string>;
@@ -53,13 +58,16 @@ function formatAll(resources: Resources): Record<string, string> {
 function podsKept(pods: Iterable<NodePod>) {
   const daemons = new Map<string, Resources>();
   const mirrors = new Map<string, Resources>();
+  const annotated = new Map<string, Resources>();
   for (const { metadata, spec, status } of pods) {
     if (metadata.deletionTimestamp || status?.phase === 'Succeeded' || status?.phase === 'Failed') continue;
     const owner = daemonSetOwner(metadata);
     if (owner) daemons.set(qualified(metadata, owner.name), podRequests(spec));
     else if (isMirrorPod(metadata)) mirrors.set(qualified(metadata, metadata.name), podRequests(spec));
+    else if (isAnnotatedDaemon(metadata))
+      annotated.set(qualified(metadata, metadata.name), podRequests(spec));
   }
-  return { daemons, mirrors };
+  return { daemons, mirrors, annotated };
 }
 
 /** Any node of the group may be the one that is copied, and so may one that has just joined. */
@@ -87,7 +95,8 @@ export function templateNodeOf(group: NodeGroup, input: TemplateInput): Template
   const name = `template-node-for-${group.name}`;
   const fresh = { name, labels: { ...metadata.labels, 'kubernetes.io/hostname': name } };
 
-  const { daemons, mirrors } = podsKept(isTemplate ? [] : input.podsOn(metadata.name));
+  const addsCritical = !isBefore(input.version, CRITICAL_DAEMON_SETS_SINCE);
+  const { daemons, mirrors, annotated } = podsKept(isTemplate ? [] : input.podsOn(metadata.name));
   const excluded: TemplateNode['excludedDaemonSets'] = [];
   for (const daemonSet of input.daemonSets) {
     const id = qualified(daemonSet.metadata, daemonSet.metadata.name);
@@ -97,12 +106,12 @@ export function templateNodeOf(group: NodeGroup, input: TemplateInput): Template
     const unforced = `it fits, but has no pod on ${metadata.name}, so it counts only with --force-ds`;
     const reason =
       whyDaemonDoesNotFit(pod, fresh, taints) ??
-      (isTemplate || flags.forceDs || isCritical ? undefined : unforced);
+      (isTemplate || flags.forceDs || (isCritical && addsCritical) ? undefined : unforced);
     if (reason) excluded.push({ name: id, reason });
     else daemons.set(id, podRequests(pod));
   }
 
-  const requests = sum([...daemons.values(), ...mirrors.values()]);
+  const requests = sum([...daemons.values(), ...mirrors.values(), ...annotated.values()]);
   const allocatable: Resources =
     (status?.allocatable.size ? status.allocatable : status?.capacity) ?? new Map();
   const remaining = new Map(
@@ -117,6 +126,7 @@ export function templateNodeOf(group: NodeGroup, input: TemplateInput): Template
     droppedTaints: judged.flatMap(({ taint, reason }) => (reason ? [{ ...taint, reason }] : [])),
     daemonSets: [...daemons.keys()].toSorted(),
     mirrorPods: [...mirrors.keys()].toSorted(),
+    daemonPods: [...annotated.keys()].toSorted(),
     excludedDaemonSets: excluded.toSorted((a, b) => compareText(a.name, b.name)),
     allocatable: formatAll(allocatable),
     requests: formatAll(requests),

@@ -3,7 +3,7 @@ import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { namespaceName, objectName } from '../policy/fields.ts';
 import { readSwitchVariables, serveOptions, type ServeFlags } from './serve/flags.ts';
-import { checkedBy, repeated, taintKeys } from './values.ts';
+import { checkedBy, release, repeated, taintKeys } from './values.ts';
 
 function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
@@ -56,8 +56,9 @@ export function createProgram(): Command {
     .option('--group-by <label>', 'the node label that names a group; otherwise the usual ones')
     .option('--template', "treat each Node as its group's own template, and not as a running node")
     .option('--policy <file>', 'the gates to warn about; repeatable', repeated)
+    .option('--autoscaler-version <version>', "the autoscaler's version; otherwise the newest", release)
     .option('--startup-taint <key>', "the autoscaler's flag; repeatable", taintKeys)
-    .option('--startup-taint-prefix <prefix>', "the autoscaler's flag; repeatable", repeated)
+    .option('--startup-taint-prefix <prefix>', "the autoscaler's flag, from 1.36; repeatable", repeated)
     .option('--ignore-taint <key>', "the autoscaler's flag; repeatable", taintKeys)
     .option('--status-taint <key>', "the autoscaler's flag; repeatable", taintKeys)
     .option('--force-ds', "the autoscaler's flag: count DaemonSets that fit but have no pod yet")

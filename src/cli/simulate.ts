@@ -1,10 +1,12 @@
 // `simulate`: what a new node of each group would look like to Cluster Autoscaler.
 import { fstatSync } from 'node:fs';
-import { daemonSetSchema, nodePodSchema, sampleNodeSchema } from '../autoscaler/inputs.ts';
+import { daemonSetSchema, isAnnotatedDaemon, nodePodSchema, sampleNodeSchema } from '../autoscaler/inputs.ts';
 import type { DaemonSet, NodePod, SampleNode } from '../autoscaler/inputs.ts';
 import { groupNodes } from '../autoscaler/node-groups.ts';
+import { unreadyWarnings } from '../autoscaler/readiness.ts';
 import type { AutoscalerFlags } from '../autoscaler/recognised-taints.ts';
 import { templateNodeOf, type TemplateNode } from '../autoscaler/template-node.ts';
+import { formatVersion, isBefore, STARTUP_TAINT_PREFIX_SINCE, type Version } from '../autoscaler/versions.ts';
 import { paths } from '../kube/paths.ts';
 import { API_VERSION } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
@@ -22,6 +24,7 @@ import { say, sayJson, sayTable, warn } from './terminal.ts';
 export interface SimulateFlags extends AutoscalerFlags, ClusterFlags {
   policy?: string[];
   groupBy?: string;
+  autoscalerVersion?: Version;
   template?: boolean;
   output: 'text' | 'json';
 }
@@ -59,7 +62,9 @@ async function fromCluster(flags: SimulateFlags): Promise<Objects> {
   if (fstatSync(0).isFIFO()) warn('reading the cluster; to read standard input, give - as the file');
   const reader = (await import('./find-cluster.ts')).readerFor(flags);
   const keepPod = (raw: RawPod): NodePod | undefined =>
-    daemonSetOwner(raw.metadata) || isMirrorPod(raw.metadata) ? nodePodSchema.parse(raw) : undefined;
+    daemonSetOwner(raw.metadata) || isMirrorPod(raw.metadata) || isAnnotatedDaemon(raw.metadata)
+      ? nodePodSchema.parse(raw)
+      : undefined;
   return {
     policies: flags.policy
       ? (await loadPolicyFiles(flags)).policies
@@ -86,6 +91,7 @@ function sayGroup(group: TemplateNode): void {
       ['DAEMONSET', 'ON A NEW NODE'],
       ...group.daemonSets.map((name) => [name, 'counted']),
       ...group.mirrorPods.map((name) => [name, 'counted: a mirror pod']),
+      ...group.daemonPods.map((name) => [name, "counted: a pod annotated as a DaemonSet's"]),
       ...group.excludedDaemonSets.map(({ name, reason }) => [name, `left out: ${reason}`]),
     ],
     [
@@ -106,6 +112,11 @@ function sayGroup(group: TemplateNode): void {
 }
 
 export async function simulate(files: readonly string[], flags: SimulateFlags): Promise<void> {
+  const version = flags.autoscalerVersion;
+  if (flags.startupTaintPrefix && isBefore(version, STARTUP_TAINT_PREFIX_SINCE))
+    throw new UsageError(
+      `Cluster Autoscaler has --startup-taint-prefix only from ${formatVersion(STARTUP_TAINT_PREFIX_SINCE)}; give each key with --startup-taint`,
+    );
   const { nodes, pods, ...objects } =
     files.length > 0 ? await fromFiles(files, flags) : await fromCluster(flags);
   const { groupBy } = flags;
@@ -116,14 +127,17 @@ export async function simulate(files: readonly string[], flags: SimulateFlags): 
   const input = {
     ...objects,
     flags,
+    version,
     isTemplate: !!flags.template,
     podsOn: (node: string) => byNode.get(node),
   };
-  const groups = groupNodes(nodes, groupBy, flags).map((group) => templateNodeOf(group, input));
-  if (flags.output === 'json') return sayJson({ groups });
+  const groups = groupNodes(nodes, groupBy, flags, Date.now()).map((group) => templateNodeOf(group, input));
+  const warnings = flags.template ? [] : unreadyWarnings(nodes, flags);
+  if (flags.output === 'json') return sayJson({ groups, warnings });
   if (groups.length === 0) say('The cluster has no nodes.');
   for (const [index, group] of groups.entries()) {
     if (index > 0) say();
     sayGroup(group);
   }
+  for (const warning of warnings) say(`\nWarning: ${warning}`, 'yellow');
 }

@@ -1,6 +1,7 @@
 // Parsers for the values of flags.
 import { InvalidArgumentError } from 'commander';
 import type * as z from 'zod';
+import { parseVersion, type Version } from '../autoscaler/versions.ts';
 import { durationMs } from '../policy/duration.ts';
 import { duration } from '../policy/fields.ts';
 import { nodeLimit, type NodeLimit } from '../policy/node-limit.ts';
@@ -29,6 +30,12 @@ export function durationOfAtLeast(minimum: string): (text: string) => number {
     if (ms < durationMs(minimum)) throw new InvalidArgumentError(`It must be at least ${minimum}.`);
     return ms;
   };
+}
+
+export function release(text: string): Version {
+  const version = parseVersion(text);
+  if (!version) throw new InvalidArgumentError('It must be a version, such as 1.33.');
+  return version;
 }
 
 export function repeated(value: string, previous: string[] = []): string[] {

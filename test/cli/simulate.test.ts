@@ -84,3 +84,67 @@ test('a bad quantity is refused with its place', async () => {
     stderr: expect.stringMatching(/stdin:6.*memory: must be a quantity/),
   });
 });
+
+const run = (items, ...flags) =>
+  taintkeeper(['simulate', '-', ...flags], {
+    input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
+  });
+
+test("a pod annotated as a DaemonSet's takes its share of a new node", async () => {
+  const annotated = (name, value) =>
+    pod(name, {
+      metadata: { annotations: { 'cluster-autoscaler.kubernetes.io/daemonset-pod': value } },
+      spec: { nodeName: 'n', ...asking({ cpu: 1 }) },
+    });
+  const node = nodeManifest('n', { status: { allocatable: { cpu: '4' } } });
+  const [group] = await simulate([node, annotated('yes', 'true'), annotated('no', 'false')]);
+  expect(group).toMatchObject({ daemonPods: ['default/yes'], remaining: { cpu: '3' } });
+});
+
+test.each([
+  ['1.32', []],
+  ['v1.33.0', ['default/critical']],
+])('under version %s the missing critical DaemonSets that count are %j', async (version, expected) => {
+  const items = [
+    nodeManifest('n'),
+    daemonSet('critical', { spec: { priorityClassName: 'system-node-critical' } }),
+  ];
+  expect((await simulate(items, '--autoscaler-version', version))[0].daemonSets).toEqual(expected);
+});
+
+test.each([
+  [['--autoscaler-version=1.35', '--startup-taint-prefix=a'], /only from 1\.36/],
+  [['--autoscaler-version=new'], /such as 1\.33/],
+])('%j is refused', async (flags, message) => {
+  expect(await run([nodeManifest('n')], ...flags)).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(message),
+  });
+});
+
+test('a node that is being deleted, or has only just become Ready, is not copied', async () => {
+  const readyFor = (name, seconds, taints: any[] = []): any => {
+    const lastTransitionTime = new Date(Date.now() - seconds * 1000).toISOString();
+    const conditions = [{ type: 'Ready', status: 'True', lastTransitionTime }];
+    return nodeManifest(name, { labels: { agentpool: 'p' }, taints, status: { conditions } });
+  };
+  const deleted = readyFor('a', 600);
+  deleted.metadata.deletionTimestamp = '2020-01-01T00:00:00Z';
+  const scaledDown = readyFor('b', 600, [taint('ToBeDeletedByClusterAutoscaler=1:NoSchedule')]);
+  expect((await simulate([deleted, scaledDown, readyFor('c', 0), readyFor('d', 61)]))[0].node).toBe('d');
+});
+
+test.each([
+  [4, 8, 1],
+  [9, 20, 0],
+  [3, 3, 0],
+])(
+  'startup taints on %i of %i nodes give %i warnings that the autoscaler stops',
+  async (tainted, total, count) => {
+    const nodes = Array.from({ length: total }, (_, index) =>
+      nodeManifest(`n${index}`, { taints: index < tainted ? [taint('start:NoSchedule')] : [] }),
+    );
+    const { stdout } = await run(nodes, '--startup-taint=start', '-o', 'json');
+    expect(JSON.parse(stdout).warnings).toHaveLength(count);
+  },
+);

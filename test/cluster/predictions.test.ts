@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { paths } from '../../src/kube/paths.ts';
-import { affinity, daemonSet, requirement, taint } from '../builders.ts';
+import { affinity, daemonSet, pod, requirement, taint } from '../builders.ts';
 import { EXAMPLES, startCluster } from '../harness/cluster.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
 import { taintkeeper } from '../harness/program.ts';
@@ -95,6 +95,16 @@ test('`simulate --force-ds` fits exactly the DaemonSets that the real controller
   );
   expect(live.groups.map((group) => group.daemonSets)).toEqual(groups.map((group) => group.daemonSets));
   await cluster.kubectl(['delete', 'daemonsets,nodes', '--all']);
+});
+
+test("`simulate` counts a pod in the cluster that is annotated as a DaemonSet's", async () => {
+  await cluster.addNode('small', { status: { allocatable: { cpu: '4', pods: '10' } } });
+  const metadata = { annotations: { 'cluster-autoscaler.kubernetes.io/daemonset-pod': 'true' } };
+  const containers = [{ name: 'main', image: 'main', resources: { requests: { cpu: '1' } } }];
+  await cluster.apply(pod('daemon', { metadata, spec: { nodeName: 'small', containers } }));
+  const { stdout } = await taintkeeper(['simulate', '--kubeconfig', cluster.kubeconfig, '-o', 'json']);
+  await cluster.kubectl(['delete', 'pod/daemon', 'node/small', '--force']);
+  expect(JSON.parse(stdout).groups).toMatchObject([{ name: 'small', remaining: { cpu: '3' } }]);
 });
 
 test('`mutate` and the live webhook make the same change to every example', async () => {

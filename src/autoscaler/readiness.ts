@@ -1,0 +1,39 @@
+// Which nodes Cluster Autoscaler takes as ready, and what follows when too few are.
+import type { SampleNode } from './inputs.ts';
+import { TO_BE_DELETED, whyDropped, type AutoscalerFlags } from './recognised-taints.ts';
+
+/** How long a node has been Ready before the autoscaler copies it. */
+const STABLE_AFTER_MS = 60_000;
+/** The defaults of `--max-total-unready-percentage` and `--ok-total-unready-count`. Both must be exceeded. */
+const MAX_UNREADY_PERCENT = 45;
+const OK_UNREADY_COUNT = 3;
+
+function readyCondition({ status }: SampleNode) {
+  return status?.conditions?.find((each) => each.type === 'Ready' && each.status === 'True');
+}
+
+function hasStartupTaint({ spec }: SampleNode, flags: AutoscalerFlags): boolean {
+  return !!spec?.taints?.some(({ key }) => whyDropped(key, flags) === 'startup taint');
+}
+
+function isReady(node: SampleNode, flags: AutoscalerFlags): boolean {
+  return !!readyCondition(node) && !hasStartupTaint(node, flags);
+}
+
+export function isGoodSample(node: SampleNode, flags: AutoscalerFlags, now: number): boolean {
+  const { metadata, spec } = node;
+  const isLeaving = !!metadata.deletionTimestamp || spec?.taints?.some(({ key }) => key === TO_BE_DELETED);
+  // A file may give no time, and then the node is not fresh.
+  const isFresh = now - Date.parse(readyCondition(node)?.lastTransitionTime ?? '') < STABLE_AFTER_MS;
+  return isReady(node, flags) && !isFresh && !isLeaving && !spec?.unschedulable;
+}
+
+export function unreadyWarnings(nodes: readonly SampleNode[], flags: AutoscalerFlags): string[] {
+  const unready = nodes.filter((node) => !isReady(node, flags));
+  if (unready.length <= OK_UNREADY_COUNT || unready.length * 100 <= nodes.length * MAX_UNREADY_PERCENT)
+    return [];
+  const tainted = unready.filter((node) => hasStartupTaint(node, flags)).length;
+  return [
+    `${unready.length} of ${nodes.length} nodes count as unready, ${tainted} of them with a startup taint; the autoscaler stops while over ${MAX_UNREADY_PERCENT}% are unready and older than 15 minutes`,
+  ];
+}

@@ -36,3 +36,12 @@ function findCluster({ kubeconfig, context }: ClusterFlags): Cluster {
 export function readerFor(flags: ClusterFlags): ClusterReader {
   return new ClusterReader(findCluster(flags).client, withProgress);
 }
+
+/** With the context's namespace, or in a pod the pod's. */
+export function readerAndNamespaceFor(flags: ClusterFlags): {
+  reader: ClusterReader;
+  namespace: string | undefined;
+} {
+  const { client, namespace } = findCluster(flags);
+  return { reader: new ClusterReader(client, withProgress), namespace };
+}

@@ -1,9 +1,9 @@
 // The command line's shape. Each command's code is loaded only when it runs.
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { namespaceName, objectName } from '../policy/fields.ts';
+import { namespaceName } from '../policy/fields.ts';
 import { readSwitchVariables, serveOptions, type ServeFlags } from './serve/flags.ts';
-import { checkedBy, release, repeated, taintKeys } from './values.ts';
+import { checkedBy, release, repeated, taintKeys, nodeOrPod, type NodeOrPod } from './values.ts';
 
 function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
@@ -68,12 +68,23 @@ export function createProgram(): Command {
     )
     .action(async (files, flags) => (await import('./simulate.ts')).simulate(files, flags));
 
-  clusterCommand(program, 'explain', 'Say why each taint is on a node, and until when.')
-    .argument('<node>', 'its name, or node/NAME', (text) =>
-      checkedBy(objectName)(text.replace(/^nodes?\//, '')),
+  clusterCommand(
+    program,
+    'explain',
+    'Say why each taint is on a node, or what a pod was given and waits for.',
+  )
+    .argument('<object>', 'NODE, node/NODE or pod/NAME', nodeOrPod)
+    .option(
+      '-n, --namespace <name>',
+      "the pod's; otherwise the context's, then default",
+      checkedBy(namespaceName),
     )
-    .addHelpText('after', examples('taintkeeper explain worker-3'))
-    .action(async (node, flags) => (await import('./explain.ts')).explain(node, flags));
+    .addHelpText('after', examples('taintkeeper explain worker-3', 'taintkeeper explain pod/web-0 -n shop'))
+    .action(async ({ kind, name }: NodeOrPod, flags) =>
+      kind === 'pod'
+        ? (await import('./explain-pod.ts')).explainPod(name, flags)
+        : (await import('./explain.ts')).explain(name, flags),
+    );
 
   clusterCommand(program, 'doctor', 'Find the silent failures, and print the fix for each.')
     .addHelpText('after', examples('taintkeeper doctor --context staging'))

@@ -3,7 +3,7 @@ import { InvalidArgumentError } from 'commander';
 import type * as z from 'zod';
 import { parseVersion, type Version } from '../autoscaler/versions.ts';
 import { durationMs } from '../policy/duration.ts';
-import { duration } from '../policy/fields.ts';
+import { duration, objectName } from '../policy/fields.ts';
 import { nodeLimit, type NodeLimit } from '../policy/node-limit.ts';
 
 export function checkedBy<T>(schema: z.ZodType<T>): (value: unknown) => T {
@@ -45,4 +45,15 @@ export function repeated(value: string, previous: string[] = []): string[] {
 export function taintKeys(key: string, previous?: string[]): string[] {
   if (/[=:,]/.test(key)) throw new InvalidArgumentError('It must be one key, with no value or effect.');
   return repeated(key, previous);
+}
+
+export interface NodeOrPod {
+  kind: 'node' | 'pod';
+  name: string;
+}
+
+/** A bare name is a node's. */
+export function nodeOrPod(text: string): NodeOrPod {
+  const name = checkedBy(objectName)(text.replace(/^(nodes?|pods?|po)\//, ''));
+  return { kind: /^(pods?|po)\//.test(text) ? 'pod' : 'node', name };
 }

@@ -1,0 +1,56 @@
+// `explain pod/NAME`.
+import { diagnosePod, type PodFinding } from '../diagnosis/pod.ts';
+import { oneLine } from '../diagnosis/text.ts';
+import type { Entry } from '../diagnosis/wording/entry.ts';
+import { describeAddition, PODS } from '../diagnosis/wording/pods.ts';
+import { UsageError } from '../policy/usage-error.ts';
+import { readPod } from '../state/read-pod.ts';
+import { readerAndNamespaceFor, type ClusterFlags } from './find-cluster.ts';
+import { say, sayJson, sayTable } from './terminal.ts';
+
+export interface ExplainPodFlags extends ClusterFlags {
+  namespace?: string;
+  output: 'text' | 'json';
+}
+
+function worded(finding: PodFinding) {
+  const entry: Entry<PodFinding> = PODS[finding.type];
+  return {
+    reason: entry.reason,
+    severity: entry.severity,
+    message: oneLine(entry.message(finding)),
+    fix: entry.fix(finding).map(oneLine).join('\n'),
+    nodes: 'nodes' in finding ? finding.nodes : undefined,
+  };
+}
+
+export async function explainPod(name: string, flags: ExplainPodFlags): Promise<void> {
+  const { reader, namespace: ofContext } = readerAndNamespaceFor(flags);
+  const namespace = flags.namespace ?? (ofContext || 'default');
+  const state = await readPod(reader, namespace, name);
+  if (!state)
+    throw new UsageError(`there is no pod ${name} in the namespace ${namespace}; give its namespace with -n`);
+  const { node, phase } = state;
+  const diagnosis = diagnosePod(state);
+  const { given } = diagnosis;
+  const findings = diagnosis.findings.map(worded);
+  if (flags.output === 'json')
+    return sayJson({ namespace, pod: name, phase, node: node ?? null, given, findings });
+
+  say(oneLine(`${namespace}/${name}: ${phase}, ${node ? `on ${node}` : 'with no node'}`), 'bold');
+  sayTable(
+    given.map((each) => [each.policy, describeAddition(each)]),
+    '  ',
+  );
+  say(
+    given.length > 0
+      ? "  The policies give these. The same, written by the pod's author, looks no different."
+      : '  It has nothing that a policy gives.',
+  );
+  for (const { severity, message, fix } of findings) {
+    say();
+    if (severity === 'problem') say(`Problem: ${message}`, 'red');
+    else say(`Note: ${message}`, 'yellow');
+    for (const line of fix ? fix.split('\n') : []) say(`  ${line}`, 'cyan');
+  }
+}

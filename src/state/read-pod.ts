@@ -1,0 +1,119 @@
+// Reads what it takes to explain one pod.
+import type { AdmissionContext } from '../admission/types.ts';
+import type { OwningDaemonSet } from '../diagnosis/pod-admission.ts';
+import type { PodState, Webhook } from '../diagnosis/pod.ts';
+import { unlessMissing } from '../kube/errors.ts';
+import { paths, type KubeObject } from '../kube/paths.ts';
+import { GROUP } from '../policy/names.ts';
+import { pickSourcePod, replicasOf } from '../policy/placement.ts';
+import { requiredTerms } from '../scheduling/affinity.ts';
+import { daemonSetOwner, podSchema, valueAt, type Pod } from '../scheduling/objects.ts';
+import { OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
+import { readSettings } from './published.ts';
+import { heldInStatus } from './sources.ts';
+import { compileStored } from './stored-policy.ts';
+import { trimNode, type RawNode } from './trim-node.ts';
+import type { RawPod } from './trim-workload.ts';
+
+type WholePod = RawPod & { metadata: { managedFields?: unknown[] }; status?: { phase?: string } };
+
+interface RawRegistration extends KubeObject {
+  webhooks?: (Pick<Webhook, 'namespaceSelector' | 'objectSelector'> & {
+    name: string;
+    rules?: { resources?: string[] }[];
+  })[];
+}
+
+export interface PodReading extends PodState {
+  node: string | undefined;
+  phase: string | undefined;
+}
+
+function ownWebhooks({ metadata, webhooks = [] }: RawRegistration): Webhook[] {
+  return webhooks
+    .filter(({ name }) => name.endsWith(`.${GROUP}`))
+    .map(({ rules = [], namespaceSelector, objectSelector }) => ({
+      registration: metadata.name,
+      resources: rules.flatMap(({ resources = [] }) => resources),
+      namespaceSelector,
+      objectSelector,
+    }));
+}
+
+/** A binding sets `nodeName` after admission and leaves no field manager, so a manager means that the author did. */
+function asAdmitted(raw: WholePod): Pod {
+  const pod = podSchema.parse(raw);
+  const isAuthors = raw.metadata.managedFields?.some((entry) =>
+    valueAt(entry, ['fieldsV1', 'f:spec', 'f:nodeName']),
+  );
+  return isAuthors ? pod : { ...pod, spec: { ...pod.spec, nodeName: undefined } };
+}
+
+async function readAdmission(
+  reader: ClusterReader,
+  namespace: string,
+): Promise<Pick<PodState, 'context' | 'policyCreatedAt'>> {
+  const [stored, lease, { metadata }] = await Promise.all([
+    reader.policies(),
+    reader.lease(),
+    reader.client.get<KubeObject>(paths.namespaces({ name: namespace })),
+  ]);
+  const policies = compileStored(stored, readSettings(lease));
+  // Only a pod in taintkeeper's namespace can be one of its own.
+  const replicas =
+    lease?.metadata.namespace === namespace
+      ? await reader.list(paths.pods({ namespace }), (raw) => podSchema.parse(raw), OWN_OBJECTS)
+      : [];
+  const ownPod = pickSourcePod(replicas) ?? replicas[0];
+  const context: AdmissionContext = {
+    policies,
+    ownPods: ownPod && replicasOf(ownPod),
+    sourceOf: (policy) => heldInStatus(policy, stored.find(({ id }) => id === policy.id)?.status),
+    namespaceLabels: (name) => (name === namespace ? (metadata.labels ?? {}) : undefined),
+  };
+  return { context, policyCreatedAt: new Map(stored.map(({ id, createdAt }) => [id, createdAt])) };
+}
+
+async function readOwner(reader: ClusterReader, { metadata }: RawPod): Promise<OwningDaemonSet | undefined> {
+  const owner = daemonSetOwner(metadata);
+  if (!owner?.name) return undefined;
+  const path = paths.daemonSets({ namespace: metadata.namespace, name: owner.name });
+  const daemonSet = await unlessMissing(reader.client.get<OwningDaemonSet>(path));
+  return daemonSet?.metadata.uid === owner.uid ? daemonSet : undefined;
+}
+
+async function readUnscheduled(reader: ClusterReader, raw: WholePod): Promise<PodState['unscheduled']> {
+  const { metadata, spec, status } = raw;
+  if (spec.nodeName || status?.phase !== 'Pending') return undefined;
+  const schedulerMessage = status.conditions?.find(({ type }) => type === 'PodScheduled')?.message;
+  // The DaemonSet controller names the pod's one node in its affinity.
+  const name = daemonSetOwner(metadata) && requiredTerms(spec)?.[0]?.matchFields?.[0]?.values?.[0];
+  if (!name) return { nodes: await reader.list(paths.nodes(), trimNode), schedulerMessage };
+  const node = await unlessMissing(reader.client.get<RawNode>(paths.nodes({ name })));
+  return { nodes: node ? [trimNode(node)] : [], schedulerMessage };
+}
+
+/** Undefined if there is no such pod. */
+export async function readPod(
+  reader: ClusterReader,
+  namespace: string,
+  name: string,
+): Promise<PodReading | undefined> {
+  const raw = await unlessMissing(reader.client.get<WholePod>(paths.pods({ namespace, name })));
+  if (!raw) return undefined;
+  const [admission, webhooks, daemonSet, unscheduled] = await Promise.all([
+    readAdmission(reader, namespace),
+    reader.list(paths.webhooks(), ownWebhooks),
+    readOwner(reader, raw),
+    readUnscheduled(reader, raw),
+  ]);
+  return {
+    ...admission,
+    pod: asAdmitted(raw),
+    webhooks: webhooks.flat(),
+    daemonSet,
+    unscheduled,
+    node: raw.spec.nodeName ?? undefined,
+    phase: raw.status?.phase,
+  };
+}

@@ -73,7 +73,10 @@ export function affinity(...terms) {
 }
 
 export function compile(...policies) {
-  return compilePolicies(policies.map(({ kind, metadata, spec }) => parsePolicy(kind, metadata.name, spec)));
+  return compilePolicies(
+    policies.map(({ kind, metadata, spec }) => parsePolicy(kind, metadata.name, spec)),
+    { enableTaints: true },
+  );
 }
 
 export function review(object, request = {}) {

@@ -11,6 +11,7 @@ import {
   valueAt,
   type Metadata,
 } from '../scheduling/objects.ts';
+import { reportingDryRuns } from './dry-runs.ts';
 import { mutateNode } from './node.ts';
 import { Patch, type Path } from './patch.ts';
 import { unchanged, type Mutation, type Request, type AdmissionContext } from './types.ts';
@@ -57,7 +58,8 @@ function admitNode(request: Request, context: AdmissionContext): Mutation {
   if (request.operation !== 'CREATE') return unchanged();
   const node = nodeSchema.safeParse(request.object);
   if (!node.success) return unreadable(node.error, request.object);
-  return isIgnored(node.data.metadata) ? unchanged() : mutateNode(request, node.data, context);
+  if (isIgnored(node.data.metadata)) return unchanged();
+  return reportingDryRuns(context, (each) => mutateNode(request, node.data, each));
 }
 
 /** Failing open hides a webhook that is not reached, so `doctor` asks for a sign of life. */
@@ -83,5 +85,6 @@ export function mutate(request: Request, context: AdmissionContext): Mutation {
   if (request.dryRun && own(metadata?.labels, PROBE_LABEL) === 'true') return answerProbe(request);
   if (!pod.success) return unreadable(pod.error, request.object, templatePath);
   if (isIgnored(pod.data.metadata)) return unchanged();
-  return mutateWorkload({ request, metadata, pod: pod.data, templatePath }, context);
+  const workload = { request, metadata, pod: pod.data, templatePath };
+  return reportingDryRuns(context, (each) => mutateWorkload(workload, each));
 }

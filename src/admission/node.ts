@@ -21,12 +21,12 @@ export function mutateNode(
   );
 
   const patch = new Patch(request.object);
-  const added = additions.filter(({ dryRun }) => !dryRun).map(({ taint }) => taint);
+  const added = additions.map(({ taint }) => taint);
   patch.grow(['spec', 'taints'], spec?.taints, [...taints, ...added]);
   patch.annotate(RECORD_ANNOTATION, recordText);
-  const actions = additions.map(({ policy, taint, dryRun }) => ({
+  const actions = additions.map(({ policy, taint }) => ({
     policy,
-    dryRun,
+    dryRun: false,
     what: `taint ${formatTaint(taint)}`,
   }));
   return { operations: patch.operations, actions, warnings: [] };

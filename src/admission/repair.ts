@@ -1,22 +1,26 @@
 // Which DaemonSets admission has missed, and where that keeps them off a node.
-import type { PolicySet } from '../policy/policy-set.ts';
+import type { Grant, PolicySet } from '../policy/policy-set.ts';
 import { daemonTolerations, whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
-import type { Taint, Toleration } from '../scheduling/objects.ts';
+import type { Taint } from '../scheduling/objects.ts';
 import { toleratesForGood } from '../scheduling/tolerations.ts';
 import { lastingTaints } from '../taints/known-taints.ts';
 import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
+import { addTolerations, grantsFor } from './tolerations.ts';
 import type { AdmissionContext } from './types.ts';
-import { tolerationsToAdd } from './workload.ts';
 
 export interface Missed {
   daemonSet: DaemonSetView;
-  missing: { policy: string; toleration: Toleration }[];
+  missing: Grant[];
 }
 
-/** Undefined when admission would add nothing. */
-export function missedBy(daemonSet: DaemonSetView, context: AdmissionContext): Missed | undefined {
-  const { namespace, labels, spec, isIgnored } = daemonSet;
-  const missing = isIgnored ? [] : tolerationsToAdd(namespace, { metadata: { labels }, spec }, context);
+/** What gates and rules grant a DaemonSet and it lacks. Undefined when that is nothing. */
+export function missedBy(
+  daemonSet: DaemonSetView,
+  context: Pick<AdmissionContext, 'policies' | 'namespaceLabels'>,
+): Missed | undefined {
+  const { namespace, labels, spec } = daemonSet;
+  const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace) };
+  const missing = addTolerations(spec.tolerations ?? [], grantsFor(subject, context.policies)).added;
   return missing.length > 0 ? { daemonSet, missing } : undefined;
 }
 

@@ -1,5 +1,13 @@
+import type { Subject } from '../policy/matcher.ts';
+import type { Grant, PolicySet } from '../policy/policy-set.ts';
 import type { Toleration } from '../scheduling/objects.ts';
 import { placeFor, secondsTolerated, type Need } from '../scheduling/tolerations.ts';
+
+export function grantsFor(subject: Subject, policies: PolicySet): Grant[] {
+  const grants: Grant[] = [];
+  for (const list of policies.grants.lookup(subject)) for (const grant of list()) grants.push(grant);
+  return grants;
+}
 
 /**
  * Adds each needed toleration that nothing in the list serves. The shortest-lived go in first: none can then land

@@ -1,8 +1,6 @@
 // Which taints autoscalers know to be passing. Any other looks permanent to them.
 import { REMEDIATION_TAINT } from '../policy/names.ts';
-import type { Taint } from '../scheduling/objects.ts';
-import { sameIdentity } from '../scheduling/taints.ts';
-import { AUTOSCALER_STARTUP_PREFIXES, READINESS_PREFIX } from '../taints/known-taints.ts';
+import { AUTOSCALER_STARTUP_PREFIXES } from '../taints/known-taints.ts';
 
 /** Cluster Autoscaler's flags of the same names. */
 export interface AutoscalerFlags {
@@ -72,8 +70,4 @@ export function readAutoscalerFlags(
     ignoreTaint: valuesOf('--ignore-taint'),
     statusTaint: valuesOf('--status-taint'),
   };
-}
-
-export function karpenterExpects(taint: Taint, startupTaints: readonly Taint[]): boolean {
-  return taint.key.startsWith(READINESS_PREFIX) || startupTaints.some((each) => sameIdentity(each, taint));
 }

@@ -1,12 +1,12 @@
 // `explain pod/NAME`.
 import { diagnosePod, type PodFinding } from '../diagnosis/pod.ts';
 import { oneLine } from '../diagnosis/text.ts';
-import type { Entry } from '../diagnosis/wording/entry.ts';
-import { describeAddition, PODS } from '../diagnosis/wording/pods.ts';
+import { describeAddition } from '../diagnosis/wording/pods.ts';
+import { describe } from '../diagnosis/wording/table.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { readPod } from '../state/read-pod.ts';
 import { readerAndNamespaceFor, type ClusterFlags } from './find-cluster.ts';
-import { say, sayJson, sayTable } from './terminal.ts';
+import { say, sayFinding, sayJson, sayTable } from './terminal.ts';
 
 export interface ExplainPodFlags extends ClusterFlags {
   namespace?: string;
@@ -14,14 +14,7 @@ export interface ExplainPodFlags extends ClusterFlags {
 }
 
 function worded(finding: PodFinding) {
-  const entry: Entry<PodFinding> = PODS[finding.type];
-  return {
-    reason: entry.reason,
-    severity: entry.severity,
-    message: oneLine(entry.message(finding)),
-    fix: entry.fix(finding).map(oneLine).join('\n'),
-    nodes: 'nodes' in finding ? finding.nodes : undefined,
-  };
+  return { ...describe(finding), check: undefined, nodes: 'nodes' in finding ? finding.nodes : undefined };
 }
 
 export async function explainPod(name: string, flags: ExplainPodFlags): Promise<void> {
@@ -47,10 +40,6 @@ export async function explainPod(name: string, flags: ExplainPodFlags): Promise<
       ? "  The policies give these. The same, written by the pod's author, looks no different."
       : '  It has nothing that a policy gives.',
   );
-  for (const { severity, message, fix } of findings) {
-    say();
-    if (severity === 'problem') say(`Problem: ${message}`, 'red');
-    else say(`Note: ${message}`, 'yellow');
-    for (const line of fix ? fix.split('\n') : []) say(`  ${line}`, 'cyan');
-  }
+  if (findings.length > 0) say();
+  for (const finding of findings) sayFinding(finding);
 }

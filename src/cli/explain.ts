@@ -1,20 +1,14 @@
 // `explain NODE`.
+import { explainNode, type TaintExplanation } from '../diagnosis/explanation.ts';
 import { unlessMissing } from '../kube/errors.ts';
-import { isHeld } from '../kube/lease.ts';
 import { paths } from '../kube/paths.ts';
 import { formatDuration } from '../policy/duration.ts';
-import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { UsageError } from '../policy/usage-error.ts';
-import { daemonSetOwner } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
-import { UNFINISHED_PODS } from '../state/pod-watches.ts';
 import { trimNode, type RawNode } from '../state/trim-node.ts';
-import type { RawPod } from '../state/trim-workload.ts';
-import { explainPending, explainTaints, type TaintExplanation } from '../taints/explanation.ts';
-import { planNode } from '../taints/plan.ts';
 import { readSnapshot } from '../state/read-snapshot.ts';
 import { readerFor, type ClusterFlags } from './find-cluster.ts';
-import { say, sayJson, sayTable } from './terminal.ts';
+import { say, sayFinding, sayJson, sayTable } from './terminal.ts';
 
 export interface ExplainFlags extends ClusterFlags {
   output: 'text' | 'json';
@@ -39,7 +33,6 @@ function sayTaint(taint: TaintExplanation, now: number): void {
       ...(deadline ? [['Deadline', when(deadline)]] : []),
       ['Then', outcome],
     ]),
-    ...taint.problems.map((problem) => ['Problem', problem]),
   ];
   say(formatTaint(taint), 'bold');
   sayTable(rows, '  ');
@@ -50,28 +43,17 @@ export async function explain(name: string, flags: ExplainFlags): Promise<void> 
   const raw = await unlessMissing(reader.client.get<RawNode>(paths.nodes({ name })));
   if (!raw) throw new UsageError(`there is no node ${name}; see kubectl get nodes`);
   const node = trimNode(raw);
-  const podsOn = (nodeName: string, keep: (pod: RawPod) => RawPod | undefined): Promise<RawPod[]> =>
-    reader.list(paths.pods(), keep, { fieldSelector: `spec.nodeName=${nodeName},${UNFINISHED_PODS}` });
-  const unscheduledAgents = await podsOn('', (pod) => daemonSetOwner(pod.metadata) && pod);
-  const { cluster, lease, now } = await readSnapshot(
-    reader,
-    [...unscheduledAgents, ...(await podsOn(name, (pod) => pod))],
-    node,
-  );
-
-  const plan = planNode(node, cluster, now);
-  const taints = explainTaints(node, plan, cluster);
-  const notes = explainPending(node, plan, cluster);
-  if (!node.record)
-    notes.push(`${RECORD_ANNOTATION} is unreadable, so no taint is known to be taintkeeper's`);
-  if (!lease || !isHeld(lease, now))
-    notes.push('taintkeeper has no leader, so nothing happens until it has one; run taintkeeper doctor');
-  if (flags.output === 'json') return sayJson({ node: name, taints, notes });
+  const { cluster, installation, published, now } = await readSnapshot(reader, node);
+  const explanation = explainNode(node, cluster, [...installation, ...published], now);
+  if (flags.output === 'json') return sayJson(explanation);
+  const { taints, findings } = explanation;
+  const notes = explanation.notes.filter((note) => !findings.some(({ message }) => message === note));
   if (taints.length === 0) say(`${name} has no taints.`);
   for (const [index, taint] of taints.entries()) {
     if (index > 0) say();
     sayTaint(taint, now);
   }
-  if (notes.length > 0) say();
-  for (const note of notes) say(`Note: ${note}`, 'yellow');
+  if (notes.length + findings.length > 0) say();
+  for (const note of notes) say(`note  ${note}`, 'yellow');
+  for (const finding of findings) sayFinding(finding);
 }

@@ -26,7 +26,10 @@ export function createProgram(): Command {
   const program = new Command('taintkeeper')
     .description('Keeps Kubernetes taints and tolerations in step.')
     .version(manifest.version)
-    .addHelpText('after', examples('taintkeeper doctor', 'taintkeeper explain worker-3'))
+    .addHelpText(
+      'after',
+      examples('taintkeeper status', 'taintkeeper doctor', 'taintkeeper explain worker-3'),
+    )
     .exitOverride();
 
   const serve = program
@@ -68,6 +71,10 @@ export function createProgram(): Command {
     )
     .action(async (files, flags) => (await import('./simulate.ts')).simulate(files, flags));
 
+  clusterCommand(program, 'status', 'Count the nodes at each gate, and list those that need a look.')
+    .addHelpText('after', examples('taintkeeper status -o json'))
+    .action(async (flags) => (await import('./status.ts')).status(flags));
+
   clusterCommand(
     program,
     'explain',
@@ -88,7 +95,7 @@ export function createProgram(): Command {
 
   clusterCommand(program, 'doctor', 'Find the silent failures, and print the fix for each.')
     .addHelpText('after', examples('taintkeeper doctor --context staging'))
-    .action(async (flags) => (await import('./doctor.ts')).doctor(flags));
+    .action(async (flags) => (await import('./doctor/doctor.ts')).doctor(flags));
 
   clusterCommand(program, 'prune', 'Remove every taint, annotation and finalizer that taintkeeper owns.')
     .option('--dry-run', 'only list them')

@@ -1,7 +1,10 @@
 // `prune`: removes every taint, annotation and finalizer that taintkeeper owns.
 import { setFinalizer } from '../controller/finalizer-loop.ts';
 import { patchTaints } from '../controller/nodes/writer.ts';
-import { shellCommand } from '../diagnosis/text.ts';
+import type { Finding } from '../diagnosis/findings.ts';
+import { leftBehind } from '../diagnosis/removed-gates.ts';
+import { oneLine, shellCommand } from '../diagnosis/text.ts';
+import { describeAll } from '../diagnosis/wording/table.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, unlessMissing } from '../kube/errors.ts';
 import { isHeld } from '../kube/lease.ts';
@@ -10,12 +13,16 @@ import { sleep } from '../kube/timing.ts';
 import { INHERITED_ANNOTATION, RECORD_ANNOTATION, REMEDIATION_FINALIZER } from '../policy/names.ts';
 import { own } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
+import { readKnownGates, readSettings } from '../state/published.ts';
+import { readNodePools } from '../state/read-autoscalers.ts';
+import { compileStored } from '../state/stored-policy.ts';
 import { trimNode, type RawNode } from '../state/trim-node.ts';
 import { entryFor } from '../taints/ledger.ts';
 import type { ClusterReader } from '../state/cluster-reader.ts';
+import { writeRecord } from '../taints/record.ts';
 import { describeFailure } from './errors.ts';
 import { readerFor, type ClusterFlags } from './find-cluster.ts';
-import { say, sayJson, sayTable, warn, withProgress } from './terminal.ts';
+import { say, sayFinding, sayJson, sayTable, warn, withProgress } from './terminal.ts';
 
 export interface PruneFlags extends ClusterFlags {
   dryRun?: boolean;
@@ -44,7 +51,8 @@ const CONCURRENCY = 16;
 const MAX_ATTEMPTS = 8;
 const LEASE_WAIT_SECONDS = 60;
 
-const NODES: Target<RawNode> = {
+/** The record of a node that stays shut is kept, so that the next run names the node again. */
+const nodesTarget = (stayShut: ReadonlySet<string>): Target<RawNode> => ({
   kind: 'node',
   path: paths.nodes,
   plan(raw, client) {
@@ -58,13 +66,19 @@ const NODES: Target<RawNode> = {
     }
     const owned = node.taints.filter((taint) => entryFor(node, taint)?.added);
     const taints = node.taints.filter((taint) => !owned.includes(taint));
+    const held = stayShut.has(node.name) ? node.record.taints.filter(({ added }) => !added) : [];
+    const recordText = writeRecord({ taints: held });
+    const removes = [
+      ...owned.map((taint) => `taint ${formatTaint(taint)}`),
+      ...(recordText ? [] : [`annotation ${RECORD_ANNOTATION}`]),
+    ];
+    if (removes.length === 0) return undefined;
     return {
-      removes: [...owned.map((taint) => `taint ${formatTaint(taint)}`), `annotation ${RECORD_ANNOTATION}`],
-      write: () =>
-        patchTaints(client, node.name, raw.metadata.resourceVersion, { taints, recordText: undefined }),
+      removes,
+      write: () => patchTaints(client, node.name, raw.metadata.resourceVersion, { taints, recordText }),
     };
   },
-};
+});
 
 const REMEDIATIONS: Target<KubeObject> = {
   kind: 'noderemediation',
@@ -116,7 +130,7 @@ async function clean<Raw extends KubeObject>(
         const object = `${target.kind}/${keyOf(raw.metadata)}`;
         show(`Pruning ${target.kind} ${index + 1} of ${objects.length}`);
         const removes = await cleanOne(raw).catch(
-          (error) => void result.failures.push(`${object}: ${describeFailure(error)}`),
+          (error) => void result.failures.push(oneLine(`${object}: ${describeFailure(error)}`)),
         );
         if (removes) result.removed.push({ object, removes });
       }
@@ -138,21 +152,39 @@ async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFla
   }
 }
 
+async function readLeftBehind(reader: ClusterReader): Promise<Finding[]> {
+  const [nodes, pools, lease, stored] = await Promise.all([
+    reader.list(paths.nodes(), trimNode),
+    readNodePools(reader).catch((error) => {
+      warn(`NodePools are not checked: ${describeFailure(error)}`);
+      return [];
+    }),
+    reader.lease(),
+    reader.policies(),
+  ]);
+  return leftBehind(nodes, pools, readKnownGates(lease), compileStored(stored, readSettings(lease)));
+}
+
 export async function prune(flags: PruneFlags): Promise<void> {
   const { dryRun = false } = flags;
   const reader = readerFor(flags);
   await requireNoLeader(reader, flags);
   const result: Result = { removed: [], failures: [] };
-  await clean(NODES, reader, dryRun, result);
+  const left = await readLeftBehind(reader);
+  const stayShut = new Set(left.flatMap((finding) => ('node' in finding ? finding.node : [])));
+  await clean(nodesTarget(stayShut), reader, dryRun, result);
   // A finalizer comes off only after its taint.
   if (result.failures.length === 0) await clean(REMEDIATIONS, reader, dryRun, result);
   await clean(DAEMON_SETS, reader, dryRun, result);
 
   const removed = result.removed.toSorted((a, b) => a.object.localeCompare(b.object));
   const rows = removed.flatMap(({ object, removes }) => removes.map((what) => [object, what]));
-  if (flags.output === 'json') sayJson({ dryRun, removed, failures: result.failures });
+  const findings = describeAll(left);
+  if (flags.output === 'json') sayJson({ dryRun, removed, failures: result.failures, findings });
   else if (rows.length > 0) sayTable([['OBJECT', dryRun ? 'WOULD REMOVE' : 'REMOVED'], ...rows]);
-  else if (result.failures.length === 0) say('Nothing to prune.');
+  else if (result.failures.length + findings.length === 0) say('Nothing to prune.');
+  if (flags.output === 'text') for (const finding of findings) sayFinding(finding);
+  if (findings.length > 0) process.exitCode = 1;
   if (result.failures.length > 0)
     throw new Error(`not everything was pruned:\n${result.failures.join('\n')}`);
 }

@@ -13,7 +13,7 @@ import type { PolicySet } from '../policy/policy-set.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { daemonSetOwner, isMirrorPod, own } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
-import { MultiMap } from '../state/multi-map.ts';
+import { MultiMap } from '../policy/multi-map.ts';
 import { compileStored } from '../state/stored-policy.ts';
 import type { RawPod } from '../state/trim-workload.ts';
 import { manifestsOf, readSourceFiles, validate } from '../manifests/read.ts';

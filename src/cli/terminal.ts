@@ -1,6 +1,7 @@
 // What the commands print.
 import { styleText } from 'node:util';
 import { oneLine, printable } from '../diagnosis/text.ts';
+import type { Severity } from '../diagnosis/wording/entry.ts';
 
 type Style = 'bold' | 'red' | 'green' | 'yellow' | 'cyan';
 
@@ -25,6 +26,19 @@ export function sayTable(rows: readonly (readonly string[])[], indent = ''): voi
     for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
   for (const row of cells)
     say((indent + row.map((cell, column) => cell.padEnd((widths[column] ?? 0) + 2)).join('')).trimEnd());
+}
+
+export function sayFinding({
+  severity,
+  message,
+  fix,
+}: {
+  severity?: Severity;
+  message: string;
+  fix: string;
+}): void {
+  say(`${severity === 'note' ? 'note' : 'FAIL'}  ${message}`, severity === 'note' ? 'yellow' : 'red');
+  say(fix.replaceAll(/^/gm, '        '));
 }
 
 /** Shows a line on a terminal while the work runs. */

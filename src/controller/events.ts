@@ -1,10 +1,10 @@
 // Records Kubernetes Events, in the background and at a pace that leaves the API server to the writes that matter.
 import { randomBytes } from 'node:crypto';
+import type { EventText } from '../diagnosis/wording/events.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { paths } from '../kube/paths.ts';
 import { backoffMs, sleep, type Clock } from '../kube/timing.ts';
-import type { NodeEvent } from '../taints/outcomes.ts';
 
 export interface Subject {
   apiVersion: string;
@@ -36,7 +36,7 @@ export class EventRecorder {
 
   constructor(private readonly options: EventOptions) {}
 
-  record(involvedObject: Subject, { type, reason, message }: NodeEvent): void {
+  record(involvedObject: Subject, { type, reason, message }: EventText): void {
     if (this.#backlog.length >= MAX_BACKLOG) {
       this.options.onError(new Error('too many Events are waiting, so one was dropped'));
       return;

@@ -1,10 +1,12 @@
-import type { LeaderCache } from '../state/leader-cache.ts';
+import type { Finding } from '../diagnosis/findings.ts';
+import { diagnoseGate } from '../diagnosis/policies.ts';
+import { gateCounts, ruleCounts } from '../diagnosis/reports.ts';
+import { entryOf, NODE_PROBLEMS } from '../diagnosis/wording/table.ts';
+import type { Clock } from '../kube/timing.ts';
+import { allGates, withDryRuns } from '../policy/policy-set.ts';
 import { conditionIn } from '../state/stored-policy.ts';
-import type { LeaderContext } from './context.ts';
-import { gateCounts } from './gate-status.ts';
 import type { LeaderGauges, Sample } from './metrics.ts';
-import { ruleCounts } from './rule-status.ts';
-import type { FindingIndex } from './finding-index.ts';
+import { gateSetting, watchFindings, type Loops } from './reports.ts';
 
 /** The status field `nodesTimedOut` becomes the state `timed_out`. */
 function byState(labels: Record<string, string>, counts: Record<string, number>): Sample[] {
@@ -14,20 +16,43 @@ function byState(labels: Record<string, string>, counts: Record<string, number>)
   });
 }
 
-export function leaderGauges(
-  { state, now }: LeaderContext,
-  cache: LeaderCache,
-  findingIndex: FindingIndex,
-): LeaderGauges {
-  const remediationsIn = (found: 'tainted' | 'over-budget') =>
-    cache.remediations.filter(({ id }) => findingIndex.count(id, found) > 0);
+function problems(loops: Loops): Sample[] {
+  const { state, nodes, repair, health } = loops;
+  const setting = gateSetting(loops);
+  const general = [
+    ...watchFindings(health),
+    ...repair.findings,
+    ...state.policies.gates.flatMap((gate) => diagnoseGate(gate, setting)),
+  ];
+  const counts = new Map<string, number>();
+  const add = (type: Finding['type'], count: number): void => {
+    const { reason } = entryOf(type);
+    counts.set(reason, (counts.get(reason) ?? 0) + count);
+  };
+  for (const type of NODE_PROBLEMS) add(type, nodes.index.allNodes(type).size);
+  for (const { type } of general) add(type, 1);
+  return [...counts].map(([reason, count]) => [{ reason }, count]);
+}
+
+export function leaderGauges(loops: Loops, now: Clock): LeaderGauges {
+  const { state, cache } = loops;
+  const { index } = loops.nodes;
+  const remediationsIn = (type: 'tainted' | 'remediation-queued') =>
+    cache.remediations.filter(({ id }) => index.count(id, type) > 0);
   return {
     gateNodes: () =>
-      state.policies.gates.flatMap((gate) => byState({ gate: gate.name }, gateCounts(gate, findingIndex))),
-    ruleNodes: () =>
-      state.policies.rules.flatMap((rule) => byState({ rule: rule.name }, ruleCounts(rule, findingIndex))),
+      allGates(state.policies).flatMap((gate) => byState({ gate: gate.name }, gateCounts(gate, index))),
+    ruleNodes: () => {
+      const rules = new Map(
+        [...withDryRuns(state.policies).rules, ...state.policies.rules].map((rule) => [rule.name, rule]),
+      );
+      return [...rules].flatMap(([name, rule]) => byState({ rule: name }, ruleCounts(rule, index)));
+    },
     remediations() {
-      const [active, waiting] = [remediationsIn('tainted').length, remediationsIn('over-budget').length];
+      const [active, waiting] = [
+        remediationsIn('tainted').length,
+        remediationsIn('remediation-queued').length,
+      ];
       return byState({}, { active, waiting, idle: cache.remediations.length - active - waiting });
     },
     oldestRemediation: () =>
@@ -41,6 +66,6 @@ export function leaderGauges(
           const ready = conditionIn(status, 'Ready');
           return ready ? [[{ policy: id }, Number(ready.status === 'True')]] : [];
         }),
-    problems: () => [],
+    problems: () => problems(loops),
   };
 }

@@ -6,21 +6,18 @@ import type { LeaderContext } from './context.ts';
 import { finalizerLoop } from './finalizer-loop.ts';
 import { NodeLoop } from './nodes/loop.ts';
 import { RepairLoop } from './repair-loop.ts';
-import { reportFor } from './reports.ts';
+import { reportFor, watchFindings, type Loops } from './reports.ts';
 import { StatusLoop } from './status-loop.ts';
 import { wakeForBudgets } from './nodes/waiting.ts';
 
 export async function lead(context: LeaderContext): Promise<void> {
-  const { state, signal, metrics, events } = context;
+  const { state, signal, metrics, events, health, publisher } = context;
   const cache = new LeaderCache(context, state, context.settings);
   const nodes = new NodeLoop(context, cache);
   const finalizers = finalizerLoop(context, cache, nodes);
-  const repair = new RepairLoop(context, cache, nodes.findingIndex, (policy) => status.refresh(policy));
-  const status: StatusLoop = new StatusLoop(context, (policy) => {
-    const report = reportFor(policy, state, cache, nodes);
-    const problem = repair.problemFor(policy.id);
-    return report && problem ? { ...report, problems: [problem, ...(report.problems ?? [])] } : report;
-  });
+  const repair = new RepairLoop(context, cache, nodes.index, (policy) => status.refresh(policy));
+  const loops: Loops = { state, cache, nodes, repair, health };
+  const status: StatusLoop = new StatusLoop(context, (policy) => reportFor(policy, loops));
 
   const refresh = ({ id, parsed }: StoredPolicy): void => {
     status.refresh(id);
@@ -36,7 +33,7 @@ export async function lead(context: LeaderContext): Promise<void> {
     status.refresh(policy);
     repair.wake();
   });
-  cache.on('daemonSets', refreshAll).on('warm', refreshAll);
+  cache.on('daemonSets', refreshAll);
   cache.on('node', (node) => {
     for (const { id, name } of cache.remediationsOf(node)) {
       status.refresh(id);
@@ -45,12 +42,25 @@ export async function lead(context: LeaderContext): Promise<void> {
     repair.wake();
   });
 
+  const remember = (): void => publisher.remember(state.policies);
+  remember();
+  state.on('policies', remember);
+  health.on('change', refreshAll);
+  publisher.on('gates', () => cache.emit('all'));
+  publisher.sources = () => ({
+    refusals: [...nodes.refusals.causes],
+    repairs: repair.findings,
+    watches: watchFindings(health).filter((finding) => finding.type === 'watch-failing'),
+  });
+
   metrics.leader.set(1);
-  metrics.source.gauges = leaderGauges(context, cache, nodes.findingIndex);
+  metrics.source.gauges = leaderGauges(loops, context.now);
   events.shouldYield = () => nodes.isSaturated;
   await Promise.all([cache.run(signal), wakeForBudgets(context, cache, nodes)]);
 
-  state.off('sources', refreshAll).off('object', onObject);
+  state.off('sources', refreshAll).off('object', onObject).off('policies', remember);
+  health.off('change', refreshAll);
+  publisher.removeAllListeners().sources = undefined;
   await Promise.all([nodes.queue, finalizers, repair.queue, status.queue].map((queue) => queue.stop()));
   events.shouldYield = () => false;
   metrics.source.gauges = undefined;

@@ -1,17 +1,20 @@
 // Sends DaemonSets that admission missed through it again, one at a time.
 import { blockingTaint, missedBy, type Missed } from '../admission/repair.ts';
-import { messageOf, unlessMissing } from '../kube/errors.ts';
+import { named } from '../diagnosis/findings.ts';
+import { eventOf, repairedEvent, type EventText } from '../diagnosis/wording/events.ts';
+import { unlessMissing } from '../kube/errors.ts';
 import { paths } from '../kube/paths.ts';
 import { sleep } from '../kube/timing.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import { REPAIR_MANAGER } from '../policy/names.ts';
-import { formatTaint } from '../scheduling/taints.ts';
+import type { Taint } from '../scheduling/objects.ts';
 import type { LeaderCache } from '../state/leader-cache.ts';
+import type { LeaderFindings } from '../state/published.ts';
 import { isRolledOut, trimDaemonSet, type RawDaemonSet } from '../state/trim-workload.ts';
+import { nameOf } from '../taints/agents.ts';
 import type { DaemonSetView } from '../taints/cluster-view.ts';
-import type { Remark } from './conditions.ts';
-import { reportFailure, type LeaderContext } from './context.ts';
-import type { FindingIndex } from './finding-index.ts';
+import { causeOf, reportFailure, type LeaderContext } from './context.ts';
+import type { StateIndex } from '../diagnosis/state-index.ts';
 
 const THROTTLE_MS = 250;
 /** A rollout can stall for good, and other nodes are waiting, so the next repair waits no longer than this. */
@@ -29,11 +32,18 @@ interface History {
   wasRepaired: boolean;
   failures: Record<keyof typeof BACKOFF, number>;
   retryAt: number;
-  problem?: string;
+  problem?: Pick<NotRepaired, 'failure' | 'cause'>;
 }
 
-function nameOf({ namespace, name }: DaemonSetView): string {
-  return `DaemonSet ${namespace}/${name}`;
+type NotRepaired = LeaderFindings['repairs'][number];
+
+function notRepaired(
+  policy: string,
+  daemonSet: DaemonSetView,
+  taint: Taint,
+  problem: NonNullable<History['problem']>,
+): NotRepaired {
+  return { type: 'not-repaired', policy, daemonSet: named(daemonSet), taint: { ...taint }, ...problem };
 }
 
 export class RepairLoop {
@@ -42,12 +52,12 @@ export class RepairLoop {
   #missed: Missed[] | undefined;
   /** By DaemonSet UID. */
   readonly #histories = new Map<string, History>();
-  #problems = new Map<string, Remark>();
+  findings: NotRepaired[] = [];
 
   constructor(
     private readonly context: LeaderContext,
     private readonly cache: LeaderCache,
-    private readonly findingIndex: FindingIndex,
+    private readonly index: StateIndex,
     private readonly onProblem: (policy: string) => void,
   ) {
     this.queue = new WorkQueue({
@@ -63,31 +73,26 @@ export class RepairLoop {
     if (this.#missed?.length !== 0) this.queue.addAfter('daemonsets', THROTTLE_MS);
   }
 
-  problemFor(policy: string): Remark | undefined {
-    return this.#problems.get(policy);
-  }
-
   async #repairNext(): Promise<void> {
     const { state, now, repair } = this.context;
     const daemonSets = this.cache.allDaemonSets.values();
-    this.#missed ??= daemonSets.flatMap((daemonSet) => missedBy(daemonSet, state) ?? []);
+    this.#missed ??= daemonSets.flatMap((daemonSet) =>
+      daemonSet.isIgnored ? [] : (missedBy(daemonSet, state) ?? []),
+    );
     for (const uid of this.#histories.keys())
       if (!daemonSets.some((each) => each.uid === uid)) this.#histories.delete(uid);
 
     const blocked = this.#missed.flatMap((missed) => {
       const blockage = this.#blockage(missed);
-      return blockage ? [{ ...missed, blockage, history: this.#historyOf(missed) }] : [];
+      return blockage ? [{ ...missed, blockage, history: this.#historyOf(missed, blockage) }] : [];
     });
-    const problems = new Map<string, Remark>();
-    for (const { daemonSet, missing, blockage, history } of blocked) {
-      const problem = repair
-        ? history.problem
-        : 'Repair is turned off; update the DaemonSet to have it admitted again.';
-      const message = `${nameOf(daemonSet)} does not tolerate ${blockage}. ${problem}`;
-      if (problem) for (const { policy } of missing) problems.set(policy, { reason: 'NotRepaired', message });
-    }
-    for (const policy of [...this.#problems.keys(), ...problems.keys()]) this.onProblem(policy);
-    this.#problems = problems;
+    const findings = blocked.flatMap(({ daemonSet, missing, blockage, history }) => {
+      const problem = repair ? history.problem : { failure: 'off' as const };
+      const policies = new Set(missing.map(({ policy }) => policy));
+      return problem ? [...policies].map((policy) => notRepaired(policy, daemonSet, blockage, problem)) : [];
+    });
+    for (const { policy } of [...this.findings, ...findings]) this.onProblem(policy);
+    this.findings = findings;
 
     const [next] = blocked.toSorted((a, b) => a.history.retryAt - b.history.retryAt);
     if (!next || !repair) return;
@@ -96,10 +101,10 @@ export class RepairLoop {
   }
 
   /** A taint that keeps the DaemonSet off some node, or is about to evict it. */
-  #blockage(missed: Missed): string | undefined {
+  #blockage(missed: Missed): Taint | undefined {
     const { cache } = this;
     for (const { policy, toleration } of missed.missing) {
-      const waiting = this.findingIndex.nodes(policy, 'would-evict');
+      const waiting = this.index.nodes(policy, 'would-evict');
       const ruleTaints = cache.policies.rules
         .find(({ id }) => id === policy)
         ?.entries.flatMap(({ taints }) => taints);
@@ -107,13 +112,13 @@ export class RepairLoop {
         const node = cache.node(name);
         const coming = waiting.has(name) ? ruleTaints?.filter(({ effect }) => effect === 'NoExecute') : [];
         const taint = node && blockingTaint(missed, node, coming ?? [], cache.policies);
-        if (taint) return formatTaint(taint);
+        if (taint) return taint;
       }
     }
     return undefined;
   }
 
-  #historyOf({ daemonSet, missing }: Missed): History {
+  #historyOf({ daemonSet, missing }: Missed, blockage: Taint): History {
     const subject = JSON.stringify(missing.map(({ toleration }) => toleration));
     let history = this.#histories.get(daemonSet.uid);
     if (history?.subject !== subject) {
@@ -121,17 +126,12 @@ export class RepairLoop {
       this.#histories.set(daemonSet.uid, history);
     } else if (history.wasRepaired) {
       history.wasRepaired = false;
-      this.#backOff(
-        daemonSet,
-        history,
-        'reverted',
-        'Its repair was reverted; add the toleration to its manifest.',
-      );
+      this.#backOff(daemonSet, blockage, history, { failure: 'reverted' });
     }
     return history;
   }
 
-  async #repair(daemonSet: DaemonSetView, blockage: string, history: History): Promise<void> {
+  async #repair(daemonSet: DaemonSetView, blockage: Taint, history: History): Promise<void> {
     const { client, state, metrics } = this.context;
     let patched: RawDaemonSet;
     try {
@@ -144,21 +144,19 @@ export class RepairLoop {
       );
     } catch (error) {
       reportFailure(this.context, 'repair', nameOf(daemonSet), error);
-      this.#backOff(daemonSet, history, 'not-taken', `Its repair failed: ${messageOf(error)}`);
+      this.#backOff(daemonSet, blockage, history, { failure: 'failed', cause: causeOf(error) });
       return;
     }
     this.cache.allDaemonSets.offer(patched);
     const after = trimDaemonSet(patched);
     if (after && missedBy(after, state)) {
-      const problem =
-        'Its repair did not take; check that the webhook is reached and its selectors include the DaemonSet.';
-      this.#backOff(daemonSet, history, 'not-taken', problem);
+      this.#backOff(daemonSet, blockage, history, { failure: 'not-taken' });
       return;
     }
     Object.assign(history, { wasRepaired: true, problem: undefined });
     history.failures['not-taken'] = 0;
     metrics.repairs.inc({ outcome: 'repaired' });
-    this.#tell(daemonSet, 'Normal', 'Repaired', `Sent through admission again, to tolerate ${blockage}.`);
+    this.#tell(daemonSet, repairedEvent(blockage));
     await this.#awaitRollout(patched);
   }
 
@@ -171,21 +169,23 @@ export class RepairLoop {
     }
   }
 
-  #backOff(daemonSet: DaemonSetView, history: History, outcome: keyof typeof BACKOFF, problem: string): void {
+  #backOff(
+    daemonSet: DaemonSetView,
+    blockage: Taint,
+    history: History,
+    problem: NonNullable<History['problem']>,
+  ): void {
+    const outcome = problem.failure === 'reverted' ? 'reverted' : 'not-taken';
     const { firstMs, factor, maxMs } = BACKOFF[outcome];
     history.retryAt = this.context.now() + Math.min(maxMs, firstMs * factor ** history.failures[outcome]++);
     this.context.metrics.repairs.inc({ outcome });
-    if (problem !== history.problem) this.#tell(daemonSet, 'Warning', 'NotRepaired', problem);
+    if (problem.failure !== history.problem?.failure)
+      this.#tell(daemonSet, eventOf(notRepaired('', daemonSet, blockage, problem)));
     history.problem = problem;
     this.wake();
   }
 
-  #tell(
-    { namespace, name, uid }: DaemonSetView,
-    type: 'Normal' | 'Warning',
-    reason: string,
-    message: string,
-  ): void {
+  #tell({ namespace, name, uid }: DaemonSetView, { type, reason, message }: EventText): void {
     if (this.context.signal.aborted) return;
     this.context.events.record(
       { apiVersion: 'apps/v1', kind: 'DaemonSet', namespace, name, uid },

@@ -1,32 +1,91 @@
-// Picks what a valid policy's status should say.
+// Picks what a policy's status should say.
+import type { Report } from '../diagnosis/conditions.ts';
+import type { Finding, InstallationFinding } from '../diagnosis/findings.ts';
+import { invalidity, type GateSetting } from '../diagnosis/policies.ts';
+import { gateReport, placementReport, remediationReport, ruleReport } from '../diagnosis/reports.ts';
+import { describe } from '../diagnosis/wording/table.ts';
+import type { WatchHealth } from '../kube/watch-health.ts';
+import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
+import { setOf } from '../policy/policy-set.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import type { LeaderCache } from '../state/leader-cache.ts';
 import { toRemediation } from '../state/remediation-list.ts';
-import type { StoredPolicy } from '../state/stored-policy.ts';
-import type { Report } from './conditions.ts';
-import { gateReport } from './gate-status.ts';
+import { conditionIn, type StoredPolicy } from '../state/stored-policy.ts';
+import { causeOf } from './context.ts';
 import type { NodeLoop } from './nodes/loop.ts';
-import { placementReport } from './placement-status.ts';
-import { remediationReport } from './remediation-status.ts';
-import { ruleReport } from './rule-status.ts';
+import type { RepairLoop } from './repair-loop.ts';
+
+export interface Loops {
+  state: ClusterState;
+  cache: LeaderCache;
+  nodes: NodeLoop;
+  repair: RepairLoop;
+  health: WatchHealth;
+}
+
+/** Another project's CRD may well be missing. A rule that needs it says so itself. */
+export function watchFindings({ faults }: WatchHealth): InstallationFinding[] {
+  const byResource = new Map(faults.map((fault) => [fault.resource, fault]));
+  return [...byResource.values()].flatMap(({ resource, cause, isMissing }): InstallationFinding[] => {
+    if (!isMissing) return [{ type: 'watch-failing', resource, cause: causeOf(cause) }];
+    return KIND_NAMES.some((kind) => KINDS[kind].plural === resource)
+      ? [{ type: 'crd-missing', resource }]
+      : [];
+  });
+}
+
+export function gateSetting({ state, cache, nodes }: Loops): GateSetting {
+  return {
+    cluster: nodes.view(),
+    ownTolerations: state.sources.ownTolerations,
+    isOnSomeNode: (key) => cache.byTaintKey.get(key).size > 0,
+  };
+}
 
 /** Undefined until the counts are whole, so that a new leader does not report an empty cluster. */
-export function reportFor(
-  policy: StoredPolicy,
-  state: ClusterState,
-  cache: LeaderCache,
-  nodes: NodeLoop,
-): Report | undefined {
+function ownReport(policy: StoredPolicy, loops: Loops): Report | undefined {
+  const { state, cache, nodes } = loops;
+  const invalid = invalidity(policy.id, state.policies);
+  if (invalid)
+    return {
+      ready: { status: false, reason: describe(invalid).reason, message: invalid.problem },
+      fields: policy.status,
+    };
+  const policies = setOf(policy.id, state.policies);
   const isIt = ({ id }: { id: string }): boolean => id === policy.id;
-  const placement = state.policies.placements.find(isIt);
-  if (placement) return placementReport(placement, state);
+  const placement = policies.placements.find(isIt);
+  if (placement) {
+    const isPresent = state.sources.isPresent(placement);
+    return isPresent === undefined
+      ? undefined
+      : placementReport(placement, state.sourceOf(placement), isPresent, policies);
+  }
   const request = toRemediation(policy);
   // This status pins the node, which the taint waits for, so it does not wait for the other nodes in turn.
   if (request && nodes.hasPlanned(request.nodeName))
-    return remediationReport(request, cache.node(request.nodeName), nodes.findingIndex);
+    return remediationReport(request, cache.node(request.nodeName), nodes.index);
   if (!nodes.isCurrent) return undefined;
-  const gate = state.policies.gates.find(isIt);
-  if (gate) return gateReport(gate, cache, nodes.findingIndex, state.sources.ownTolerations);
-  const rule = state.policies.rules.find(isIt);
-  return rule && ruleReport(rule, nodes.findingIndex);
+  const gate = policies.gates.find(isIt);
+  if (gate) return gateReport(gate, gateSetting(loops), nodes.index);
+  const rule = policies.rules.find(isIt);
+  return rule && ruleReport(rule, state.policies, nodes.index);
+}
+
+/** For counts that cannot be made, because a watch has never worked. */
+function lastReport({ status }: StoredPolicy): Report {
+  const {
+    reason = 'Pending',
+    message = 'The cluster is being read.',
+    status: holds,
+  } = conditionIn(status, 'Ready') ?? {};
+  return { ready: { status: holds === 'True', reason, message }, fields: status };
+}
+
+export function reportFor(policy: StoredPolicy, loops: Loops): Report | undefined {
+  const watches = watchFindings(loops.health);
+  const report =
+    ownReport(policy, loops) ??
+    (watches.some(({ type }) => type === 'watch-failing') ? lastReport(policy) : undefined);
+  const first: Finding[] = [...watches, ...loops.repair.findings.filter((each) => each.policy === policy.id)];
+  return report && { ...report, problems: [...first.map(describe), ...(report.problems ?? [])] };
 }

@@ -4,9 +4,8 @@ import { policyPath } from '../kube/paths.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import { splitPolicyId } from '../policy/kinds.ts';
-import { formatProblem } from '../policy/problems.ts';
 import type { RawPolicy, StoredPolicy } from '../state/stored-policy.ts';
-import { toStatus, type Report } from './conditions.ts';
+import { toStatus, type Report } from '../diagnosis/conditions.ts';
 import { reportFailure, type LeaderContext } from './context.ts';
 
 /** Counts move with every node, so changes are gathered for this long. */
@@ -19,7 +18,7 @@ export class StatusLoop {
 
   constructor(
     private readonly context: LeaderContext,
-    /** For a valid policy. Undefined when nothing can be said yet. */
+    /** Undefined when nothing can be said yet. */
     private readonly reportFor: (policy: StoredPolicy) => Report | undefined,
   ) {
     this.queue = new WorkQueue({
@@ -40,13 +39,7 @@ export class StatusLoop {
     const policy = state.stored(kind, name);
     // A pending compilation refreshes every status when it is done.
     if (!policy || !state.isCompiled) return;
-    const problem = state.policies.invalid.get(id)?.problem;
-    const report = problem
-      ? {
-          ready: { status: false, reason: 'Invalid', message: formatProblem(problem) },
-          fields: policy.status,
-        }
-      : this.reportFor(policy);
+    const report = this.reportFor(policy);
     const status = report && toStatus(report, policy, now());
     if (!status || isDeepStrictEqual(status, policy.status)) return;
     // Guarded, because a remediation's status pins what was true of the spec that was read.

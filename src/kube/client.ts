@@ -91,11 +91,12 @@ export class KubeClient {
   /** Passes on each line of a watch until the server ends it. */
   async watch(
     path: string,
-    options: RequestOptions & { timeoutMs: number },
+    options: RequestOptions & { timeoutMs: number; onOpen?: () => void },
     onLine: (line: string) => void,
   ): Promise<void> {
     const call = { ...options, method: 'GET', path: withQuery(path, { ...options.query, watch: 'true' }) };
     await this.connection.call(call, async (response: IncomingMessage) => {
+      options.onOpen?.();
       let rest = '';
       for await (const chunk of response.setEncoding('utf8')) {
         const lines = (rest + String(chunk)).split('\n');

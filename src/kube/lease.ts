@@ -24,7 +24,8 @@ export interface ElectionOptions {
   name: string;
   identity: string;
   durationMs: number;
-  annotations?: Record<string, string>;
+  /** Asked at each renewal, with the Lease as it stands. */
+  annotations?(lease: Lease | undefined): Record<string, string>;
 }
 
 /** One spell as leader. The client refuses to write once the signal has aborted. */
@@ -93,7 +94,7 @@ export class Election {
 
   /** Takes or renews the lease. */
   async #claim(): Promise<'held' | 'lost' | 'unknown'> {
-    const { client, log, namespace, name, identity, durationMs, annotations } = this.options;
+    const { client, log, namespace, name, identity, durationMs } = this.options;
     const started = performance.now();
     const options = { timeoutMs: durationMs * WRITE_TIMEOUT };
     try {
@@ -103,6 +104,7 @@ export class Election {
       // A Lease's times must have six fractional digits.
       const time = new Date(this.options.now()).toISOString().replace('Z', '000Z');
       const takeover = { acquireTime: time, leaseTransitions: (lease?.spec.leaseTransitions ?? -1) + 1 };
+      const annotations = this.options.annotations?.(lease);
       const body = {
         metadata: { name, labels: OWN_LABELS, annotations, resourceVersion: lease?.metadata.resourceVersion },
         spec: {

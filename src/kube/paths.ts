@@ -11,6 +11,7 @@ export interface KubeObject {
     creationTimestamp: string;
     generation?: number;
     finalizers?: string[];
+    managedFields?: { time?: string; fieldsV1?: unknown }[];
   };
 }
 

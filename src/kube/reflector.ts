@@ -6,6 +6,7 @@ import type { KubeClient, Query } from './client.ts';
 import { ApiError, hasStatus, messageOf } from './errors.ts';
 import { keyOf, type KubeObject } from './paths.ts';
 import { backoffMs, sleep } from './timing.ts';
+import type { WatchHealth } from './watch-health.ts';
 
 /** What all watches of one process share. */
 export interface WatchContext {
@@ -14,6 +15,7 @@ export interface WatchContext {
   /** The server ends each watch within this time. One that outlasts it has gone silent. */
   watchTimeoutMs: number;
   onWatchError(resource: string): void;
+  health?: WatchHealth;
 }
 
 export interface ReflectorOptions<Raw, T> {
@@ -40,6 +42,8 @@ interface Entry<T> {
 }
 
 const MAX_BACKOFF_MS = 10_000;
+/** A failure or two is an API server restarting. */
+const FAILURES_TO_REPORT = 3;
 const MISSING_CRD_POLL_MS = 5000;
 
 function isOlder(version: string, than: string): boolean {
@@ -96,20 +100,25 @@ export class Reflector<Raw extends KubeObject, T> {
         if (!signal.aborted) await sleep(this.#recover(error, ++failures), signal);
       }
     }
+    this.context.health?.report(this, undefined);
   }
 
   /** Returns how long to wait before the next try. */
   #recover(error: unknown, failures: number): number {
     const { path, optional } = this.options;
+    const resource = path.slice(path.lastIndexOf('/') + 1);
+    const fault = { resource, cause: messageOf(error), isMissing: hasStatus(error, 404) };
     // 410: the position has been compacted away. 504: it lies ahead of the server, as after a restore.
     if (hasStatus(error, 404, 410, 504)) this.#position = undefined;
     if (optional && hasStatus(error, 404)) {
+      this.context.health?.report(this, fault);
       this.#finishList(new Set());
       return MISSING_CRD_POLL_MS;
     }
     if (!hasStatus(error, 410)) {
       this.context.log.warn({ path, cause: messageOf(error) }, 'watch failed; using the last known state');
-      this.context.onWatchError(path.slice(path.lastIndexOf('/') + 1));
+      this.context.onWatchError(resource);
+      if (failures >= FAILURES_TO_REPORT) this.context.health?.report(this, fault);
     }
     return Math.max(
       backoffMs(failures, 200, MAX_BACKOFF_MS),
@@ -151,7 +160,8 @@ export class Reflector<Raw extends KubeObject, T> {
       timeoutSeconds: String(seconds),
     };
     const timeoutMs = seconds * 1000 + Math.min(5000, this.context.watchTimeoutMs);
-    await this.context.client.watch(this.options.path, { query, timeoutMs, signal }, (line) => {
+    const onOpen = (): void => this.context.health?.report(this, undefined);
+    await this.context.client.watch(this.options.path, { query, timeoutMs, signal, onOpen }, (line) => {
       const event: WatchEvent<Raw> = JSON.parse(line);
       this.#apply(event);
     });

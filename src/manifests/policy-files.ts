@@ -6,7 +6,7 @@ import { KIND_NAMES, policyId } from '../policy/kinds.ts';
 import { API_VERSION } from '../policy/names.ts';
 import { parsePolicy } from '../policy/parse.ts';
 import { namespaceOf } from '../policy/placement.ts';
-import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
+import { compilePolicies, setOf, type PolicySet } from '../policy/policy-set.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { podSchema, type Pod } from '../scheduling/objects.ts';
 import { manifestsOf, readSourceFiles, validate, type Manifest } from './read.ts';
@@ -53,7 +53,7 @@ export function compileManifests(manifests: readonly Manifest[], flags: PolicyFl
   });
   const policies = compilePolicies(parsed, flags);
   for (const [id, manifest] of origins) {
-    const invalid = policies.invalid.get(id);
+    const invalid = setOf(id, policies).invalid.get(id);
     if (invalid) throw manifest.error(invalid.problem);
   }
   return policies;

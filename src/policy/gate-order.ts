@@ -9,8 +9,8 @@ export interface Gate {
   id: string;
   name: string;
   spec: StartupGateSpec;
-  /** The taints of the gates that this one comes after, directly or not. */
-  earlierTaints: Taint[];
+  /** The gates that this one comes after, directly or not. */
+  earlier: Pick<Gate, 'id' | 'spec'>[];
   /** Names in `after` that are no gate in force. They are passed over, so that deleting one gate strands no node. */
   unknownAfter: string[];
   /** Greater than the rank of every gate that this one waits for. Gates that share a taint share a rank. */
@@ -28,7 +28,7 @@ export function orderGates(policies: readonly Policy<'StartupGate'>[]): {
   invalid: InvalidPolicy[];
 } {
   type Declared = Policy<'StartupGate'>;
-  const byName = new Map(policies.filter(({ spec }) => !spec.dryRun).map((each) => [each.name, each]));
+  const byName = new Map(policies.map((each) => [each.name, each]));
   const named = ({ spec }: Declared): Declared[] => spec.after.flatMap((name) => byName.get(name) ?? []);
   const idOf = ({ spec }: Declared): string => taintId(spec.taint);
 
@@ -53,7 +53,7 @@ export function orderGates(policies: readonly Policy<'StartupGate'>[]): {
     id: policyId(policy),
     name: policy.name,
     spec: policy.spec,
-    earlierTaints: [...reachable(named(policy), named)].map(({ spec }) => spec.taint),
+    earlier: [...reachable(named(policy), named)].map((each) => ({ id: policyId(each), spec: each.spec })),
     unknownAfter: policy.spec.after.filter((name) => !byName.has(name)),
     rank: taintsBefore(waitsFor.get(idOf(policy)) ?? []).size,
   }));
@@ -66,7 +66,12 @@ export function declares(declared: Taint, taint: Taint): boolean {
   return declared.key === taint.key && declared.effect === taint.effect && sameValue;
 }
 
+/** Whether a node's taint is a gate's. An External gate's key is its agent's, which may give it any value and effect. */
+export function isTaintOf({ spec }: Pick<Gate, 'spec'>, taint: Taint): boolean {
+  return spec.removal === 'External' ? spec.taint.key === taint.key : declares(spec.taint, taint);
+}
+
 /** The first of a node's taints that belongs to a gate which this one comes after. */
-export function earlierTaintIn(taints: readonly Taint[], { earlierTaints }: Gate): Taint | undefined {
-  return taints.find((taint) => earlierTaints.some((earlier) => declares(earlier, taint)));
+export function earlierTaintIn(taints: readonly Taint[], { earlier }: Gate): Taint | undefined {
+  return taints.find((taint) => earlier.some((gate) => isTaintOf(gate, taint)));
 }

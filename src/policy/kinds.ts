@@ -24,6 +24,7 @@ export const KINDS = {
       { name: 'Taint', type: 'string', jsonPath: '.spec.taint.key' },
       { name: 'Waiting', type: 'integer', jsonPath: '.status.nodesWaiting' },
       { name: 'Timed-Out', type: 'integer', jsonPath: '.status.nodesTimedOut' },
+      { name: 'Uncovered', type: 'integer', jsonPath: '.status.nodesUncovered' },
     ],
   },
   PlacementPolicy: {

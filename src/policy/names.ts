@@ -11,6 +11,10 @@ export const REMEDIATION_TAINT = `${GROUP}/remediation`;
 export const REMEDIATION_FINALIZER = `${GROUP}/remediation`;
 /** On the Lease: the leader's flags, for `explain` and `doctor`. */
 export const SETTINGS_ANNOTATION = `${GROUP}/settings`;
+/** On the Lease: what only the leader can know, such as a refused write. */
+export const FINDINGS_ANNOTATION = `${GROUP}/findings`;
+/** On the Lease: the gates that have been in force, whose taints node pools may still set. */
+export const GATES_ANNOTATION = `${GROUP}/gates`;
 /** A label that asks the webhook to answer with an annotation of the same name. */
 export const PROBE_LABEL = `${GROUP}/probe`;
 /** The field manager by which admission recognises a repair. */

@@ -26,9 +26,9 @@ export interface PlacementPolicy {
 export interface Grant extends Need {
   taint: Taint;
   policy: string;
-  dryRun: boolean;
 }
 
+/** The policies in force. Dry runs are kept apart, so that nothing which acts can see them. */
 export interface PolicySet {
   gates: Gate[];
   gatesByKey: Map<string, Gate[]>;
@@ -43,31 +43,28 @@ export interface PolicySet {
   grants: MatcherIndex<() => Grant[]>;
   targets: MatcherIndex<{ policy: PlacementPolicy; narrowDaemonSets: boolean }>;
   usesNamespaceLabels: boolean;
+  /** What a dry run reports is how `switchedOn`, which holds all policies, differs from this set. */
+  dryRuns?: { ids: ReadonlySet<string>; switchedOn: PolicySet };
 }
 
-function grant(policy: string, taint: Taint, dryRun: boolean): Grant {
-  return { policy, taint, dryRun, toleration: tolerationFor(taint) };
+function grant(policy: string, taint: Taint): Grant {
+  return { policy, taint, toleration: tolerationFor(taint) };
 }
 
 function gateGrants(gates: readonly Gate[]): [PodMatcher, () => Grant[]][] {
   // Of the gates that share a taint, the first speaks for all.
   const byTaint = new Map(
-    gates
-      .toReversed()
-      .map(({ id, spec }) => [
-        `${formatTaint(spec.taint)} ${spec.dryRun}`,
-        grant(id, spec.taint, spec.dryRun),
-      ]),
+    gates.toReversed().map(({ id, spec }) => [formatTaint(spec.taint), grant(id, spec.taint)]),
   );
   const all = [...byTaint.values()].toSorted((a, b) => compareText(a.policy, b.policy));
   return gates.flatMap((gate) => {
-    const { agents, tolerate, taint, dryRun } = gate.spec;
-    const own = [grant(gate.id, taint, dryRun)];
+    const { agents, tolerate, taint } = gate.spec;
+    const own = [grant(gate.id, taint)];
     // Agents pass every other gate too, or two gates could block each other.
     const mayPass = (other: Grant): boolean =>
-      other.policy !== gate.id && !gate.earlierTaints.some((earlier) => sameIdentity(earlier, other.taint));
+      other.policy !== gate.id && !gate.earlier.some(({ spec }) => sameIdentity(spec.taint, other.taint));
     let listed: Grant[] | undefined;
-    const forAgents = (): Grant[] => (listed ??= dryRun ? own : [...own, ...all.filter(mayPass)]);
+    const forAgents = (): Grant[] => (listed ??= [...own, ...all.filter(mayPass)]);
     return [
       ...agents.map((matcher): [PodMatcher, () => Grant[]] => [matcher, forAgents]),
       ...tolerate.map((matcher): [PodMatcher, () => Grant[]] => [matcher, () => own]),
@@ -78,14 +75,13 @@ function gateGrants(gates: readonly Gate[]): [PodMatcher, () => Grant[]][] {
 function ruleGrants(rules: readonly Rule[]): [PodMatcher, () => Grant[]][] {
   return rules
     .toSorted((a, b) => compareText(a.name, b.name))
-    .flatMap(({ id, spec, entries, dryRun }) => {
-      const all = entries.flatMap(({ taints }) => taints.map((taint) => grant(id, taint, dryRun)));
+    .flatMap(({ id, spec, entries }) => {
+      const all = entries.flatMap(({ taints }) => taints.map((taint) => grant(id, taint)));
       return spec.tolerate.map((matcher): [PodMatcher, () => Grant[]] => [matcher, () => all]);
     });
 }
 
-/** The order of `parsed` matters only where two NodeTaintRules clash: the earlier stays in force. */
-export function compilePolicies(parsed: readonly ParsedPolicy[], { enableTaints = false } = {}): PolicySet {
+function compileAll(parsed: readonly ParsedPolicy[]): PolicySet {
   const valid = parsed.filter(isValid).toSorted((a, b) => compareText(a.name, b.name));
   const declaredGates = valid.filter((policy) => policy.kind === 'StartupGate');
   const { gates, invalid: cyclic } = orderGates(declaredGates);
@@ -94,10 +90,7 @@ export function compilePolicies(parsed: readonly ParsedPolicy[], { enableTaints 
     gatesByKey.set(gate.spec.taint.key, [...(gatesByKey.get(gate.spec.taint.key) ?? []), gate]);
   const { rules, invalid: clashing } = compileRules(
     parsed.filter(isValid).filter((policy) => policy.kind === 'NodeTaintRule'),
-    new Map(
-      declaredGates.filter(({ spec }) => !spec.dryRun).map((gate) => [gate.spec.taint.key, policyId(gate)]),
-    ),
-    enableTaints,
+    new Map(declaredGates.map((gate) => [gate.spec.taint.key, policyId(gate)])),
   );
   const placements = valid
     .filter((policy) => policy.kind === 'PlacementPolicy')
@@ -131,4 +124,31 @@ export function compilePolicies(parsed: readonly ParsedPolicy[], { enableTaints 
     targets: new MatcherIndex(targets),
     usesNamespaceLabels: matchers.some((matcher) => matcher?.namespaceSelector),
   };
+}
+
+/** The order of `parsed` matters only where two NodeTaintRules clash: the earlier stays in force. */
+export function compilePolicies(parsed: readonly ParsedPolicy[], { enableTaints = false } = {}): PolicySet {
+  const isDryRun = (policy: ParsedPolicy): boolean =>
+    isValid(policy) && (policy.spec.dryRun || (policy.kind === 'NodeTaintRule' && !enableTaints));
+  const inForce = compileAll(parsed.filter((policy) => !isDryRun(policy)));
+  const ids = new Set(parsed.filter(isDryRun).map(policyId));
+  if (ids.size === 0) return inForce;
+  const asksForDryRun = (policy: ParsedPolicy): number => Number(isValid(policy) && policy.spec.dryRun);
+  const switchedOn = compileAll(parsed.toSorted((a, b) => asksForDryRun(a) - asksForDryRun(b)));
+  return { ...inForce, dryRuns: { ids, switchedOn } };
+}
+
+/** For what must be read on behalf of dry runs too. */
+export function withDryRuns(policies: PolicySet): PolicySet {
+  return policies.dryRuns?.switchedOn ?? policies;
+}
+
+/** The set that speaks for one policy. */
+export function setOf(id: string, policies: PolicySet): PolicySet {
+  return policies.dryRuns?.ids.has(id) ? policies.dryRuns.switchedOn : policies;
+}
+
+/** The gates in force, and then the dry runs. */
+export function allGates({ gates, dryRuns }: PolicySet): Gate[] {
+  return [...gates, ...(dryRuns?.switchedOn.gates.filter(({ id }) => dryRuns.ids.has(id)) ?? [])];
 }

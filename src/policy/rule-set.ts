@@ -11,8 +11,6 @@ export interface Rule {
   id: string;
   name: string;
   spec: NodeTaintRuleSpec;
-  /** By its own field, or because taints are not enabled. */
-  dryRun: boolean;
   entries: { name: string; taints: Taint[]; test: FeatureTest }[];
   /** The names of the features that it reads, in lower case. */
   features: string[];
@@ -45,28 +43,26 @@ function checkTaints(
   return named;
 }
 
-/** Of two policies that clash, the one that comes first stays in force. A dry run displaces none. */
+/** Of two policies that clash, the one that comes first stays in force. */
 export function compileRules(
   policies: readonly Policy<'NodeTaintRule'>[],
   gateKeys: ReadonlyMap<string, string>,
-  enableTaints: boolean,
 ): { rules: Rule[]; invalid: InvalidPolicy[] } {
   const rules: Rule[] = [];
   const invalid: InvalidPolicy[] = [];
   const taken: Named = new Map();
-  for (const policy of policies.toSorted((a, b) => Number(a.spec.dryRun) - Number(b.spec.dryRun))) {
+  for (const policy of policies) {
     const { kind, name, spec } = policy;
     const checked = checkTaints(policy, gateKeys, taken);
     if ('message' in checked) {
       invalid.push({ kind, name, problem: checked });
       continue;
     }
-    if (!spec.dryRun) for (const [id, each] of checked) taken.set(id, each);
+    for (const [id, each] of checked) taken.set(id, each);
     rules.push({
       id: policyId(policy),
       name,
       spec,
-      dryRun: spec.dryRun || !enableTaints,
       entries: spec.rules.map((each) => ({ name: each.name, taints: each.taints, test: compileMatch(each) })),
       features: [...new Set(spec.rules.flatMap(featuresNamedBy))],
     });

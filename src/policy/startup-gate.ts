@@ -36,7 +36,7 @@ export const startupGateSpec = z.strictObject({
   removal: z
     .enum(['WhenReady', 'External'])
     .default('WhenReady')
-    .describe('External: the agent lifts its own taint, and no clock runs.'),
+    .describe('External: the agent lifts its own taint, and the timeouts only report.'),
   settleTime: duration.default('0s').describe('How long the agents must stay Ready.'),
   schedulingTimeout: duration
     .default('5m')
@@ -52,5 +52,6 @@ export type StartupGateSpec = z.infer<typeof startupGateSpec>;
 export const startupGateStatus = commonStatus.extend({
   nodesWaiting: count('Nodes behind this gate, those that timed out included.'),
   nodesTimedOut: count('Nodes that stay tainted after a timeout.'),
+  nodesUncovered: count('Open nodes whose agents are not Ready.'),
   nodesStranded: count("Nodes with this gate's key that no gate will open."),
 });

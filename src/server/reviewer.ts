@@ -31,7 +31,7 @@ function answerNow(
 
     const { actions } = mutation;
     for (const [index, { policy, dryRun }] of actions.entries()) {
-      const isFirst = actions.findIndex((each) => each.policy === policy) === index;
+      const isFirst = actions.findIndex((each) => each.policy === policy && each.dryRun === dryRun) === index;
       if (isFirst) metrics.countPatch(policy, String(dryRun));
     }
     // Only names and decisions are logged. The object, with its environment, never is.

@@ -1,9 +1,9 @@
 // How the commands read a cluster: whole lists, a page at a time, keeping little of each object.
 import type { KubeClient, Query } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
+import { hasStatus, unlessMissing } from '../kube/errors.ts';
 import { isHeld, type Lease } from '../kube/lease.ts';
 import { paths, policyPath } from '../kube/paths.ts';
-import { KIND_NAMES } from '../policy/kinds.ts';
+import { KIND_NAMES, type Kind } from '../policy/kinds.ts';
 import { OWN_LABELS } from '../policy/names.ts';
 import { formatSelector } from '../scheduling/selectors.ts';
 import { toStoredPolicy, type RawPolicy, type StoredPolicy } from './stored-policy.ts';
@@ -13,6 +13,9 @@ export const OWN_OBJECTS = { labelSelector: formatSelector({ matchLabels: OWN_LA
 type WithProgress = <T>(work: (show: (text: string) => void) => Promise<T>) => Promise<T>;
 
 export class ClusterReader {
+  /** The kinds whose CRDs `policies` found missing. */
+  readonly missingKinds = new Set<Kind>();
+
   constructor(
     readonly client: KubeClient,
     private readonly withProgress: WithProgress,
@@ -36,17 +39,27 @@ export class ClusterReader {
     keep: (raw: Raw) => T | undefined,
     query?: Query,
   ): Promise<T[]> {
+    return (await unlessMissing(this.list(path, keep, query))) ?? [];
+  }
+
+  /** For what only adds detail, so that a role without the right still serves. */
+  async listIfAllowed<Raw, T>(path: string, keep: (raw: Raw) => T | undefined, query?: Query): Promise<T[]> {
     try {
       return await this.list(path, keep, query);
     } catch (error) {
-      if (hasStatus(error, 404)) return [];
+      if (hasStatus(error, 403)) return [];
       throw error;
     }
   }
 
   async policies(): Promise<StoredPolicy[]> {
     const lists = KIND_NAMES.map((kind) =>
-      this.listIfInstalled(policyPath(kind), (raw: RawPolicy) => toStoredPolicy(kind, raw)),
+      unlessMissing(this.list(policyPath(kind), (raw: RawPolicy) => toStoredPolicy(kind, raw))).then(
+        (found) => {
+          if (!found) this.missingKinds.add(kind);
+          return found ?? [];
+        },
+      ),
     );
     return (await Promise.all(lists)).flat();
   }

@@ -6,7 +6,7 @@ import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { KIND_NAMES, type Kind } from '../policy/kinds.ts';
 import type { Source } from '../policy/placement.ts';
-import { compilePolicies, type PlacementPolicy, type PolicySet } from '../policy/policy-set.ts';
+import { compilePolicies, withDryRuns, type PlacementPolicy, type PolicySet } from '../policy/policy-set.ts';
 import type { Labels } from '../scheduling/objects.ts';
 import { Namespaces } from './namespaces.ts';
 import { heldInStatus, Sources } from './sources.ts';
@@ -53,7 +53,7 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
     });
     this.#namespaces = new Namespaces(context, {
       onChange: () => {
-        if (!this.#namespaces.reflector.synced || !this.policies.usesNamespaceLabels) return;
+        if (!this.#namespaces.reflector.synced || !withDryRuns(this.policies).usesNamespaceLabels) return;
         this.sources.refresh();
         this.emit('namespaces');
       },
@@ -62,6 +62,7 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
     for (const kind of KIND_NAMES) {
       const reflector = new Reflector<RawPolicy, StoredPolicy>(context, {
         path: policyPath(kind),
+        optional: true,
         trim: (raw, previous) => toStoredPolicy(kind, raw, previous),
         onChange: (before, after) => {
           const [was, is] = [before, after].map((each) =>
@@ -128,7 +129,7 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
   /** A promise only in the rare case that a review must wait for its namespace to be read. */
   prepare(namespace: string): Promise<void> | undefined {
     const isMissing =
-      namespace !== '' && this.policies.usesNamespaceLabels && !this.namespaceLabels(namespace);
+      namespace !== '' && withDryRuns(this.policies).usesNamespaceLabels && !this.namespaceLabels(namespace);
     return isMissing ? this.#namespaces.fetch(namespace) : undefined;
   }
 
@@ -141,7 +142,7 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
       this.#pendingCompile = undefined;
       if (this.#isStopped || !this.#areListsRead()) return;
       this.policies = compileStored(this.allStored(), this.options);
-      this.sources.follow(this.policies.placements);
+      this.sources.follow(withDryRuns(this.policies).placements);
       this.emit('policies');
     }, COMPILE_DELAY_MS);
   }

@@ -2,20 +2,28 @@
 // last leader wrote.
 import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
+import type { Observed, PodRefusal } from '../diagnosis/observed.ts';
 import { paths } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { picked } from '../policy/matcher.ts';
-import type { PolicySet } from '../policy/policy-set.ts';
+import { allGates, withDryRuns, type PolicySet } from '../policy/policy-set.ts';
 import { Budgets } from '../taints/budgets.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
 import { policiesIn } from '../taints/record.ts';
 import { protectedPods } from '../taints/rules.ts';
 import type * as View from '../taints/cluster-view.ts';
 import type { ClusterState } from './cluster-state.ts';
-import { MultiMap } from './multi-map.ts';
+import { MultiMap } from '../policy/multi-map.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
+import {
+  latestRefusals,
+  REFUSED_PODS,
+  trimRefusal,
+  type RawEvent,
+  type RefusalEvent,
+} from './pod-refusals.ts';
 import { PodWatches } from './pod-watches.ts';
 import { RemediationList, toRemediation } from './remediation-list.ts';
 import type { StoredPolicy } from './stored-policy.ts';
@@ -29,11 +37,9 @@ interface Events {
   /** Likewise for every node. */
   all: [];
   daemonSets: [];
-  /** A watch of agent pods has caught up. */
-  warm: [];
 }
 
-export class LeaderCache extends EventEmitter<Events> implements View.ClusterView {
+export class LeaderCache extends EventEmitter<Events> {
   readonly nodes: Reflector<RawNode, View.NodeView>;
   readonly allDaemonSets: Reflector<RawDaemonSet, View.DaemonSetView>;
   readonly budgets: Budgets;
@@ -43,6 +49,8 @@ export class LeaderCache extends EventEmitter<Events> implements View.ClusterVie
   readonly #agentPods: PodWatches<RawPod, CachedAgentPod>;
   readonly #boundPods: PodWatches<RawPod, View.BoundPod>;
   readonly #features: NodeFeatureWatch;
+  readonly #refusalEvents: Reflector<RawEvent, RefusalEvent>;
+  #refusals: Map<string, PodRefusal> | undefined;
   #matched = new WeakMap<PodMatcher, View.DaemonSetView[]>();
   #remediations: RemediationList | undefined;
 
@@ -67,20 +75,35 @@ export class LeaderCache extends EventEmitter<Events> implements View.ClusterVie
     this.allDaemonSets = new Reflector(context, {
       path: paths.daemonSets(),
       trim: trimDaemonSet,
-      onChange: () => this.#followAgents(),
-      onSynced: () => this.#followAgents(),
+      onChange: (before, after) => {
+        const isAgent = [before, after].some((each) => each && this.#isAgent(each));
+        this.#followAgents();
+        if (isAgent && this.allDaemonSets.synced) this.emit('all');
+      },
+      onSynced: () => {
+        this.#followAgents();
+        this.emit('all');
+      },
+    });
+    this.#refusalEvents = new Reflector(context, {
+      path: paths.events(),
+      query: REFUSED_PODS,
+      trim: trimRefusal,
+      onChange: (before, after) => {
+        this.#refusals = undefined;
+        const daemonSet = this.allDaemonSets
+          .values()
+          .find(({ uid }) => uid === (after ?? before)?.daemonSetUid);
+        if (!daemonSet || !this.#isAgent(daemonSet)) return;
+        if (before?.message === after?.message) this.#wakeGated();
+        else this.emit('all');
+      },
     });
     this.#agentPods = new PodWatches(context, {
       trim: (raw, previous) => trimAgentPod(raw, previous, context.now()),
       nodeOf: ({ node }) => node,
-      onChange: ({ node }) => {
-        if (this.node(node)?.taints.some(({ key }) => this.policies.gatesByKey.has(key)))
-          this.emit('node', node);
-      },
-      onSynced: () => {
-        this.#wakeGated();
-        this.emit('warm');
-      },
+      onChange: ({ node }) => this.emit('node', node),
+      onSynced: () => this.emit('all'),
     });
     const onSynced = (): void => void this.emit('all');
     this.#boundPods = new PodWatches(context, {
@@ -124,11 +147,12 @@ export class LeaderCache extends EventEmitter<Events> implements View.ClusterVie
     };
     const onNamespaces = (): void => {
       this.#followAgents();
-      if (protectedPods(this.policies).some(({ namespaceSelector }) => namespaceSelector)) this.emit('all');
+      const matchers = [...this.#agentMatchers(), ...protectedPods(this.policies)];
+      if (matchers.some(({ namespaceSelector }) => namespaceSelector)) this.emit('all');
     };
     this.state.on('policies', follow).on('namespaces', onNamespaces).on('object', onObject);
     follow();
-    await Promise.all([this.nodes.run(signal), this.allDaemonSets.run(signal)]);
+    await Promise.all([this.nodes, this.allDaemonSets, this.#refusalEvents].map((each) => each.run(signal)));
     this.state.off('policies', follow).off('namespaces', onNamespaces).off('object', onObject);
     for (const watches of [this.#agentPods, this.#boundPods]) watches.follow([]);
     this.#features.follow(new Set());
@@ -149,17 +173,34 @@ export class LeaderCache extends EventEmitter<Events> implements View.ClusterVie
     return found;
   }
 
-  agentPods({ pods }: View.DaemonSetView, node: string): View.AgentPod[] | undefined {
-    return this.#agentPods.onNode(pods, node);
+  /** For one turn of the event loop. */
+  view(): Omit<Observed, 'knownGates' | 'unreadySince' | 'writeRefusal'> {
+    const { policies, settings, budgets, nodeCount, remediations } = this;
+    return {
+      policies,
+      settings,
+      budgets,
+      nodeCount,
+      remediations,
+      remediationsOf: (node) => this.remediationsOf(node),
+      node: (name) => this.node(name),
+      daemonSets: (matcher) => this.daemonSets(matcher),
+      agentPods: ({ pods }, node) => this.#agentPods.onNode(pods, node),
+      boundPods: (matcher, node) => {
+        const pods = this.#boundPods.onNode(matcher, node);
+        return pods && picked(matcher, pods, this.state);
+      },
+      nodeFeatures: (node) => this.#features.of(node),
+      podRefusal: ({ uid }) => (this.#refusals ??= latestRefusals(this.#refusalEvents.values())).get(uid),
+    };
   }
 
-  boundPods(matcher: PodMatcher, node: string): View.BoundPod[] | undefined {
-    const pods = this.#boundPods.onNode(matcher, node);
-    return pods && picked(matcher, pods, this.state);
+  #agentMatchers(): PodMatcher[] {
+    return allGates(this.policies).flatMap(({ spec }) => spec.agents);
   }
 
-  nodeFeatures(node: string): View.NodeFeature[] | undefined {
-    return this.#features.of(node);
+  #isAgent(daemonSet: View.DaemonSetView): boolean {
+    return this.#agentMatchers().some((matcher) => picked(matcher, [daemonSet], this.state).length > 0);
   }
 
   #remediationList(): RemediationList {
@@ -176,18 +217,14 @@ export class LeaderCache extends EventEmitter<Events> implements View.ClusterVie
   #followAgents(): void {
     if (!this.allDaemonSets.synced) return;
     this.#matched = new WeakMap();
-    const awaited = this.policies.gates.flatMap(({ spec }) =>
-      spec.removal === 'WhenReady' ? spec.agents : [],
-    );
-    this.#agentPods.follow(
-      awaited.flatMap((matcher) => this.daemonSets(matcher) ?? []).map(({ pods }) => pods),
-    );
+    const agents = this.#agentMatchers().flatMap((matcher) => this.daemonSets(matcher) ?? []);
+    this.#agentPods.follow(agents.map(({ pods }) => pods));
     this.#wakeGated();
     this.emit('daemonSets');
   }
 
   #wakeGated(): void {
-    for (const key of this.policies.gatesByKey.keys())
+    for (const key of withDryRuns(this.policies).gatesByKey.keys())
       for (const node of this.byTaintKey.get(key)) this.emit('node', node);
   }
 }

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../kube/paths.ts';
 import { Reflector, type ReflectorOptions, type WatchContext } from '../kube/reflector.ts';
-import { MultiMap } from './multi-map.ts';
+import { MultiMap } from '../policy/multi-map.ts';
 
 export interface NodeWatchOptions<Raw, T> extends Omit<ReflectorOptions<Raw, T>, 'onChange'> {
   nodeOf(item: T): string;

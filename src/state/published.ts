@@ -1,10 +1,11 @@
 // What the leader publishes on its Lease, because only it can know.
 import * as z from 'zod';
+import type { KnownGate } from '../diagnosis/observed.ts';
 import type { Lease } from '../kube/lease.ts';
-import { SETTINGS_ANNOTATION } from '../policy/names.ts';
+import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
 import { nodeLimit } from '../policy/node-limit.ts';
 import { parseStored } from '../policy/stored.ts';
-import { own } from '../scheduling/objects.ts';
+import { own, taintSchema } from '../scheduling/objects.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../taints/cluster-view.ts';
 
 const settingsSchema = z.object({
@@ -17,4 +18,45 @@ export function readSettings(lease: Lease | undefined): Settings {
   return (
     parseStored(settingsSchema, own(lease?.metadata.annotations, SETTINGS_ANNOTATION)) ?? DEFAULT_SETTINGS
   );
+}
+
+const knownGatesSchema = z.array(z.object({ policy: z.string(), taint: taintSchema }));
+
+export function readKnownGates(lease: Lease | undefined): KnownGate[] {
+  return parseStored(knownGatesSchema, own(lease?.metadata.annotations, GATES_ANNOTATION)) ?? [];
+}
+
+const findingsSchema = z.object({
+  /** The annotation outlives its writer, and a leader of an earlier release does not replace it. */
+  holder: z.string(),
+  /** By node. */
+  refusals: z.array(z.tuple([z.string(), z.string()])),
+  /** How many more nodes have one. */
+  moreRefusals: z.number(),
+  repairs: z.array(
+    z.object({
+      type: z.literal('not-repaired'),
+      policy: z.string(),
+      daemonSet: z.object({ namespace: z.string(), name: z.string() }),
+      taint: taintSchema,
+      failure: z.enum(['off', 'not-taken', 'reverted', 'failed']),
+      cause: z.string().optional(),
+    }),
+  ),
+  watches: z.array(z.object({ type: z.literal('watch-failing'), resource: z.string(), cause: z.string() })),
+});
+export type LeaderFindings = z.infer<typeof findingsSchema>;
+
+/** Undefined unless they are the present holder's. */
+export function readLeaderFindings(lease: Lease | undefined): LeaderFindings | undefined {
+  const findings = parseStored(findingsSchema, own(lease?.metadata.annotations, FINDINGS_ANNOTATION));
+  return findings?.holder === lease?.spec.holderIdentity ? findings : undefined;
+}
+
+/** Where the list is cut short, a write that is due and not listed is taken to be refused like the first. */
+export function refusalOf(node: string, findings: LeaderFindings | undefined): string | undefined {
+  const { refusals = [], moreRefusals = 0 } = findings ?? {};
+  const [first] = refusals;
+  const likeFirst = first && moreRefusals > 0 ? `most likely as on ${first[0]}: ${first[1]}` : undefined;
+  return refusals.find(([name]) => name === node)?.[1] ?? likeFirst;
 }

@@ -15,7 +15,7 @@ import { compileStored } from './stored-policy.ts';
 import { trimNode, type RawNode } from './trim-node.ts';
 import type { RawPod } from './trim-workload.ts';
 
-type WholePod = RawPod & { metadata: { managedFields?: unknown[] }; status?: { phase?: string } };
+type WholePod = RawPod & { status?: { phase?: string } };
 
 interface RawRegistration extends KubeObject {
   webhooks?: (Pick<Webhook, 'namespaceSelector' | 'objectSelector'> & {

@@ -1,57 +1,145 @@
-// What `explain` and `doctor` need in order to plan as the leader does.
-import type { Lease } from '../kube/lease.ts';
+// What the commands read in order to plan and diagnose as the leader does.
+import type { Snapshot } from '../diagnosis/cluster.ts';
+import type { InstallationFinding, Named, PolicyFinding } from '../diagnosis/findings.ts';
+import { isHeld, type Lease } from '../kube/lease.ts';
 import { paths, type KubeObject } from '../kube/paths.ts';
-import { type Labels } from '../scheduling/objects.ts';
-import { readSettings } from './published.ts';
-import { snapshotOf, type Lists } from './snapshot.ts';
-import { compileStored } from './stored-policy.ts';
-import { NODE_NAME_LABEL, trimNode, trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
-import { trimDaemonSet } from './trim-workload.ts';
+import type { PodMatcher } from '../policy/fields.ts';
+import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
+import { picked } from '../policy/matcher.ts';
+import { allGates, type PolicySet } from '../policy/policy-set.ts';
+import { compareText, type Labels } from '../scheduling/objects.ts';
+import { formatSelector } from '../scheduling/selectors.ts';
+import type { NodeView } from '../taints/cluster-view.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
-import { type NodeView, type ClusterView } from '../taints/cluster-view.ts';
-import type { ClusterReader } from './cluster-reader.ts';
+import { protectedPods } from '../taints/rules.ts';
+import { OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
+import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
+import { UNFINISHED_PODS } from './pod-watches.ts';
+import { readKnownGates, readLeaderFindings, readSettings, refusalOf } from './published.ts';
+import { observe, type Lists } from './snapshot.ts';
+import { compileStored, conditionIn, type StoredPolicy } from './stored-policy.ts';
+import { NODE_NAME_LABEL, trimNode, trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
+import { slimPod, trimDaemonSet, type RawPod } from './trim-workload.ts';
 
-export interface Snapshot extends Lists {
-  cluster: ClusterView;
+export type OwnPod = RawPod & { spec: { volumes?: { name: string; secret?: { secretName: string } }[] } };
+
+export interface ClusterSnapshot extends Snapshot {
+  policies: readonly StoredPolicy[];
   namespaces: ReadonlyMap<string, Labels>;
-  lease: Lease | undefined;
-  now: number;
+  /** Where taintkeeper is installed, and what its Deployment is called. */
+  home: Named;
+  newestOwnPod: OwnPod | undefined;
+}
+
+async function readPods(
+  reader: ClusterReader,
+  matchers: readonly PodMatcher[],
+  only?: NodeView,
+): Promise<RawPod[]> {
+  const places = only ? [only.name, ''].map((node) => `spec.nodeName=${node},`) : [''];
+  const lists = new Map(
+    matchers.map(({ namespace, podSelector }) => {
+      const labelSelector = formatSelector(podSelector);
+      return [`${namespace} ${labelSelector}`, { namespace, labelSelector }];
+    }),
+  );
+  const pods = new Map<string, RawPod>();
+  for (const { namespace, labelSelector } of lists.values()) {
+    for (const place of places) {
+      const query = { labelSelector, fieldSelector: place + UNFINISHED_PODS };
+      for (const pod of await reader.list(paths.pods({ namespace }), slimPod, query))
+        pods.set(pod.metadata.uid, pod);
+    }
+  }
+  return [...pods.values()];
+}
+
+/** A placement's source is watched by the replicas alone, so its status is believed. */
+function placementFindings({ placements }: PolicySet, stored: readonly StoredPolicy[]): PolicyFinding[] {
+  return placements.flatMap(({ id: policy, sourceKey }): PolicyFinding[] => {
+    const status = stored.find(({ id }) => id === policy)?.status ?? {};
+    if (conditionIn(status, 'Ready')?.reason === 'SourceNotFound')
+      return [{ type: 'source-not-found', policy, source: sourceKey }];
+    const hasKeyless = conditionIn(status, 'Degraded')?.reason === 'KeylessToleration';
+    return hasKeyless ? [{ type: 'keyless-toleration', policy, pod: String(status.sourcePod) }] : [];
+  });
+}
+
+function missingCrds({ missingKinds }: ClusterReader, lease: Lease | undefined): InstallationFinding[] {
+  const isInstalled = !!lease || missingKinds.size < KIND_NAMES.length;
+  const missing = KIND_NAMES.filter((kind) => isInstalled && missingKinds.has(kind));
+  return missing.map((kind) => ({ type: 'crd-missing', resource: KINDS[kind].plural }));
 }
 
 /** With `only`, the other nodes are read only if a budget depends on them. */
-export async function readSnapshot(
-  reader: ClusterReader,
-  pods: Lists['pods'],
-  only?: NodeView,
-): Promise<Snapshot> {
-  const [policies, lease] = await Promise.all([reader.policies(), reader.lease()]);
+export async function readSnapshot(reader: ClusterReader, only?: NodeView): Promise<ClusterSnapshot> {
+  const [stored, lease, ownPods, daemonSets, refusals, labelled] = await Promise.all([
+    reader.policies(),
+    reader.lease(),
+    reader.list(
+      paths.pods(),
+      (pod: OwnPod) => (pod.metadata.deletionTimestamp ? undefined : pod),
+      OWN_OBJECTS,
+    ),
+    reader.list(paths.daemonSets(), trimDaemonSet),
+    reader.listIfAllowed(paths.events(), trimRefusal, REFUSED_PODS),
+    reader.list(
+      paths.namespaces(),
+      ({ metadata }: KubeObject) => [metadata.name, metadata.labels ?? {}] as const,
+    ),
+  ]);
+  // Judged now, since reading a large cluster takes longer than a lease lasts.
+  const hasLeader = !!lease && isHeld(lease, Date.now());
   const settings = readSettings(lease);
-  const hasBudgets = policies.some(
+  const policies = compileStored(stored, settings);
+  const namespaces = new Map(labelled);
+  const namespaceLabels = (name: string): Labels | undefined => namespaces.get(name);
+  const agents = allGates(policies).flatMap(({ spec }) =>
+    spec.agents.flatMap((each) => picked(each, daemonSets, { namespaceLabels })),
+  );
+  const hasBudgets = stored.some(
     ({ parsed }) => parsed.kind === 'NodeTaintRule' || parsed.kind === 'NodeRemediation',
   );
-  const wanted = discoveredFeatures(compileStored(policies, settings));
+  const wanted = discoveredFeatures(policies);
   const ofNode = only && { labelSelector: `${NODE_NAME_LABEL}=${only.name}` };
-  const namespaces = new Map(
-    await reader.list(paths.namespaces(), ({ metadata }: KubeObject): [string, Labels] => [
-      metadata.name,
-      metadata.labels ?? {},
-    ]),
-  );
-  const lists: Lists = {
-    policies,
-    pods,
-    nodes: only && !hasBudgets ? [only] : await reader.list(paths.nodes(), trimNode),
-    daemonSets: await reader.list(paths.daemonSets(), trimDaemonSet),
-    nodeFeatures:
-      wanted.size > 0
-        ? await reader.listIfInstalled(
-            paths.nodeFeatures(),
-            (raw: RawNodeFeature) => trimNodeFeature(raw, wanted),
-            ofNode,
-          )
-        : [],
-    namespaceLabels: (name) => namespaces.get(name),
-  };
+  const [nodes, pods, nodeFeatures] = await Promise.all([
+    only && !hasBudgets ? [only] : reader.list(paths.nodes(), trimNode),
+    readPods(reader, [...agents.map((each) => each.pods), ...protectedPods(policies)], only),
+    wanted.size > 0
+      ? reader.listIfInstalled(
+          paths.nodeFeatures(),
+          (raw: RawNodeFeature) => trimNodeFeature(raw, wanted),
+          ofNode,
+        )
+      : [],
+  ]);
+  const lists: Lists = { policies: stored, nodes, daemonSets, pods, nodeFeatures, refusals, namespaceLabels };
+
   const now = Date.now();
-  return { ...lists, namespaces, lease, now, cluster: snapshotOf(lists, settings, now) };
+  const leader = hasLeader ? readLeaderFindings(lease) : undefined;
+  const newestOwnPod = ownPods
+    .toSorted((a, b) => compareText(a.metadata.creationTimestamp, b.metadata.creationTimestamp))
+    .at(-1);
+  const namespace = (lease ?? newestOwnPod)?.metadata.namespace ?? 'taintkeeper';
+  const home = { namespace, name: lease?.metadata.name ?? 'taintkeeper' };
+  return {
+    cluster: {
+      ...observe(lists, policies, settings, now),
+      knownGates: readKnownGates(lease),
+      writeRefusal: (node) => refusalOf(node, leader),
+    },
+    nodes,
+    now,
+    policies: stored,
+    namespaces,
+    home,
+    newestOwnPod,
+    ownTolerations: newestOwnPod && (newestOwnPod.spec.tolerations ?? []),
+    installation: [
+      ...(hasLeader ? [] : [{ type: 'no-leader', home } as const]),
+      ...missingCrds(reader, lease),
+      ...(leader?.watches ?? []),
+    ],
+    published: [...(leader?.repairs ?? []), ...placementFindings(policies, stored)],
+  };
 }

@@ -2,7 +2,7 @@ import { REMEDIATION_FINALIZER } from '../policy/names.ts';
 import { isValid } from '../policy/parse.ts';
 import { compareText } from '../scheduling/objects.ts';
 import type { Remediation } from '../taints/cluster-view.ts';
-import { MultiMap } from './multi-map.ts';
+import { MultiMap } from '../policy/multi-map.ts';
 import type { StoredPolicy } from './stored-policy.ts';
 
 /** Undefined for another kind, and for one that is invalid. */

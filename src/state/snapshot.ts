@@ -1,16 +1,20 @@
 // A cluster at one moment, from plain lists. The commands plan with it as the leader does with its caches.
+import type { Observed } from '../diagnosis/observed.ts';
+import type { PodMatcher } from '../policy/fields.ts';
 import { picked } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import type { Labels } from '../scheduling/objects.ts';
 import { Budgets } from '../taints/budgets.ts';
-import type { DaemonSetView, NodeFeature, NodeView, Settings, ClusterView } from '../taints/cluster-view.ts';
-import { MultiMap } from './multi-map.ts';
+import type { DaemonSetView, NodeFeature, NodeView, Settings } from '../taints/cluster-view.ts';
+import { MultiMap } from '../policy/multi-map.ts';
+import { latestRefusals, type RefusalEvent } from './pod-refusals.ts';
 import { RemediationList } from './remediation-list.ts';
-import { compileStored, type StoredPolicy } from './stored-policy.ts';
+import { type StoredPolicy } from './stored-policy.ts';
 import { trimAgentPod, trimBoundPod, type RawPod } from './trim-workload.ts';
 
 export interface Lists {
   policies: readonly StoredPolicy[];
+  refusals?: readonly RefusalEvent[];
   nodes: readonly NodeView[];
   daemonSets: readonly DaemonSetView[];
   pods: readonly RawPod[];
@@ -24,8 +28,10 @@ function byNode<T extends { node: string }>(items: readonly (T | undefined)[]): 
   return (node) => [...index.get(node)];
 }
 
-export function snapshotOf(lists: Lists, settings: Settings, now: number): ClusterView {
-  const policies: PolicySet = compileStored(lists.policies, settings);
+/** What only a leader knows is left empty. */
+export function observe(lists: Lists, policies: PolicySet, settings: Settings, now: number): Observed {
+  const refusals = latestRefusals(lists.refusals ?? []);
+  const matched = new Map<PodMatcher, DaemonSetView[]>();
   const budgets = new Budgets(settings.budgetRestMs);
   for (const node of lists.nodes) budgets.observe(undefined, node, now);
   const nodes = new Map(lists.nodes.map((node) => [node.name, node]));
@@ -40,9 +46,16 @@ export function snapshotOf(lists: Lists, settings: Settings, now: number): Clust
     remediations: remediations.all,
     remediationsOf: (node) => remediations.of(node),
     node: (name) => nodes.get(name),
-    daemonSets: (matcher) => picked(matcher, lists.daemonSets, lists),
+    daemonSets(matcher) {
+      if (!matched.has(matcher)) matched.set(matcher, picked(matcher, lists.daemonSets, lists));
+      return matched.get(matcher);
+    },
     agentPods: (_, node) => agentsOn(node),
     boundPods: (matcher, node) => picked(matcher, boundPodsOn(node), lists),
     nodeFeatures: byNode(lists.nodeFeatures),
+    podRefusal: ({ uid }) => refusals.get(uid),
+    knownGates: [],
+    unreadySince: () => undefined,
+    writeRefusal: () => undefined,
   };
 }

@@ -27,6 +27,15 @@ function textsIn(value: unknown): Labels {
   );
 }
 
+/** The list has one set of owners, and each one's time is that of its last change to the Node. */
+function taintsWrittenAt({ managedFields = [] }: RawNode['metadata']): number | undefined {
+  const times = managedFields
+    .filter(({ fieldsV1 }) => valueAt(fieldsV1, ['f:spec', 'f:taints']))
+    .map(({ time }) => Date.parse(time ?? ''))
+    .filter(Number.isFinite);
+  return times.length > 0 ? Math.min(...times) : undefined;
+}
+
 export function trimNode({ metadata, spec, status }: RawNode): NodeView {
   const annotation = own(metadata.annotations, RECORD_ANNOTATION);
   const recordText = typeof annotation === 'string' ? annotation : undefined;
@@ -36,6 +45,7 @@ export function trimNode({ metadata, spec, status }: RawNode): NodeView {
     createdAt: Date.parse(metadata.creationTimestamp),
     labels: metadata.labels ?? {},
     taints: spec?.taints ?? [],
+    taintedBy: taintsWrittenAt(metadata),
     recordText,
     record: readRecord(recordText),
     conditions: Object.fromEntries((status?.conditions ?? []).map((each) => [each.type, each.status])),

@@ -48,6 +48,16 @@ export function trimDaemonSet({
   };
 }
 
+/** Drops the bulk of a pod: its containers and managed fields. */
+export function slimPod({ metadata, spec, status }: RawPod): RawPod {
+  const { nodeName, tolerations, affinity } = spec;
+  return {
+    metadata: { ...metadata, managedFields: undefined },
+    spec: { nodeName, tolerations, affinity },
+    status,
+  };
+}
+
 export function isRolledOut({ metadata, status }: RawDaemonSet): boolean {
   const { observedGeneration, desiredNumberScheduled = 0, updatedNumberScheduled = 0 } = status ?? {};
   return observedGeneration === metadata.generation && updatedNumberScheduled >= desiredNumberScheduled;
@@ -76,7 +86,8 @@ export function trimAgentPod(
   const ownerUid = daemonSetOwner(metadata)?.uid;
   const node = spec.nodeName || requiredTerms(spec)?.[0]?.matchFields?.[0]?.values?.[0];
   if (!ownerUid || !node) return undefined;
-  const ready = status?.conditions?.find((each) => each.type === 'Ready' && each.status === 'True');
+  const condition = status?.conditions?.find(({ type }) => type === 'Ready');
+  const ready = condition?.status === 'True' ? condition : undefined;
   const readyStamp = ready && (ready.lastTransitionTime ?? metadata.creationTimestamp);
   // A change that is seen happening is timed by this clock, which needs no agreement with the kubelet's.
   const becameReady = previous ? now : endOfSecond(Date.parse(readyStamp ?? ''), now);
@@ -88,6 +99,9 @@ export function trimAgentPod(
     isTerminating: !!metadata.deletionTimestamp,
     startedAt: endOfSecond(Date.parse(status?.startTime ?? metadata.creationTimestamp)),
     readySince: ready && (previous?.readyStamp === readyStamp ? previous?.readySince : becameReady),
+    unreadySince: ready
+      ? undefined
+      : endOfSecond(Date.parse(condition?.lastTransitionTime ?? metadata.creationTimestamp)),
     readyStamp,
     problem: ready ? undefined : problemOf(raw),
   };

@@ -2,11 +2,15 @@
 import type { PodMatcher } from '../policy/fields.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { describeMatcher } from '../policy/matcher.ts';
-import { daemonTolerations, whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
-import { formatTaint } from '../scheduling/taints.ts';
-import { firstUntolerated } from '../scheduling/tolerations.ts';
+import { daemonObstacle } from '../scheduling/daemon-fit.ts';
+import type { Obstacle } from '../scheduling/obstacles.ts';
 import { lastingTaints } from './known-taints.ts';
 import type { AgentPod, DaemonSetView, NodeView, ClusterView } from './cluster-view.ts';
+
+export interface Exclusion {
+  daemonSet: DaemonSetView;
+  obstacle: Obstacle;
+}
 
 export interface Agent {
   /** The DaemonSet's `namespace/name`, or the matcher when none targets the node. */
@@ -16,6 +20,12 @@ export interface Agent {
   pod?: AgentPod;
   /** Undefined unless it has a Ready pod that is not terminating. */
   readySince?: number;
+  /** When none targets the node: the DaemonSets that match, and what keeps each off. */
+  excluded?: Exclusion[];
+}
+
+export function nameOf({ namespace, name }: { namespace: string; name: string }): string {
+  return `${namespace}/${name}`;
 }
 
 function progress({ isTerminating, isBound, readySince }: AgentPod): number {
@@ -40,7 +50,7 @@ export function agentsOn(node: NodeView, gate: Gate, cluster: ClusterView): Agen
   for (const matcher of gate.spec.agents) {
     const daemonSets = cluster.daemonSets(matcher);
     if (!daemonSets) return undefined;
-    let isTargeted = false;
+    const excluded: Exclusion[] = [];
     for (const daemonSet of daemonSets) {
       const pods = cluster
         .agentPods(daemonSet, node.name)
@@ -49,12 +59,18 @@ export function agentsOn(node: NodeView, gate: Gate, cluster: ClusterView): Agen
       const [pod] = pods.toSorted((a, b) => progress(b) - progress(a));
       // The DaemonSet controller leaves a pod where it is when a NoSchedule taint comes after it.
       const isSettled = pod?.isBound && !pod.isTerminating;
-      if (whyDaemonDoesNotFit(daemonSet.spec, node, isSettled ? evicting : lasting)) continue;
-      isTargeted = true;
-      const name = `${daemonSet.namespace}/${daemonSet.name}`;
-      agents.set(daemonSet.uid, { name, daemonSet, pod, readySince: readyTime(pod, node) });
+      const obstacle = daemonObstacle(daemonSet.spec, node, isSettled ? evicting : lasting);
+      if (obstacle) excluded.push({ daemonSet, obstacle });
+      else
+        agents.set(daemonSet.uid, {
+          name: nameOf(daemonSet),
+          daemonSet,
+          pod,
+          readySince: readyTime(pod, node),
+        });
     }
-    if (!isTargeted) agents.set(describeMatcher(matcher), { name: describeMatcher(matcher) });
+    if (excluded.length === daemonSets.length)
+      agents.set(describeMatcher(matcher), { name: describeMatcher(matcher), excluded });
   }
   return [...agents.values()];
 }
@@ -64,14 +80,6 @@ export function absentAgents({ spec }: Gate, cluster: ClusterView): PodMatcher[]
   return spec.agents.filter((matcher) => cluster.daemonSets(matcher)?.length === 0);
 }
 
-export function describeAgent({ name, daemonSet, pod, readySince }: Agent, node: NodeView): string {
-  if (!daemonSet) return `no DaemonSet of ${name} targets this node`;
-  if (!pod) {
-    const taint = firstUntolerated(daemonTolerations(daemonSet.spec), node.taints);
-    return `${name} has no pod here${taint ? `, and does not tolerate ${formatTaint(taint)}` : ''}`;
-  }
-  if (pod.isTerminating) return `${name}: pod ${pod.name} is terminating`;
-  if (readySince !== undefined) return `${name}: pod ${pod.name} is Ready`;
-  const state = pod.isBound ? 'not Ready' : 'not scheduled';
-  return `${name}: pod ${pod.name} is ${state}${pod.problem ? ` (${pod.problem})` : ''}`;
+export function unready(agents: readonly Agent[] = []): Agent[] {
+  return agents.filter(({ readySince }) => readySince === undefined);
 }

@@ -13,6 +13,8 @@ export interface NodeView {
   createdAt: number;
   labels: Labels;
   taints: readonly Taint[];
+  /** No taint came later than this, by the Node's managed fields. */
+  taintedBy: number | undefined;
   /** The annotation as it stands. */
   recordText: string | undefined;
   /** Undefined when the annotation is unreadable. */
@@ -46,6 +48,8 @@ export interface AgentPod {
   startedAt: number;
   /** Undefined unless it is Ready. */
   readySince: number | undefined;
+  /** Undefined while it is Ready. */
+  unreadySince: number | undefined;
   /** Why it is not scheduled or not Ready, as Kubernetes says. */
   problem: string | undefined;
 }
@@ -105,4 +109,6 @@ export interface ClusterView {
   agentPods(daemonSet: DaemonSetView, node: string): readonly AgentPod[] | undefined;
   boundPods(matcher: PodMatcher, node: string): readonly BoundPod[] | undefined;
   nodeFeatures(node: string): readonly NodeFeature[] | undefined;
+  /** When the leader first found an open node without a gate's agents. A missing pod leaves no other trace. */
+  unreadySince(gate: string, node: string): number | undefined;
 }

@@ -2,8 +2,7 @@
 import { durationMs } from '../policy/duration.ts';
 import { earlierTaintIn, type Gate } from '../policy/gate-order.ts';
 import type { Taint } from '../scheduling/objects.ts';
-import { formatTaint } from '../scheduling/taints.ts';
-import { agentsOn, describeAgent, type Agent } from './agents.ts';
+import { agentsOn, type Agent } from './agents.ts';
 import { initializingTaint } from './known-taints.ts';
 import { entryFor } from './ledger.ts';
 import { isoTime, ownerIn, type Owner } from './record.ts';
@@ -74,7 +73,8 @@ function awaitAgents(base: GateVerdict, agents: Agent[], { node, now }: GateInpu
   const start = clockStart(base);
   const lastReady = Math.max(...agents.map(({ readySince }) => readySince ?? Infinity));
   const settledAt = lastReady === Infinity ? undefined : lastReady + durationMs(spec.settleTime);
-  const isReady = settledAt !== undefined && settledAt <= now && !initializingTaint(node.taints);
+  const isOurs = spec.removal === 'WhenReady';
+  const isReady = isOurs && settledAt !== undefined && settledAt <= now && !initializingTaint(node.taints);
 
   const havePods = agents.every(({ pod }) => pod?.isBound);
   const schedulingEnds = start + durationMs(spec.schedulingTimeout);
@@ -92,7 +92,7 @@ function awaitAgents(base: GateVerdict, agents: Agent[], { node, now }: GateInpu
     settledAt,
     isReady,
     deadline,
-    agrees: isReady || (!!timedOut && spec.onTimeout === 'Remove'),
+    agrees: isReady || (isOurs && !!timedOut && spec.onTimeout === 'Remove'),
     recheckAt: Math.min(...moments.map((at) => (at !== undefined && at > now ? at : Infinity))),
   };
 }
@@ -102,36 +102,24 @@ export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdi
   const before = ownerIn(entryFor(node, taint), gate.id);
   // A time in the future, from a leader whose clock was wrong, would hold the node until then.
   const notAfterNow = (time: string): number => Math.min(Date.parse(time), now);
-  const unrecorded = before ? endOfSecond(node.createdAt, now) : now;
+  const unrecorded = endOfSecond(before ? node.createdAt : (node.taintedBy ?? now), now);
   const closedAt = before?.since ? notAfterNow(before.since) : unrecorded;
-  const owner: Owner = { policy: gate.id, since: isoTime(closedAt) };
+  const owner: Owner = {
+    policy: gate.id,
+    since: isoTime(closedAt),
+    external: gate.spec.removal === 'External' || undefined,
+  };
   const base = { gate, taint, before, owner, closedAt, isReady: false, agrees: false };
-  if (gate.spec.removal === 'External') return base;
 
   const heldBy = earlierTaintIn(taintsNow, gate);
   if (heldBy) return { ...base, owner: { ...owner, held: true }, heldBy };
 
   const started = before?.started && isoTime(notAfterNow(before.started));
+  // A taint that came while nobody led has had nobody to repair its agents, so its clocks start only now.
+  const startsNow = before ? before.held : closedAt < now;
   const clocks =
-    before?.held || earlierTaintIn(node.taints, gate) ? { started: isoTime(now) } : { ...before, started };
+    startsNow || earlierTaintIn(node.taints, gate) ? { started: isoTime(now) } : { ...before, started };
   const running = { ...base, owner: { ...clocks, ...owner } };
   const agents = agentsOn(node, gate, cluster);
   return agents ? awaitAgents(running, agents, input) : running;
-}
-
-/** What a gate that is not ready waits for. */
-export function whyShut({ gate, heldBy, agents, settledAt }: GateVerdict, node: NodeView): string[] {
-  if (gate.spec.removal === 'External') return ['the agent lifts this taint itself'];
-  if (heldBy) return [`${formatTaint(heldBy)} must lift first`];
-  const initializing = initializingTaint(node.taints);
-  const reasons = [
-    ...(initializing ? [`the node still has ${initializing.key}`] : []),
-    ...(agents ?? [])
-      .filter(({ readySince }) => readySince === undefined)
-      .map((each) => describeAgent(each, node)),
-  ];
-  if (reasons.length > 0) return reasons;
-  return [
-    settledAt ? `the agents must stay Ready until ${isoTime(settledAt)}` : 'its agents are being looked up',
-  ];
 }

@@ -1,7 +1,7 @@
 // Ownership: the one place where a node's taints are added, changed and removed.
 import type { Taint } from '../scheduling/objects.ts';
-import { formatTaint, sameIdentity, sameTaint } from '../scheduling/taints.ts';
-import type { NodeEvent } from './outcomes.ts';
+import { sameIdentity, sameTaint } from '../scheduling/taints.ts';
+import type { Change } from './outcomes.ts';
 import { isoTime, ownerIn, type Entry, type Owner } from './record.ts';
 import type { NodeView } from './cluster-view.ts';
 
@@ -9,8 +9,8 @@ import type { NodeView } from './cluster-view.ts';
 export interface Claim {
   taint: Taint;
   owner: Owner;
-  /** For the Event. */
-  why: string;
+  /** The rule of a NodeTaintRule that matches. */
+  rule?: string;
   /** The policy cannot tell: the taint stays if the policy owns it, and is not added. */
   keepOnly?: boolean;
 }
@@ -33,7 +33,7 @@ export function foreignTaint(node: NodeView, wanted: Taint): Taint | undefined {
 export class Ledger {
   taints: readonly Taint[];
   readonly entries: Entry[] = [];
-  readonly events: NodeEvent[] = [];
+  readonly changes: Change[] = [];
 
   constructor(
     private readonly node: NodeView,
@@ -100,17 +100,16 @@ export class Ledger {
     const evicts = effect === 'NoExecute';
     const taint = { key, ...(value && { value }), effect, ...(evicts && { timeAdded: isoTime(this.now) }) };
     this.taints = [...this.taints.filter((each) => !sameIdentity(each, taint)), taint];
-    this.events.push({
-      type: evicts ? 'Warning' : 'Normal',
-      reason: 'TaintAdded',
-      message: `Added ${formatTaint(taint)}: ${claims.map(({ why }) => why).join('; ')}.`,
-    });
+    const claimants = claims.map(({ owner, rule }) => ({ policy: owner.policy, rule }));
+    this.changes.push({ type: 'taint-added', taint, claimants });
   }
 
   #remove(entry: Entry): void {
     this.lift(entry);
-    const owners = entry.owners.map(({ policy }) => policy).join(', ');
-    const message = `Removed ${formatTaint(entry)}: no longer wanted by ${owners}.`;
-    this.events.push({ type: 'Normal', reason: 'TaintRemoved', message });
+    this.changes.push({
+      type: 'taint-removed',
+      taint: entry,
+      owners: entry.owners.map(({ policy }) => policy),
+    });
   }
 }

@@ -2,7 +2,7 @@
 import type { Verdict } from '../policy/feature-expression.ts';
 import type { Feature, Features, FeatureTest } from '../policy/feature-match.ts';
 import type { NODE_FEATURES } from '../policy/node-taint-rule.ts';
-import type { PolicySet } from '../policy/policy-set.ts';
+import { withDryRuns, type PolicySet } from '../policy/policy-set.ts';
 import { compareText, own } from '../scheduling/objects.ts';
 import type { NodeFeature, NodeView } from './cluster-view.ts';
 
@@ -14,7 +14,8 @@ const BUILT_IN: Record<string, (node: NodeView) => Feature> = {
 } satisfies Record<(typeof NODE_FEATURES)[number], (node: NodeView) => Feature>;
 
 /** The features that rules need from NodeFeatures. */
-export function discoveredFeatures({ rules }: PolicySet): Set<string> {
+export function discoveredFeatures(policies: PolicySet): Set<string> {
+  const { rules } = withDryRuns(policies);
   return new Set(rules.flatMap(({ features }) => features).filter((name) => !own(BUILT_IN, name)));
 }
 

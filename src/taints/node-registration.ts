@@ -17,8 +17,7 @@ export interface RegisteringNode {
 }
 
 export interface RegistrationPlan {
-  /** The taints to add, and those that dry runs would. */
-  additions: { policy: string; taint: Taint; dryRun: boolean }[];
+  additions: { policy: string; taint: Taint }[];
   recordText: unknown;
 }
 
@@ -29,12 +28,12 @@ export function planRegistration(node: RegisteringNode, policies: PolicySet): Re
     if (!spec.taintNewNodes || !selects(spec.nodeSelector, node.labels)) continue;
     // The same key and effect twice would make the Node invalid.
     if (taints.some((each) => sameIdentity(each, spec.taint))) continue;
-    additions.push({ policy: id, taint: spec.taint, dryRun: spec.dryRun });
-    if (!spec.dryRun) taints.push(spec.taint);
+    additions.push({ policy: id, taint: spec.taint });
+    taints.push(spec.taint);
   }
 
   const entryOf = (taint: Taint): Entry[] => {
-    const gates = gatesFor(taint, node, policies).filter(({ spec }) => spec.taintNewNodes && !spec.dryRun);
+    const gates = gatesFor(taint, node, policies).filter(({ spec }) => spec.taintNewNodes);
     const owners = gates.map((gate) => ({
       policy: gate.id,
       held: !!earlierTaintIn(taints, gate) || undefined,

@@ -1,11 +1,11 @@
 // The one function that decides a node's taints. Gates, rules and remediations are its inputs.
-import { RECORD_ANNOTATION } from '../policy/names.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
 import { isRuleBudget, slotsIn } from './budgets.ts';
+import { planCoverage, type Gap } from './coverage.ts';
 import { planGates, type GateOutcome } from './gates.ts';
 import { Ledger } from './ledger.ts';
-import type { Finding, NodeEvent } from './outcomes.ts';
+import type { Change, Standing } from './outcomes.ts';
 import { isoTime, policiesIn, writeRecord, type TaintRecord } from './record.ts';
 import { planRemediations } from './remediations.ts';
 import { planRule } from './rules.ts';
@@ -16,23 +16,18 @@ export interface Plan {
   /** The annotation's new text; undefined removes it. */
   recordText: string | undefined;
   isChange: boolean;
-  /** To be recorded once the change is written. */
-  events: NodeEvent[];
+  /** They have happened only once the plan is written. */
+  changes: Change[];
   /** When time alone changes the plan. Infinity if it never does. */
   recheckAt: number;
-  findings: Finding[];
+  standings: Standing[];
   gates: GateOutcome[];
+  gaps: Gap[];
   /** The budgets in which the change takes a slot. */
   slotsTaken: string[];
   /** The policies that owned a taint here and no longer do. */
   formerOwners: string[];
 }
-
-const UNREADABLE: NodeEvent = {
-  type: 'Warning',
-  reason: 'RecordReplaced',
-  message: `${RECORD_ANNOTATION} was unreadable. Gates' clocks restart, and the other taints now count as someone else's.`,
-};
 
 /** A slot rests once freed, or a condition that flaps could evict one node after another. */
 function restingSlots(node: NodeView, slots: readonly string[], cluster: ClusterView, now: number) {
@@ -42,10 +37,11 @@ function restingSlots(node: NodeView, slots: readonly string[], cluster: Cluster
     policy,
     at: Math.min(Date.parse(until), latest),
   }));
-  const { rules, invalid } = cluster.policies;
+  const { rules, invalid, dryRuns } = cluster.policies;
+  const exists = (policy: string): boolean =>
+    invalid.has(policy) || !!dryRuns?.ids.has(policy) || rules.some(({ id }) => id === policy);
   return [...resting, ...freed.map((policy) => ({ policy, at: latest }))].filter(
-    ({ policy, at }) =>
-      at > now && !slots.includes(policy) && (invalid.has(policy) || rules.some(({ id }) => id === policy)),
+    ({ policy, at }) => at > now && !slots.includes(policy) && exists(policy),
   );
 }
 
@@ -53,6 +49,7 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
   const { policies } = cluster;
   const ledger = new Ledger(node, (policy) => policies.invalid.has(policy), now);
   const gates = planGates(node, ledger, cluster, now);
+  const coverage = planCoverage(node, gates.outcomes, cluster, now);
   const desired = [
     ...policies.rules.map((rule) => planRule(rule, node, cluster, now)),
     planRemediations(node, cluster, now),
@@ -60,7 +57,7 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
   const claims = desired.flatMap((each) => each.claims);
   const named = [...(node.record?.taints ?? []), ...claims.map(({ taint }) => taint)];
   for (const identity of new Map(named.map((taint) => [taintId(taint), taint])).values()) {
-    if (gates.handled.some((taint) => sameIdentity(taint, identity))) continue;
+    if (gates.outcomes.some(({ taint }) => sameIdentity(taint, identity))) continue;
     ledger.settle(
       identity,
       claims.filter(({ taint }) => sameIdentity(taint, identity)),
@@ -72,6 +69,7 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
   const record: TaintRecord = {
     taints: ledger.entries,
     rested: resting.map(({ policy, at }) => ({ policy, until: isoTime(at) })),
+    uncovered: coverage.uncovered,
   };
   // An unreadable record may be a later release's, so it stays until there is something to put in its place.
   const recordText = writeRecord(record) ?? (node.record ? undefined : node.recordText);
@@ -80,14 +78,21 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
   const moments = [
     ...gates.outcomes.map(({ recheckAt = Infinity }) => recheckAt),
     ...resting.map(({ at }) => at),
+    ...coverage.gaps.map((gap) => (gap.state === 'passing' ? gap.countsAt : Infinity)),
   ];
   return {
     taints: ledger.taints,
     recordText,
     isChange: ledger.taints !== node.taints || recordText !== node.recordText,
-    events: isReplaced ? [UNREADABLE, ...ledger.events] : ledger.events,
+    changes: [
+      ...(isReplaced ? [{ type: 'record-replaced' } as const] : []),
+      ...gates.changes,
+      ...coverage.changes,
+      ...ledger.changes,
+    ],
     recheckAt: Math.min(...moments),
-    findings: [...gates.findings, ...desired.flatMap((each) => each.findings)],
+    standings: [...gates.standings, ...desired.flatMap((each) => each.standings)],
+    gaps: coverage.gaps,
     gates: gates.outcomes,
     slotsTaken: slots.filter((slot) => !slotsBefore.includes(slot)),
     formerOwners: policiesIn(node.record).filter((policy) => !owners.includes(policy)),

@@ -18,6 +18,8 @@ const ownerSchema = z.object({
   /** Every agent has had a pod. Written only once it matters, to spare most nodes a write. */
   scheduled: flag,
   timedOut: flag,
+  /** The agent lifts this taint, so it strands nothing when the gate goes. */
+  external: flag,
   /** The NodeFeatures that a rule matched on, so that their disappearance is noticed. */
   sources: z.array(z.string()).optional(),
   /** A remediation vouches that the machine is off. */
@@ -37,11 +39,20 @@ const entrySchema = z.object({
 });
 export type Entry = z.infer<typeof entrySchema>;
 
+const uncoveredSchema = z.object({
+  policy: z.string(),
+  /** The gate opened without its agents by a timeout or by hand, a rule's taint keeps one off, or one stays unready. */
+  cause: z.enum(['timeout', 'hand', 'rule', 'unready']),
+});
+export type Uncovered = z.infer<typeof uncoveredSchema>;
+
 const recordSchema = z.object({
   version: z.literal(1),
   taints: z.array(entrySchema),
   /** Slots of a NoExecute budget that this node has freed and that may not be used again yet. */
   rested: z.array(z.object({ policy: z.string(), until: time })).optional(),
+  /** Gates whose agents this open node lacks. If this is lost, they count again after `readinessTimeout`. */
+  uncovered: z.array(uncoveredSchema).optional().catch(undefined),
 });
 export type TaintRecord = Omit<z.infer<typeof recordSchema>, 'version'>;
 
@@ -53,8 +64,8 @@ export function readRecord(text: unknown): TaintRecord | undefined {
 }
 
 /** The same text for the same content. Undefined when there is nothing to record. */
-export function writeRecord({ taints, rested = [] }: TaintRecord): string | undefined {
-  if (taints.length + rested.length === 0) return undefined;
+export function writeRecord({ taints, rested = [], uncovered = [] }: TaintRecord): string | undefined {
+  if (taints.length + rested.length + uncovered.length === 0) return undefined;
   const byPolicy = (a: { policy: string }, b: { policy: string }): number => compareText(a.policy, b.policy);
   const record = {
     version: 1,
@@ -62,6 +73,7 @@ export function writeRecord({ taints, rested = [] }: TaintRecord): string | unde
       .map((entry) => ({ ...entry, owners: entry.owners.toSorted(byPolicy) }))
       .toSorted((a, b) => compareText(taintId(a), taintId(b))),
     rested: rested.length > 0 ? rested.toSorted(byPolicy) : undefined,
+    uncovered: uncovered.length > 0 ? uncovered.toSorted(byPolicy) : undefined,
   };
   // Parsing puts the keys in the schema's order.
   return JSON.stringify(recordSchema.parse(record));

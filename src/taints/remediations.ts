@@ -2,7 +2,6 @@
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { resolveLimit } from '../policy/node-limit.ts';
 import { own } from '../scheduling/objects.ts';
-import { formatTaint } from '../scheduling/taints.ts';
 import { CONTROL_PLANE, isControlPlane, REMEDIATIONS } from './budgets.ts';
 import { OUT_OF_SERVICE } from './known-taints.ts';
 import { carriesTaintOf, foreignTaint } from './ledger.ts';
@@ -27,17 +26,21 @@ export function isLive(request: Remediation, node: NodeView): boolean {
 function fencing(
   { id, spec, bootId }: Remediation,
   node: NodeView,
-): 'fenced' | 'ready' | 'returned' | undefined {
+): 'fenced' | 'fenced-but-ready' | 'fenced-but-returned' | undefined {
   if (!spec.fenced) return undefined;
   const hasRebooted = bootId !== undefined && bootId !== bootIdOf(node);
   const recorded = node.record?.taints.flatMap((entry) => ownerIn(entry, id) ?? [])[0];
-  if (hasRebooted || recorded?.returned) return 'returned';
+  if (hasRebooted || recorded?.returned) return 'fenced-but-returned';
   if (own(node.conditions, 'Ready') !== 'True') return 'fenced';
-  return recorded?.fenced ? 'returned' : 'ready';
+  return recorded?.fenced ? 'fenced-but-returned' : 'fenced-but-ready';
 }
 
-/** Hands out the free slots, oldest request first, and says why this node gets none. */
-function whyQueued(node: NodeView, cluster: ClusterView, now: number): string | undefined {
+/** Hands out the free slots, oldest request first, and gives the limit that leaves this node none. */
+function limitReached(
+  node: NodeView,
+  cluster: ClusterView,
+  now: number,
+): number | 'control-plane' | undefined {
   if (node.record?.taints.some(({ key }) => key === REMEDIATION_TAINT)) return undefined;
   const limit = resolveLimit(cluster.settings.maxRemediations, cluster.nodeCount);
   const used = cluster.budgets.usedBy(REMEDIATIONS, now);
@@ -48,45 +51,38 @@ function whyQueued(node: NodeView, cluster: ClusterView, now: number): string | 
     const other = cluster.node(request.nodeName);
     if (!other || !isLive(request, other)) continue;
     const isBlocked = isControlPlane(other.labels) && usedByControlPlane.size > 0;
-    if (other.name === node.name)
-      return isBlocked ? 'another control-plane node is in remediation' : undefined;
+    if (other.name === node.name) return isBlocked ? 'control-plane' : undefined;
     const needsNoSlot =
       fencing(request, other) === 'fenced' || other.taints.some(({ key }) => key === REMEDIATION_TAINT);
     if (isBlocked || needsNoSlot) continue;
     used.add(other.name);
     if (isControlPlane(other.labels)) usedByControlPlane.add(other.name);
   }
-  return `--max-remediations allows ${limit} at a time`;
+  return limit;
 }
 
 export function planRemediations(node: NodeView, cluster: ClusterView, now: number): DesiredTaints {
-  const desired: DesiredTaints = { claims: [], findings: [] };
+  const desired: DesiredTaints = { claims: [], standings: [] };
   for (const request of cluster.remediationsOf(node.name).filter((each) => isLive(each, node))) {
     const { id: policy, spec } = request;
     const taint = { key: REMEDIATION_TAINT, effect: spec.effect };
     const state = fencing(request, node);
-    const queued = state === 'fenced' ? undefined : whyQueued(node, cluster, now);
+    const limit = state === 'fenced' ? undefined : limitReached(node, cluster, now);
     const foreign = foreignTaint(node, taint);
     // The finalizer and the pin come first, so that no taint outlives its request or lands on the wrong Node.
-    const keepOnly = !request.hasFinalizer || !request.nodeUid || !!queued || !!foreign;
+    const keepOnly = !request.hasFinalizer || !request.nodeUid || limit !== undefined || !!foreign;
     const owner = {
       policy,
       fenced: state === 'fenced' || undefined,
-      returned: state === 'returned' || undefined,
+      returned: state === 'fenced-but-returned' || undefined,
     };
-    desired.claims.push({ taint, owner, keepOnly, why: `${policy} asks for it` });
-    if (state === 'fenced')
-      desired.claims.push({
-        taint: OUT_OF_SERVICE,
-        owner,
-        keepOnly,
-        why: `${policy} says that the machine is off`,
-      });
+    desired.claims.push({ taint, owner, keepOnly });
+    if (state === 'fenced') desired.claims.push({ taint: OUT_OF_SERVICE, owner, keepOnly });
 
-    if (foreign) desired.findings.push({ policy, state: 'conflict', detail: formatTaint(foreign) });
-    if (carriesTaintOf(node, policy)) desired.findings.push({ policy, state: 'tainted' });
-    if (queued) desired.findings.push({ policy, state: 'over-budget', detail: queued });
-    if (state) desired.findings.push({ policy, state });
+    if (foreign) desired.standings.push({ policy, type: 'remediation-conflict', taint: foreign });
+    if (carriesTaintOf(node, policy)) desired.standings.push({ policy, type: 'tainted' });
+    if (limit !== undefined) desired.standings.push({ policy, type: 'remediation-queued', limit });
+    if (state) desired.standings.push({ policy, type: state });
   }
   return desired;
 }

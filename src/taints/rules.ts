@@ -4,25 +4,25 @@ import { resolveLimit } from '../policy/node-limit.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import type { Rule } from '../policy/rule-set.ts';
 import type { Taint } from '../scheduling/objects.ts';
-import { formatTaint, sameTaint } from '../scheduling/taints.ts';
+import { sameTaint } from '../scheduling/taints.ts';
 import { toleratesForGood } from '../scheduling/tolerations.ts';
 import { slotsIn } from './budgets.ts';
 import { carriesTaintOf, entryFor, foreignTaint, type Claim } from './ledger.ts';
 import { judgeFeatures } from './node-features.ts';
-import type { Finding } from './outcomes.ts';
+import type { Standing } from './outcomes.ts';
 import { ownerIn } from './record.ts';
 import type { NodeView, ClusterView } from './cluster-view.ts';
 
 export interface DesiredTaints {
   claims: Claim[];
-  findings: Finding[];
+  standings: Standing[];
 }
 
 /** The pods that some rule's NoExecute taint waits for. */
 export function protectedPods({ rules }: PolicySet): PodMatcher[] {
   const evicts = ({ entries }: Rule): boolean =>
     entries.some(({ taints }) => taints.some(({ effect }) => effect === 'NoExecute'));
-  return rules.filter((rule) => !rule.dryRun && evicts(rule)).flatMap(({ spec }) => spec.tolerate);
+  return rules.filter(evicts).flatMap(({ spec }) => spec.tolerate);
 }
 
 /** Why a NoExecute taint that the rule does not have on this node yet must wait. */
@@ -32,20 +32,19 @@ function obstacleTo(
   node: NodeView,
   cluster: ClusterView,
   now: number,
-): Finding | undefined {
+): Standing | undefined {
   const policy = rule.id;
   for (const matcher of rule.spec.tolerate) {
     const pods = cluster.boundPods(matcher, node.name);
-    if (!pods) return { policy, state: 'would-evict', detail: 'its pods are being looked up' };
+    if (!pods) return { policy, type: 'would-evict', taint, pod: undefined };
     const pod = pods.find(({ tolerations }) => !toleratesForGood(tolerations, taint));
-    const detail = pod && `pod ${pod.namespace}/${pod.name} does not tolerate ${formatTaint(taint)} yet`;
-    if (detail) return { policy, state: 'would-evict', detail };
+    if (pod) return { policy, type: 'would-evict', taint, pod: `${pod.namespace}/${pod.name}` };
   }
   if (slotsIn(node.record, node.labels).includes(policy)) return undefined;
   const limit = resolveLimit(rule.spec.maxNoExecuteNodes, cluster.nodeCount);
   const used = cluster.budgets.usedBy(policy, now);
   if (used.size - Number(used.has(node.name)) < limit) return undefined;
-  return { policy, state: 'over-budget', detail: `maxNoExecuteNodes allows ${limit}` };
+  return { policy, type: 'over-budget', limit };
 }
 
 export function planRule(rule: Rule, node: NodeView, cluster: ClusterView, now: number): DesiredTaints {
@@ -57,7 +56,7 @@ export function planRule(rule: Rule, node: NodeView, cluster: ClusterView, now: 
     node.taints.some((each) => sameTaint(each, taint)) && !!ownerIn(entryFor(node, taint), policy);
 
   const claims: Claim[] = [];
-  const findings: Finding[] = carriesTaintOf(node, policy) ? [{ policy, state: 'tainted' }] : [];
+  const standings: Standing[] = carriesTaintOf(node, policy) ? [{ policy, type: 'tainted' }] : [];
   const verdicts = rule.entries.map((entry) => ({
     ...entry,
     verdict: judgeFeatures(entry.test, node, objects, expected),
@@ -68,22 +67,20 @@ export function planRule(rule: Rule, node: NodeView, cluster: ClusterView, now: 
   const owner = { policy, sources: sources.length > 0 ? sources.toSorted() : undefined };
   for (const { name, taints, verdict } of verdicts) {
     if (verdict === false) continue;
-    const label = `rule ${JSON.stringify(name)}`;
-    const why = `${label} of ${policy} matches`;
     if (verdict !== true) {
-      findings.push({ policy, state: 'unknown', detail: `${label}: ${verdict.unknown}` });
-      claims.push(...taints.map((taint) => ({ taint, owner, why, keepOnly: true })));
+      standings.push({ policy, type: 'unknown', rule: name, cause: verdict.unknown });
+      claims.push(...taints.map((taint) => ({ taint, owner, rule: name, keepOnly: true })));
       continue;
     }
-    findings.push({ policy, state: 'matched', detail: label });
+    standings.push({ policy, type: 'matched', rule: name });
     for (const taint of taints) {
       const foreign = foreignTaint(node, taint);
-      const isNewEviction = taint.effect === 'NoExecute' && !foreign && !rule.dryRun && !isOwned(taint);
+      const isNewEviction = taint.effect === 'NoExecute' && !foreign && !isOwned(taint);
       const obstacle = isNewEviction ? obstacleTo(taint, rule, node, cluster, now) : undefined;
-      if (foreign) findings.push({ policy, state: 'conflict', detail: formatTaint(foreign) });
-      if (obstacle) findings.push(obstacle);
-      claims.push({ taint, owner, why, keepOnly: !!obstacle });
+      if (foreign) standings.push({ policy, type: 'conflict', taint: foreign });
+      if (obstacle) standings.push(obstacle);
+      claims.push({ taint, owner, rule: name, keepOnly: !!obstacle });
     }
   }
-  return { claims: rule.dryRun ? [] : claims, findings };
+  return { claims, standings };
 }

@@ -3,7 +3,7 @@ import { RECORD_ANNOTATION, REPAIR_MANAGER } from '../../src/policy/names.ts';
 import { daemonSet, gate, gateTaint, placement } from '../builders.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
 import { newScene } from '../taints/scene.ts';
-import { admit, POOL_TOLERATION, contextOf } from './admit.ts';
+import { admit, contextOf } from './admit.ts';
 
 const KUBELET = { userInfo: { username: 'system:node:n' } };
 const GATE = gate('a', { taintNewNodes: true, nodeSelector: { matchLabels: { pool: 'a' } } });
@@ -48,13 +48,14 @@ test('a taint from registration goes with its gate', () => {
   expect(scene.settle().taints()).toEqual([]);
 });
 
-test('a repair adds tolerations only', () => {
+test('a repair adds the gates' tolerations, and nothing of a placement', () => {
   const narrowing = contextOf([
     placement('p', { targets: [{ namespace: 'default', narrowDaemonSets: true }] }),
-  ]);
+ gate('d'),
+ ]);
   const { spec } = admit(daemonSet('d'), narrowing, {
     operation: 'UPDATE',
     options: { fieldManager: REPAIR_MANAGER },
   });
-  expect([spec.tolerations, spec.nodeSelector]).toEqual([[POOL_TOLERATION], undefined]);
+  expect([spec.tolerations.map(({ key }) => key), spec.nodeSelector]).toEqual([['example.com/d'], undefined]);
 });

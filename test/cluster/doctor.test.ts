@@ -90,7 +90,7 @@ test('a certificate that is about to expire', async () => {
 });
 
 test('a policy that is not Ready, a gate with no agent, and taintkeeper not tolerating it', async () => {
-  await cluster.applyPolicies(gate('loop', { after: ['loop'] }), gate('lonely'));
+  await cluster.applyPolicies(gate('loop', { after: ['loop'] }), gate('lonely', { taintNewNodes: true }));
   expect(await findings()).toEqual([
     finding('policies', /loop is not Ready.*cycle/, 'kubectl edit startupgate loop'),
     finding('agents', /app=lonely/, 'kubectl edit startupgate lonely'),

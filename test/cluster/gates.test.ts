@@ -197,7 +197,7 @@ test('a dry run injects and writes nothing, and counts what it would hold', asyn
 
 test('status names what strands a node', async () => {
   await cluster.applyPolicies(gate('strand', { nodeSelector: { matchLabels: { case: 'strand' } } }));
-  expect(await degraded('strand')).toBe('NoAgent');
+  expect(await degraded('strand')).toBe('NoProblems');
   await cluster.apply(agentFor('strand'));
   await expect.poll(() => degraded('strand')).toBe('ControllerNotTolerating');
   await cluster.addNode('unselected', { taints: [gateTaint('strand')] });

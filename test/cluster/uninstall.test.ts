@@ -45,10 +45,22 @@ test('prune refuses while a controller leads, and a dry run only lists', async (
   expect(await cluster.taintsOf('n')).toHaveLength(5);
 });
 
-test('after the documented uninstall, nodes carry only the taints that others put there, and nothing else is left', async () => {
-  const [, script] = /## Uninstall\n.*?```sh\n(.*?)```/s.exec(readFileSync('docs/operations.md', 'utf8'))!;
+test('prune names a node that would stay shut, each time, until its taint is gone', async () => {
   // Killed, it leaves its lease to run out.
   await cluster.stopReplicas('SIGKILL');
+  const named = {
+    code: 1,
+    stdout: expect.stringMatching(/Node n is stuck: example.com\/pool.*\n +kubectl taint node n /),
+  };
+  expect(await prune('--wait')).toMatchObject(named);
+  await cluster.kubectl(['delete', 'startupgate', 'pool']);
+  await cluster.kubectl(['-n', 'taintkeeper', 'annotate', 'lease', 'taintkeeper', 'taintkeeper.dev/gates-']);
+  expect(await prune()).toMatchObject(named);
+  await cluster.removeTaint('n', gateTaint('pool').key);
+});
+
+test('after the documented uninstall, nodes carry only the taints that others put there, and nothing else is left', async () => {
+  const [, script] = /## Uninstall\n.*?```sh\n(.*?)```/s.exec(readFileSync('docs/operations.md', 'utf8'))!;
   const env = {
     KUBECONFIG: cluster.kubeconfig,
     HOME: dirname(cluster.kubeconfig),
@@ -60,7 +72,9 @@ test('after the documented uninstall, nodes carry only the taints that others pu
     { env },
   );
 
-  expect(await cluster.taintsOf('n')).toEqual(THEIRS);
+  expect(await cluster.taintsOf('n')).toEqual(
+    THEIRS.filter((text) => !text.startsWith(gateTaint('pool').key)),
+  );
   const kinds =
     'crds,mutatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,clusterroles,clusterrolebindings,priorityclasses,secrets,leases';
   expect(await cluster.kubectl(['get', kinds, '-A', '-o', 'name'])).not.toContain('taintkeeper');

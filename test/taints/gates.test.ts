@@ -7,7 +7,7 @@ const SHUT = ['example.com/a=wait:NoSchedule'];
 
 function joined(spec = {}, ...others) {
   const scene = newScene(gate('a', spec), ...others);
-  scene.addAgent('a');
+  scene.addAgent('a', { spec: { tolerations: [{ key: 'example.com/a', operator: 'Exists' }] } });
   scene.addNode('n', SHUT);
   return scene.settle();
 }
@@ -70,8 +70,8 @@ describe('opening', () => {
     expect(scene.settle().taints('pool')).toEqual([]);
   });
 
-  test.each([{ removal: 'External' }, { dryRun: true }])('%o writes nothing, whatever happens', (spec) => {
-    const scene = joined(spec);
+  test('a dry run writes nothing, whatever happens', () => {
+    const scene = joined({ dryRun: true });
     scene.startPod('a', 'n', true);
     expect([scene.settle(3600).writes, scene.states()[0]]).toEqual([0, 'waiting']);
   });

@@ -1,9 +1,11 @@
 // A cluster in memory, with a clock that the test moves.
+import { diagnoseNode } from '../../src/diagnosis/node.ts';
+import { describeChanges } from '../../src/diagnosis/wording/events.ts';
 import { RECORD_ANNOTATION, REMEDIATION_FINALIZER } from '../../src/policy/names.ts';
 import type { NodeLimit } from '../../src/policy/node-limit.ts';
 import { formatTaint } from '../../src/scheduling/taints.ts';
-import { snapshotOf } from '../../src/state/snapshot.ts';
-import { toStoredPolicy } from '../../src/state/stored-policy.ts';
+import { observe } from '../../src/state/snapshot.ts';
+import { compileStored, toStoredPolicy } from '../../src/state/stored-policy.ts';
 import { trimNode, trimNodeFeature } from '../../src/state/trim-node.ts';
 import { trimDaemonSet } from '../../src/state/trim-workload.ts';
 import { planNode } from '../../src/taints/plan.ts';
@@ -29,6 +31,8 @@ export function newScene(...policies) {
     nodeFeatures: new Array<any>(),
     events: new Array<any>(),
     writes: 0,
+    /** By node: why writes to it are refused. */
+    writeRefusals: {},
     settings: { enableTaints: true, maxRemediations: '100%' as NodeLimit, budgetRestMs: 300_000 },
 
     addNode(name, taints: any[] = [], labels = {}) {
@@ -76,14 +80,24 @@ export function newScene(...policies) {
         nodeFeatures: scene.nodeFeatures.flatMap((each) => trimNodeFeature(each, FEATURES) ?? []),
         namespaceLabels: () => ({}),
       };
-      return snapshotOf(lists, scene.settings, scene.now);
+      const view = observe(lists, compileStored(lists.policies, scene.settings), scene.settings, scene.now);
+      return { ...view, writeRefusal: (name) => scene.writeRefusals[name] };
     },
+    snapshot: () => ({
+      cluster: scene.view(),
+      nodes: Object.values(scene.nodes).map(trimNode),
+      now: scene.now,
+      ownTolerations: [{ operator: 'Exists' }],
+      installation: [],
+      published: [],
+    }),
     plan: (name, overrides = {}) =>
       planNode(trimNode(scene.nodes[name]), { ...scene.view(), ...overrides }, scene.now),
     write(name, plan) {
+      const node = trimNode(scene.nodes[name]);
+      scene.events.push(...describeChanges({ node, plan, cluster: scene.view(), now: scene.now }));
       scene.nodes[name].spec.taints = plan.taints;
       scene.nodes[name].metadata.annotations[RECORD_ANNOTATION] = plan.recordText;
-      scene.events.push(...plan.events);
       scene.writes++;
     },
     /** Lets time pass, and then writes each node's plan until none changes anything. */
@@ -93,7 +107,7 @@ export function newScene(...policies) {
         const before = scene.writes;
         for (const name in scene.nodes) {
           const plan = scene.plan(name);
-          if (plan.isChange) scene.write(name, plan);
+          if (plan.isChange && !scene.writeRefusals[name]) scene.write(name, plan);
         }
         if (scene.writes === before) return scene;
       }
@@ -101,7 +115,8 @@ export function newScene(...policies) {
     },
     taints: (name = 'n') => scene.nodes[name].spec.taints.map(formatTaint).toSorted(),
     record: (name = 'n') => scene.nodes[name].metadata.annotations[RECORD_ANNOTATION],
-    states: (name = 'n') => scene.plan(name).findings.map(({ state }) => state),
+    states: (name = 'n') =>
+      diagnoseNode(trimNode(scene.nodes[name]), scene.view(), scene.now).states.map(({ type }) => type),
     reasons: () => scene.events.map(({ reason }) => reason),
   };
   return scene;

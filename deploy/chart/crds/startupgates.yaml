@@ -31,6 +31,9 @@ spec:
         - name: Timed-Out
           type: integer
           jsonPath: .status.nodesTimedOut
+        - name: Uncovered
+          type: integer
+          jsonPath: .status.nodesUncovered
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -350,7 +353,7 @@ spec:
                   type: boolean
                 removal:
                   default: WhenReady
-                  description: "External: the agent lifts its own taint, and no clock runs."
+                  description: "External: the agent lifts its own taint, and the timeouts only report."
                   type: string
                   enum:
                     - WhenReady
@@ -430,6 +433,9 @@ spec:
                   type: integer
                 nodesTimedOut:
                   description: Nodes that stay tainted after a timeout.
+                  type: integer
+                nodesUncovered:
+                  description: Open nodes whose agents are not Ready.
                   type: integer
                 nodesStranded:
                   description: Nodes with this gate's key that no gate will open.

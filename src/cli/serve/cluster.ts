@@ -3,12 +3,13 @@ import { hostname } from 'node:os';
 import { EventRecorder } from '../../controller/events.ts';
 import { lead } from '../../controller/leader.ts';
 import { controllerMetrics } from '../../controller/metrics.ts';
+import { Publisher } from '../../controller/publisher.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { Election } from '../../kube/lease.ts';
 import { paths } from '../../kube/paths.ts';
 import type { WatchContext } from '../../kube/reflector.ts';
 import { aborted } from '../../kube/timing.ts';
-import { SETTINGS_ANNOTATION } from '../../policy/names.ts';
+import { WatchHealth } from '../../kube/watch-health.ts';
 import { UsageError } from '../../policy/usage-error.ts';
 import { ClusterState } from '../../state/cluster-state.ts';
 import type { RawPod } from '../../state/trim-workload.ts';
@@ -36,7 +37,9 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
     );
   });
 
+  const health = new WatchHealth();
   const context: WatchContext = {
+    health,
     client,
     log,
     watchTimeoutMs: flags.watchTimeout,
@@ -55,21 +58,24 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
       log.warn({ cause: messageOf(error) }, 'an Event was not recorded');
     },
   });
+  // A restarted container must wait out its predecessor's lease like any other candidate.
+  const identity = `${podName}_${randomBytes(4).toString('hex')}`;
+  const publisher = new Publisher(identity, settings);
   const election = new Election({
     client,
     log,
     now,
     namespace,
     name: serviceName,
-    // A restarted container must wait out its predecessor's lease like any other candidate.
-    identity: `${podName}_${randomBytes(4).toString('hex')}`,
+    identity,
     durationMs: flags.leaseDuration,
-    annotations: { [SETTINGS_ANNOTATION]: JSON.stringify(settings) },
+    annotations: (lease) => publisher.annotations(lease),
   });
   const campaign = async (terminating: AbortSignal): Promise<void> => {
     await Promise.race([state.ready, aborted(terminating)]);
     await election.run(
-      (term) => lead({ ...context, ...term, state, metrics, events, now, settings, repair }),
+      (term) =>
+        lead({ ...context, ...term, state, metrics, events, now, settings, repair, health, publisher }),
       terminating,
     );
     await events.flush(EVENT_FLUSH_MS);

@@ -1,15 +1,20 @@
 // Plans each node whenever something it depends on changes, and writes the difference.
 import { EventEmitter } from 'node:events';
+import { diagnoseNode } from '../../diagnosis/node.ts';
+import type { Observed } from '../../diagnosis/observed.ts';
+import { eventOf } from '../../diagnosis/wording/events.ts';
 import { unlessMissing } from '../../kube/errors.ts';
 import { paths, policyPath } from '../../kube/paths.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import { splitPolicyId } from '../../policy/kinds.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
-import { planNode, type Plan } from '../../taints/plan.ts';
+import type { Gap } from '../../taints/coverage.ts';
+import { type Plan } from '../../taints/plan.ts';
 import { reportFailure, type LeaderContext } from '../context.ts';
-import { writePlan } from './writer.ts';
-import { FindingIndex } from '../finding-index.ts';
+import { Refusals } from './refusals.ts';
+import { tell, writePlan } from './writer.ts';
+import { StateIndex } from '../../diagnosis/state-index.ts';
 
 const CONCURRENCY = 16;
 /** Conflicts in a row before the node goes to the back of the queue, with backoff. */
@@ -26,9 +31,12 @@ interface Events {
 }
 
 export class NodeLoop extends EventEmitter<Events> {
-  readonly findingIndex = new FindingIndex();
+  readonly index = new StateIndex();
+  readonly refusals = new Refusals();
   readonly queue: WorkQueue;
   readonly #unplanned = new Set<string>();
+  /** By node and gate. */
+  readonly #unreadySince = new Map<string, Map<string, number>>();
   readonly #lookups = new Map<string, Promise<boolean>>();
 
   constructor(
@@ -39,7 +47,7 @@ export class NodeLoop extends EventEmitter<Events> {
     this.queue = new WorkQueue({
       concurrency: CONCURRENCY,
       work: (name) => this.#reconcile(name),
-      onError: (name, error) => reportFailure(context, 'nodes', name, error),
+      onError: (name, error) => this.#fail(name, error),
     });
     cache.on('node', (name) => this.queue.add(name));
     cache.on('all', () => {
@@ -64,6 +72,15 @@ export class NodeLoop extends EventEmitter<Events> {
     return this.queue.depth > CONCURRENCY;
   }
 
+  view(): Observed {
+    return {
+      ...this.cache.view(),
+      knownGates: this.context.publisher.knownGates,
+      unreadySince: (gate, node) => this.#unreadySince.get(node)?.get(gate),
+      writeRefusal: (node) => this.refusals.causes.get(node),
+    };
+  }
+
   async #reconcile(name: string): Promise<void> {
     const { context, cache } = this;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
@@ -77,9 +94,9 @@ export class NodeLoop extends EventEmitter<Events> {
         plan = this.#plan(name);
       }
       const node = cache.node(name);
-      if (!node || !plan) return;
-      if (plan.recheckAt < Infinity) this.queue.addAfter(name, plan.recheckAt - context.now());
-      if (!plan.isChange || (await writePlan(context, cache, node, plan))) return;
+      if (!node || !plan?.isChange) return void this.refusals.clear(name);
+      if (await writePlan(context, cache, { node, plan, cluster: this.view() }))
+        return void this.refusals.clear(name);
       const fresh = await unlessMissing(context.client.get<RawNode>(paths.nodes({ name })));
       if (!fresh) return;
       cache.nodes.offer(fresh);
@@ -87,11 +104,32 @@ export class NodeLoop extends EventEmitter<Events> {
     throw new Error('other writers keep changing the node');
   }
 
+  #fail(name: string, error: unknown): void {
+    const { context, cache } = this;
+    reportFailure(context, 'nodes', name, error);
+    const node = cache.node(name);
+    if (context.signal.aborted || !node) return;
+    const isNews = this.refusals.fail(name, error);
+    this.#plan(name);
+    const finding = this.index.on(name).find((state) => state.type === 'write-refused');
+    if (isNews && finding) tell(context, node, eventOf(finding));
+  }
+
+  #noteGaps(name: string, gaps: readonly Gap[], now: number): void {
+    const before = this.#unreadySince.get(name);
+    const passing = gaps.filter(({ state }) => state !== 'excluded').map(({ gate }) => gate.id);
+    if (passing.length === 0) this.#unreadySince.delete(name);
+    else this.#unreadySince.set(name, new Map(passing.map((gate) => [gate, before?.get(gate) ?? now])));
+  }
+
   #plan(name: string): Plan | undefined {
+    const now = this.context.now();
     const node = this.cache.node(name);
-    const plan = node && planNode(node, this.cache, this.context.now());
+    const { plan, states = [], recheckAt = Infinity } = node ? diagnoseNode(node, this.view(), now) : {};
     this.context.metrics.nodePlans.inc();
-    for (const policy of this.findingIndex.update(name, plan?.findings ?? [])) this.emit('findings', policy);
+    this.#noteGaps(name, plan?.gaps ?? [], now);
+    if (recheckAt < Infinity) this.queue.addAfter(name, recheckAt - now);
+    for (const policy of this.index.update(name, states)) this.emit('findings', policy);
     if (this.#unplanned.delete(name) && this.#unplanned.size === 0) this.emit('current');
     return plan;
   }

@@ -13,18 +13,18 @@ export async function wakeForBudgets(
   cache: LeaderCache,
   nodes: NodeLoop,
 ): Promise<void> {
-  const wake = (budget: string, limit: NodeLimit, policies: readonly { id: string }[]): void => {
-    const waiting = policies.flatMap(({ id }) => [...nodes.findingIndex.nodes(id, 'over-budget')]);
+  const wake = (budget: string, limit: NodeLimit, waiting: ReadonlySet<string>): void => {
     if (
-      waiting.length === 0 ||
+      waiting.size === 0 ||
       cache.budgets.usedBy(budget, now()).size >= resolveLimit(limit, cache.nodeCount)
     )
       return;
     for (const node of waiting) nodes.queue.add(node);
   };
   while (!signal.aborted) {
-    for (const rule of cache.policies.rules) wake(rule.id, rule.spec.maxNoExecuteNodes, [rule]);
-    wake(REMEDIATIONS, cache.settings.maxRemediations, cache.remediations);
+    for (const rule of cache.policies.rules)
+      wake(rule.id, rule.spec.maxNoExecuteNodes, nodes.index.nodes(rule.id, 'over-budget'));
+    wake(REMEDIATIONS, cache.settings.maxRemediations, nodes.index.allNodes('remediation-queued'));
     await sleep(INTERVAL_MS, signal);
   }
 }

@@ -1,8 +1,12 @@
 // Carries out one node's plan: the guarded write, and then what is owed to Events, logs and metrics.
+import type { Observed } from '../../diagnosis/observed.ts';
+import { describeChanges, type EventText } from '../../diagnosis/wording/events.ts';
 import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { paths } from '../../kube/paths.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { RECORD_ANNOTATION } from '../../policy/names.ts';
+import { own, type Taint } from '../../scheduling/objects.ts';
+import { formatTaint, sameTaint } from '../../scheduling/taints.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
 import { clockStart } from '../../taints/gate-verdict.ts';
@@ -23,13 +27,42 @@ export function patchTaints(
   });
 }
 
-function report({ events, log, metrics, now }: LeaderContext, { name, uid }: NodeView, plan: Plan): void {
+interface Planned {
+  node: NodeView;
+  plan: Plan;
+  cluster: Observed;
+}
+
+export function tell(
+  { events, log, metrics }: LeaderContext,
+  { name, uid }: NodeView,
+  event: EventText,
+): void {
+  events.record({ apiVersion: 'v1', kind: 'Node', name, uid }, event);
+  metrics.nodeEvents.inc({ reason: event.reason });
+  log[event.type === 'Warning' ? 'warn' : 'info']({ node: name, reason: event.reason }, event.message);
+}
+
+/** A mutating webhook can undo a write that the API server then reports as made. */
+function requireStored({ taints, recordText }: Plan, { metadata, spec }: RawNode): void {
+  const missing = taints.find((taint) => !spec?.taints?.some((each) => sameTaint(each, taint)));
+  if (missing) throw new Error(`admission took ${formatTaint(missing)} out of the write`);
+  if (own(metadata.annotations, RECORD_ANNOTATION) !== recordText)
+    throw new Error(`admission changed ${RECORD_ANNOTATION} in the write`);
+}
+
+function requireLifted({ node, plan }: Planned, { spec }: RawNode): void {
+  const has = (taints: readonly Taint[], taint: Taint): boolean =>
+    taints.some((each) => sameTaint(each, taint));
+  const back = spec?.taints?.find((taint) => has(node.taints, taint) && !has(plan.taints, taint));
+  if (back) throw new Error(`admission put ${formatTaint(back)} back into the write`);
+}
+
+function report(context: LeaderContext, planned: Planned): void {
+  const { metrics, now } = context;
+  const { node, plan } = planned;
   metrics.nodeWrites.inc();
-  for (const event of plan.events) {
-    events.record({ apiVersion: 'v1', kind: 'Node', name, uid }, event);
-    metrics.nodeEvents.inc({ reason: event.reason });
-    log[event.type === 'Warning' ? 'warn' : 'info']({ node: name, reason: event.reason }, event.message);
-  }
+  for (const event of describeChanges({ ...planned, now: now() })) tell(context, node, event);
   for (const { gate, opens, timesOut, closedAt, deadline } of plan.gates) {
     if (timesOut) metrics.gateTimeouts.inc({ gate: gate.name, phase: deadline?.phase });
     if (opens) metrics.gateWait.observe({ gate: gate.name }, (now() - closedAt) / 1000);
@@ -44,9 +77,9 @@ function report({ events, log, metrics, now }: LeaderContext, { name, uid }: Nod
 export async function writePlan(
   context: LeaderContext,
   cache: LeaderCache,
-  node: NodeView,
-  plan: Plan,
+  planned: Planned,
 ): Promise<boolean> {
+  const { node, plan } = planned;
   const { name } = node;
   const version = cache.nodes.versionOf(name);
   if (!version) return false;
@@ -55,7 +88,9 @@ export async function writePlan(
     const written = await unlessMissing(patchTaints(context.client, name, version, plan));
     if (!written) return false;
     cache.nodes.offer(written);
-    report(context, node, plan);
+    requireLifted(planned, written);
+    requireStored(plan, written);
+    report(context, planned);
     return true;
   } catch (error) {
     if (hasStatus(error, 409)) return false;

@@ -1,0 +1,129 @@
+// `doctor`: finds the silent failures, and prints the fix for each.
+import { checkUp } from '../../diagnosis/checkup.ts';
+import type { Finding } from '../../diagnosis/findings.ts';
+import { oneLine } from '../../diagnosis/text.ts';
+import type { Check } from '../../diagnosis/wording/entry.ts';
+import { describeAll } from '../../diagnosis/wording/table.ts';
+import { ApiError } from '../../kube/errors.ts';
+import { paths } from '../../kube/paths.ts';
+import { GROUP } from '../../policy/names.ts';
+import type { PlacementPolicy } from '../../policy/policy-set.ts';
+import { readAutoscalers, readNodePools } from '../../state/read-autoscalers.ts';
+import { readSnapshot } from '../../state/read-snapshot.ts';
+import { heldInStatus } from '../../state/sources.ts';
+import type { Registration } from '../../tls/in-cluster.ts';
+import { describeFailure, isMissingPermission } from '../errors.ts';
+import { readerFor, type ClusterFlags } from '../find-cluster.ts';
+import { say, sayFinding, sayJson } from '../terminal.ts';
+import { checkCertificates, probeWebhook } from './webhook.ts';
+
+export interface DoctorFlags extends ClusterFlags {
+  output: 'text' | 'json';
+}
+
+const TITLES: Record<Check, string> = {
+  webhook: 'The API server reaches the webhook',
+  certificates: 'The certificates are valid for another week',
+  leader: 'A leader is at work',
+  watches: 'The CRDs are installed, and no watch keeps failing',
+  policies: 'Every policy is Ready and can be kept',
+  rules: 'No rule or remediation is held back',
+  agents: 'Every gate has its agents',
+  'agent-tolerations': 'Agents have their tolerations',
+  'own-tolerations': 'taintkeeper tolerates every gate',
+  nodes: 'No node is stuck',
+  coverage: 'No open node lacks its agents',
+  placement: 'Placements hand on what some node offers',
+  'cluster-autoscaler': 'No Cluster Autoscaler pod is misled',
+  karpenter: 'No Karpenter NodePool is misled',
+};
+
+/** For each check, in text. JSON has them all. */
+const MAX_LISTED = 20;
+
+/** The checks that were not made. One that cannot be made does not stop the others. */
+class Omissions {
+  /** For want of a permission, which fails nothing. */
+  readonly skipped: { check: Check; message: string }[] = [];
+  readonly failed: { check: Check; message: string; fix: string }[] = [];
+
+  async attempt<T>(check: Check, work: Promise<T>): Promise<T | undefined> {
+    try {
+      return await work;
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      const message = oneLine(describeFailure(error));
+      if (isMissingPermission(error)) this.skipped.push({ check, message });
+      else
+        this.failed.push({
+          check,
+          message: `Could not check: ${message}`,
+          fix: '# Mend that, and run doctor again.',
+        });
+      return undefined;
+    }
+  }
+}
+
+async function examine(flags: DoctorFlags, omissions: Omissions): Promise<Finding[]> {
+  const reader = readerFor(flags);
+  const [snapshot, autoscalers, nodePools = [], [registration]] = await Promise.all([
+    readSnapshot(reader),
+    readAutoscalers(reader),
+    omissions.attempt('karpenter', readNodePools(reader)),
+    reader.list(paths.webhooks(), (each: Registration) =>
+      each.webhooks?.some(({ name }) => name.endsWith(`.${GROUP}`)) ? each : undefined,
+    ),
+  ]);
+  const installation = { client: reader.client, snapshot, registration };
+  const sourceOf = (policy: PlacementPolicy) =>
+    heldInStatus(policy, snapshot.policies.find(({ id }) => id === policy.id)?.status);
+  return [
+    ...((await omissions.attempt('webhook', probeWebhook(installation))) ?? []),
+    ...((await omissions.attempt('certificates', checkCertificates(installation, true))) ??
+      (await checkCertificates(installation, false))),
+    ...checkUp(snapshot, {
+      ...autoscalers,
+      nodePools,
+      sourceOf,
+      namespaceLabels: (name) => snapshot.namespaces.get(name),
+    }),
+  ];
+}
+
+export async function doctor(flags: DoctorFlags): Promise<void> {
+  const omissions = new Omissions();
+  const findings = await examine(flags, omissions);
+  const failures = [
+    ...describeAll(findings).filter(({ severity }) => severity === 'problem'),
+    ...omissions.failed,
+  ];
+  const notes = describeAll(findings.filter((each) => !('node' in each))).filter(
+    ({ severity }) => severity === 'note',
+  );
+  const results = Object.entries(TITLES).map(([name, title]) => ({
+    name,
+    title,
+    problems: failures.filter(({ check }) => check === name),
+    skipped: omissions.skipped.find(({ check }) => check === name),
+  }));
+  if (failures.length > 0) process.exitCode = 1;
+  if (flags.output === 'json') {
+    return sayJson({
+      passed: results
+        .filter(({ problems, skipped }) => problems.length === 0 && !skipped)
+        .map(({ name }) => name),
+      findings: results.flatMap(({ problems }) => problems.map((each) => ({ ...each, severity: undefined }))),
+      skipped: omissions.skipped,
+      notes,
+    });
+  }
+  for (const { title, problems, skipped } of results) {
+    if (skipped) say(`skip  Not checked: ${title} (${skipped.message})`, 'yellow');
+    else if (problems.length === 0) say(`ok    ${title}`, 'green');
+    for (const problem of problems.slice(0, MAX_LISTED)) sayFinding(problem);
+    if (problems.length > MAX_LISTED)
+      say(`FAIL  ${problems.length - MAX_LISTED} more like these; -o json lists them.`, 'red');
+  }
+  for (const note of notes) sayFinding(note);
+}

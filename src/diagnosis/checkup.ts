@@ -1,0 +1,33 @@
+// All that `doctor` judges from what it has read: the cluster's findings, and what will go wrong at the next join.
+import type { Source } from '../policy/placement.ts';
+import type { PlacementPolicy } from '../policy/policy-set.ts';
+import type { Labels } from '../scheduling/objects.ts';
+import { diagnoseAutoscalers, type AutoscalerInput } from './autoscalers.ts';
+import { diagnoseCluster, type Snapshot } from './cluster.ts';
+import { isFinding, type Finding } from './findings.ts';
+import { unsatisfiedPlacements } from './placements.ts';
+import { isInUse } from './policies.ts';
+import { removedGatesIn } from './removed-gates.ts';
+import { missingTolerations } from './tolerations.ts';
+
+export interface CheckupInput extends Pick<
+  AutoscalerInput,
+  'nodePools' | 'autoscalers' | 'karpenterVersion'
+> {
+  namespaceLabels: (name: string) => Labels | undefined;
+  sourceOf: (policy: PlacementPolicy) => Source | undefined;
+}
+
+export function checkUp(snapshot: Snapshot, input: CheckupInput): Finding[] {
+  const { cluster, nodes } = snapshot;
+  const { index, setting, general } = diagnoseCluster(snapshot);
+  const gates = cluster.policies.gates.filter((gate) => isInUse(gate, setting));
+  return [
+    ...general,
+    ...nodes.flatMap(({ name }) => index.on(name).filter(isFinding)),
+    ...missingTolerations({ snapshot, index, setting }, input.namespaceLabels),
+    ...unsatisfiedPlacements(snapshot, input.sourceOf),
+    ...diagnoseAutoscalers({ ...input, gates, cluster, nodes }),
+    ...input.nodePools.flatMap((pool) => removedGatesIn(pool, cluster)),
+  ];
+}

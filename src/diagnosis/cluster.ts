@@ -1,0 +1,89 @@
+// A whole cluster's findings, as the commands report them.
+import { allGates, withDryRuns } from '../policy/policy-set.ts';
+import { compareText, type Toleration } from '../scheduling/objects.ts';
+import { selects } from '../scheduling/selectors.ts';
+import type { NodeView } from '../taints/cluster-view.ts';
+import { isFinding, type Finding, type InstallationFinding, type PolicyFinding } from './findings.ts';
+import { diagnoseNode } from './node.ts';
+import type { Observed } from './observed.ts';
+import { diagnoseGate, diagnoseRemediation, invalidity, type GateSetting } from './policies.ts';
+import { gateCounts } from './reports.ts';
+import { StateIndex } from './state-index.ts';
+import { describeAll, type Diagnosis } from './wording/table.ts';
+
+/** A cluster at one moment. */
+export interface Snapshot {
+  cluster: Observed;
+  nodes: readonly NodeView[];
+  now: number;
+  ownTolerations: readonly Toleration[] | undefined;
+  installation: readonly InstallationFinding[];
+  /** What only the leader can know of a policy. */
+  published: readonly PolicyFinding[];
+}
+
+export interface ClusterDiagnosis {
+  index: StateIndex;
+  setting: GateSetting;
+  /** Those that are not about one node. */
+  general: Finding[];
+}
+
+export function diagnoseCluster(snapshot: Snapshot): ClusterDiagnosis {
+  const { cluster, nodes, now, ownTolerations, installation, published } = snapshot;
+  const { policies } = cluster;
+  const index = new StateIndex();
+  for (const node of nodes) index.update(node.name, diagnoseNode(node, cluster, now).states);
+  const keys = new Set(nodes.flatMap(({ taints }) => taints.map(({ key }) => key)));
+  const setting = { cluster, ownTolerations, isOnSomeNode: (key: string) => keys.has(key) };
+  const invalid = new Set([...policies.invalid.keys(), ...withDryRuns(policies).invalid.keys()]);
+  const general = [
+    ...installation,
+    ...[...invalid].flatMap((id) => invalidity(id, policies) ?? []),
+    ...published,
+    ...allGates(policies).flatMap((gate) => diagnoseGate(gate, setting)),
+    ...cluster.remediations.flatMap((each) => diagnoseRemediation(each, cluster.node(each.nodeName)) ?? []),
+  ];
+  return { index, setting, general };
+}
+
+export interface ClusterStatus {
+  gates: {
+    name: string;
+    open: number;
+    waiting: number;
+    timedOut: number;
+    uncovered: number;
+    stranded: number;
+    dryRun: boolean;
+  }[];
+  nodes: { name: string; findings: Diagnosis[] }[];
+  findings: Diagnosis[];
+}
+
+export function summarize(snapshot: Snapshot): ClusterStatus {
+  const { index, general } = diagnoseCluster(snapshot);
+  const gates = allGates(snapshot.cluster.policies).map((gate) => {
+    const { nodeSelector, taint, dryRun } = gate.spec;
+    const counts = gateCounts(gate, index);
+    const open = snapshot.nodes.filter(
+      ({ labels, taints }) => selects(nodeSelector, labels) && !taints.some(({ key }) => key === taint.key),
+    );
+    return {
+      name: gate.name,
+      open: open.length,
+      waiting: counts.nodesWaiting,
+      timedOut: counts.nodesTimedOut,
+      uncovered: counts.nodesUncovered,
+      stranded: counts.nodesStranded,
+      dryRun,
+    };
+  });
+  const isMild = ({ findings }: ClusterStatus['nodes'][number]): number =>
+    Number(findings[0]?.severity === 'note');
+  const nodes = snapshot.nodes
+    .map(({ name }) => ({ name, findings: describeAll(index.on(name).filter(isFinding)) }))
+    .filter(({ findings }) => findings.length > 0)
+    .toSorted((a, b) => isMild(a) - isMild(b) || compareText(a.name, b.name));
+  return { gates, nodes, findings: describeAll(general) };
+}

@@ -1,0 +1,165 @@
+// A node's plan in words: for each taint, who owns it, what it waits for, and until when.
+import { formatProblem } from '../policy/problems.ts';
+import type { Taint } from '../scheduling/objects.ts';
+import { formatTaint, sameIdentity, sameTaint } from '../scheduling/taints.ts';
+import type { NodeView } from '../taints/cluster-view.ts';
+import type { GateOutcome } from '../taints/gates.ts';
+import { entryFor } from '../taints/ledger.ts';
+import { isoTime, type Owner } from '../taints/record.ts';
+import { isFinding, type Finding, type NodeState } from './findings.ts';
+import { diagnoseNode, type NodeDiagnosis } from './node.ts';
+import type { Observed } from './observed.ts';
+import { oneLine } from './text.ts';
+import { describe, describeAll, type Diagnosis } from './wording/table.ts';
+import { describeAgents, describeWaits } from './wording/waits.ts';
+
+export interface Hold {
+  policy: string;
+  since?: string;
+  waitsFor: string[];
+  deadline?: string;
+  /** What happens at the deadline, or else what ends the hold. */
+  outcome: string;
+}
+
+export interface TaintExplanation extends Taint {
+  addedByTaintkeeper: boolean;
+  owners: Hold[];
+  /** Why a taint with a gate's key will not be lifted. */
+  problems: string[];
+}
+
+export interface NodeExplanation {
+  node: string;
+  taints: TaintExplanation[];
+  /** What the taints do not show, the findings' messages included. */
+  notes: string[];
+  findings: Diagnosis[];
+}
+
+interface Subject extends NodeDiagnosis {
+  node: NodeView;
+  cluster: Observed;
+  /** Ends a sentence about what the plan is about to do. */
+  when: string;
+}
+
+function gateOutcome(
+  { gate: { spec }, opens, agrees, owner, deadline, heldBy }: GateOutcome,
+  when: string,
+): string {
+  if (opens) return `the taint is due to be removed${when}`;
+  if (agrees) return 'this gate agrees to open, and waits for the others';
+  if (heldBy) return "this gate's agents and clocks start";
+  if (spec.removal === 'External')
+    return `the agent lifts this taint itself; ${owner.timedOut ? 'it is overdue' : 'past the deadline it is reported as overdue'}`;
+  if (owner.timedOut) return 'it has timed out, and the taint stays until the agents are Ready';
+  if (!deadline) return 'no timeout applies';
+  return `the ${deadline.phase} timeout fires, and the taint ${spec.onTimeout === 'Remove' ? 'is removed' : 'stays'}`;
+}
+
+function gateHold(outcome: GateOutcome, { node, cluster, when }: Subject): Hold {
+  const { gate, before, owner, isReady, deadline } = outcome;
+  return {
+    policy: gate.id,
+    since: before && owner.since,
+    waitsFor: isReady ? [] : describeWaits(outcome, node, cluster),
+    deadline: deadline && !isReady && !owner.timedOut ? isoTime(deadline.at) : undefined,
+    outcome: gateOutcome(outcome, when),
+  };
+}
+
+function otherHold({ policy, since }: Owner, taint: Taint, { plan, cluster, when }: Subject): Hold {
+  const hold = (outcome: string, ...waits: string[]): Hold => ({
+    policy,
+    since,
+    waitsFor: waits.map(oneLine),
+    outcome,
+  });
+  const invalid = cluster.policies.invalid.get(policy);
+  if (invalid)
+    return hold('the policy acts again', `the policy to be fixed: ${formatProblem(invalid.problem)}`);
+  if (!plan.taints.some((each) => sameTaint(each, taint)) || plan.formerOwners.includes(policy))
+    return hold(`it is due to let go of the taint${when}`);
+  if (policy.startsWith('NodeRemediation/'))
+    return hold('the taint is removed', 'the NodeRemediation to be deleted');
+  const waits = plan.standings.flatMap((standing) => {
+    if (standing.policy !== policy) return [];
+    if (standing.type === 'unknown') return `the node's features to be known again: ${standing.cause}`;
+    return standing.type === 'matched'
+      ? `the node to stop matching rule ${JSON.stringify(standing.rule)}`
+      : [];
+  });
+  return hold('the taint is removed', ...waits);
+}
+
+function strands(state: NodeState, taint: Taint): boolean {
+  const isStranding =
+    state.type === 'mismatch' || state.type === 'unselected' || state.type === 'gate-removed';
+  return isStranding && !state.dryRun && sameTaint(state.taint, taint);
+}
+
+function explainTaint(taint: Taint, subject: Subject): TaintExplanation {
+  const entry = entryFor(subject.node, taint);
+  const gates = subject.plan.gates.filter((outcome) => sameIdentity(outcome.taint, taint));
+  const others = entry?.owners.filter(({ policy }) => !gates.some(({ gate }) => gate.id === policy)) ?? [];
+  return {
+    ...taint,
+    addedByTaintkeeper: entry?.added ?? false,
+    owners: [
+      ...gates.map((each) => gateHold(each, subject)),
+      ...others.map((each) => otherHold(each, taint, subject)),
+    ],
+    problems: subject.states
+      .filter(isFinding)
+      .filter((state) => strands(state, taint))
+      .map((each) => describe(each).message),
+  };
+}
+
+function pending({ node, plan, states, cluster, when }: Subject): string[] {
+  const coming = plan.taints.filter((taint) => !node.taints.some((each) => sameTaint(each, taint)));
+  const starting = plan.gaps.flatMap((gap) => {
+    if (gap.state !== 'passing') return [];
+    const lacks = describeAgents(gap.agents, node, cluster).join('; ');
+    return `an agent of ${gap.gate.id} is not Ready, and the node counts as uncovered if that lasts ${gap.gate.spec.readinessTimeout}: ${lacks}`;
+  });
+  const dryRuns = states.flatMap((state) => {
+    if (!state.dryRun) return [];
+    if (state.type === 'matched')
+      return `${state.policy} would taint the node by rule ${JSON.stringify(state.rule)}, but is a dry run`;
+    const isOpening = states.some(({ type, policy }) => type === 'would-open' && policy === state.policy);
+    return state.type === 'waiting'
+      ? `${state.policy} would ${isOpening ? 'open' : 'hold'} the node, but is a dry run`
+      : [];
+  });
+  return [
+    ...coming.map((taint) => `${formatTaint(taint)} is due to be added${when}`),
+    ...starting,
+    ...dryRuns,
+  ].map(oneLine);
+}
+
+/** `general` are the findings that are not about one node. */
+export function explainNode(
+  node: NodeView,
+  cluster: Observed,
+  general: readonly Finding[],
+  now: number,
+): NodeExplanation {
+  const diagnosis = diagnoseNode(node, cluster, now);
+  const own = diagnosis.states.filter(isFinding);
+  const hasLeader = !general.some(({ type }) => type === 'no-leader');
+  const isRefused = own.some(({ type }) => type === 'write-refused');
+  const when = isRefused ? ', but that write fails' : hasLeader ? ' now' : ' once there is a leader';
+  const subject = { ...diagnosis, node, cluster, when };
+  const bearsOnNode = (finding: Finding): boolean =>
+    !('policy' in finding) || diagnosis.states.some(({ policy }) => policy === finding.policy);
+  const findings = describeAll([...own, ...general.filter(bearsOnNode)]);
+  return {
+    node: node.name,
+    taints: node.taints.map((taint) => explainTaint(taint, subject)),
+    notes: [...pending(subject), ...findings.map(({ message }) => message)],
+    findings,
+  };
+}

@@ -1,0 +1,105 @@
+// Everything that taintkeeper can find. `wording/table.ts` gives each its reason, message and fix.
+import type { Taint, Toleration } from '../scheduling/objects.ts';
+import type { Obstacle } from '../scheduling/obstacles.ts';
+import type { Deadline } from '../taints/gate-verdict.ts';
+import type { Standing } from '../taints/outcomes.ts';
+import type { Uncovered } from '../taints/record.ts';
+import type { AutoscalerFinding } from './autoscalers.ts';
+import type { CertificateFinding } from './certificates.ts';
+import type { PodFinding } from './pod.ts';
+
+export interface Named {
+  namespace: string;
+  name: string;
+}
+
+export interface KeptOff {
+  daemonSet: Named;
+  obstacle: Obstacle;
+}
+
+/** Why no gate in force lifts a taint that one did. */
+export type GateFate = 'deleted' | 'dry-run' | 'invalid' | 'changed' | 'uninstalled';
+
+type GateOnNode = { policy: string } & (
+  | { type: 'timed-out'; taint: Taint; phase: Deadline['phase']; waitsFor: string[] }
+  | { type: 'overdue'; taint: Taint; phase: Deadline['phase']; waitsFor: string[]; hasAgent: boolean }
+  /** `heldBack` are other DaemonSets that only a gate keeps off, one of which may set a missing label. */
+  | { type: 'no-agent'; taint: Taint; matcher: string; excluded: KeptOff[]; heldBack: string[] }
+  | ({ type: 'kept-off' } & KeptOff)
+  | ({ type: 'kept-off-by-pool' } & KeptOff)
+  | { type: 'pod-refused'; daemonSet: Named; refusal: string }
+  | { type: 'uncovered'; cause: Uncovered['cause']; lacks: string[]; rules: string[]; hasAgent: boolean }
+  | { type: 'not-covered'; lacks: string[] }
+  | { type: 'gate-removed'; taint: Taint; fate: GateFate }
+);
+
+/** Facts that are counted, and need no words. */
+type Counted = { policy: string } & ({ type: 'waiting' } | { type: 'would-open' });
+
+/** How one node stands with one policy. */
+export type NodeState = {
+  node: string;
+  /** It would be so if the policy were not a dry run. */
+  dryRun?: true;
+} & (
+  | Standing
+  | Counted
+  | GateOnNode
+  | { type: 'write-refused'; policy?: string; cause: string }
+  | { type: 'record-unreadable'; policy?: undefined }
+);
+
+export type NodeFinding = Exclude<NodeState, { type: Counted['type'] | 'tainted' | 'matched' | 'fenced' }>;
+
+export type RepairFailure = 'off' | 'not-taken' | 'reverted' | 'failed';
+
+export type PolicyFinding = { policy: string; dryRun?: true } & (
+  | { type: 'invalid'; problem: string }
+  | { type: 'agent-absent'; matcher: string }
+  | { type: 'controller-not-tolerating'; taint: Taint }
+  | { type: 'unknown-after'; names: string[] }
+  | { type: 'order-not-kept'; daemonSet: Named; earlier: string; toleration: Toleration }
+  | { type: 'not-repaired'; daemonSet: Named; taint: Taint; failure: RepairFailure; cause?: string }
+  /** `needed` is what blocks it, and `all` is what admission would add. */
+  | {
+      type: 'toleration-missing';
+      daemonSet: Named;
+      needed: Toleration[];
+      all: Toleration[];
+      isIgnored: boolean;
+    }
+  | {
+      type: 'pool-sets-removed-gate';
+      pool: string;
+      taint: Taint;
+      fate: GateFate;
+      list: string;
+      index: number;
+    }
+  | { type: 'source-not-found'; source: string }
+  | { type: 'keyless-toleration'; pod: string }
+  | { type: 'placement-unsatisfied'; pod: string; labels: string[]; hasAffinity: boolean }
+  | { type: 'node-not-found'; nodeName: string; wasPinned: boolean }
+  | { type: 'node-replaced'; nodeName: string }
+);
+
+/** `home` is taintkeeper's namespace and the name of its Deployment. */
+export type InstallationFinding =
+  | { type: 'not-registered' }
+  | { type: 'no-namespace-selected'; registration: string }
+  | { type: 'webhook-unreached'; home: Named; cause: string }
+  | { type: 'no-leader'; home: Named }
+  | { type: 'crd-missing'; resource: string }
+  | { type: 'watch-failing'; resource: string; cause: string };
+
+export type Finding =
+  NodeFinding | PolicyFinding | InstallationFinding | CertificateFinding | AutoscalerFinding | PodFinding;
+
+export function isFinding(state: NodeState): state is NodeFinding {
+  return !['waiting', 'would-open', 'tainted', 'matched', 'fenced'].includes(state.type);
+}
+
+export function named({ namespace, name }: Named): Named {
+  return { namespace, name };
+}

@@ -1,0 +1,71 @@
+// From one node and its plan to how it stands. The leader and the commands both ask here, so they agree.
+import type { NodeView } from '../taints/cluster-view.ts';
+import type { Change } from '../taints/outcomes.ts';
+import { planNode, type Plan } from '../taints/plan.ts';
+import { policiesIn } from '../taints/record.ts';
+import type { NodeState } from './findings.ts';
+import { findingsInGap, POD_CREATION_MS, statesBehindGate } from './gates-on-node.ts';
+import type { Observed } from './observed.ts';
+import { removedGatesOn } from './removed-gates.ts';
+
+export interface NodeDiagnosis {
+  plan: Plan;
+  states: NodeState[];
+  /** When time alone changes the plan or the states. */
+  recheckAt: number;
+}
+
+/** These follow from a dry run giving no tolerations and writing nothing. */
+const NOT_IN_A_DRY_RUN = new Set<NodeState['type']>(['kept-off', 'would-evict', 'over-budget', 'tainted']);
+
+function policiesBehind(change: Change): string[] {
+  if (change.type === 'taint-added') return change.claimants.map(({ policy }) => policy);
+  if (change.type === 'taint-removed') return change.owners;
+  return change.type === 'record-replaced' ? [] : [change.policy];
+}
+
+function refusals(node: NodeView, plan: Plan, cluster: Observed): NodeState[] {
+  const cause = plan.isChange ? cluster.writeRefusal(node.name) : undefined;
+  if (cause === undefined) return [];
+  const changing = plan.changes.flatMap(policiesBehind);
+  const policies = new Set(changing.length > 0 ? changing : policiesIn(node.record));
+  return (policies.size > 0 ? [...policies] : [undefined]).map((policy) => ({
+    type: 'write-refused',
+    node: node.name,
+    policy,
+    cause,
+  }));
+}
+
+function statesIn(plan: Plan, node: NodeView, cluster: Observed, now: number): NodeState[] {
+  return [
+    ...plan.gates.flatMap((outcome) => statesBehindGate(outcome, node, cluster, now)),
+    ...plan.gaps.flatMap((gap) => findingsInGap(gap, node, cluster)),
+    ...plan.standings.map((standing) => ({ ...standing, node: node.name })),
+  ];
+}
+
+function dryRunStates(node: NodeView, cluster: Observed, now: number): NodeState[] {
+  const { dryRuns } = cluster.policies;
+  if (!dryRuns) return [];
+  const switchedOn = { ...cluster, policies: dryRuns.switchedOn };
+  return statesIn(planNode(node, switchedOn, now), node, switchedOn, now)
+    .filter(({ policy = '', type }) => dryRuns.ids.has(policy) && !NOT_IN_A_DRY_RUN.has(type))
+    .map((state) => ({ ...state, dryRun: true }));
+}
+
+export function diagnoseNode(node: NodeView, cluster: Observed, now: number): NodeDiagnosis {
+  const plan = planNode(node, cluster, now);
+  const states: NodeState[] = [
+    ...refusals(node, plan, cluster),
+    ...statesIn(plan, node, cluster, now),
+    ...removedGatesOn(node, plan.taints, cluster),
+    ...(node.record ? [] : [{ type: 'record-unreadable', node: node.name } as const]),
+    ...dryRunStates(node, cluster, now),
+  ];
+  const podsDue = plan.gates
+    .filter(({ agents }) => agents?.some(({ daemonSet, pod }) => daemonSet && !pod))
+    .map(({ closedAt }) => closedAt + POD_CREATION_MS)
+    .filter((at) => at > now);
+  return { plan, states, recheckAt: Math.min(plan.recheckAt, ...podsDue) };
+}

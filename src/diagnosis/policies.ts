@@ -1,0 +1,76 @@
+// What is wrong with a policy as a whole, whichever node is looked at.
+import type { Gate } from '../policy/gate-order.ts';
+import { describeMatcher } from '../policy/matcher.ts';
+import { setOf, type PolicySet } from '../policy/policy-set.ts';
+import { formatProblem } from '../policy/problems.ts';
+import type { Toleration } from '../scheduling/objects.ts';
+import { firstUntolerated, tolerates } from '../scheduling/tolerations.ts';
+import { absentAgents } from '../taints/agents.ts';
+import type { ClusterView, DaemonSetView, NodeView, Remediation } from '../taints/cluster-view.ts';
+import { isMeant } from '../taints/remediations.ts';
+import { named, type PolicyFinding } from './findings.ts';
+
+export interface GateSetting {
+  cluster: ClusterView;
+  isOnSomeNode(taintKey: string): boolean;
+  /** Undefined when taintkeeper has no pod. */
+  ownTolerations: readonly Toleration[] | undefined;
+}
+
+/** A gate that closes no node, has no agent and finds its taint nowhere can do no harm, as the default one in most clusters. */
+export function isInUse(gate: Gate, setting: GateSetting): boolean {
+  const { taintNewNodes, agents, taint } = gate.spec;
+  return (
+    taintNewNodes ||
+    absentAgents(gate, setting.cluster).length < agents.length ||
+    setting.isOnSomeNode(taint.key)
+  );
+}
+
+function disorder(gate: Gate, cluster: ClusterView): PolicyFinding[] {
+  const matching = (matchers: Gate['spec']['agents']): DaemonSetView[] =>
+    matchers.flatMap((matcher) => cluster.daemonSets(matcher) ?? []);
+  return [...new Set(matching(gate.spec.agents))].flatMap((daemonSet): PolicyFinding[] => {
+    for (const { id: earlier, spec } of gate.earlier) {
+      const toleration = daemonSet.spec.tolerations?.find((each) => tolerates(each, spec.taint));
+      if (toleration && !matching([...spec.agents, ...spec.tolerate]).includes(daemonSet))
+        return [
+          { type: 'order-not-kept', policy: gate.id, daemonSet: named(daemonSet), earlier, toleration },
+        ];
+    }
+    return [];
+  });
+}
+
+export function diagnoseGate(gate: Gate, setting: GateSetting): PolicyFinding[] {
+  const { id: policy, spec, unknownAfter: names } = gate;
+  const { cluster, ownTolerations } = setting;
+  const findings: PolicyFinding[] = [];
+  if (isInUse(gate, setting)) {
+    for (const matcher of absentAgents(gate, cluster))
+      findings.push({ type: 'agent-absent', policy, matcher: describeMatcher(matcher) });
+    findings.push(...disorder(gate, cluster));
+    if (ownTolerations && firstUntolerated(ownTolerations, [spec.taint]))
+      findings.push({ type: 'controller-not-tolerating', policy, taint: spec.taint });
+  }
+  if (names.length > 0) findings.push({ type: 'unknown-after', policy, names });
+  return spec.dryRun ? findings.map((finding) => ({ ...finding, dryRun: true })) : findings;
+}
+
+export function invalidity(
+  policy: string,
+  policies: PolicySet,
+): Extract<PolicyFinding, { type: 'invalid' }> | undefined {
+  const problem = setOf(policy, policies).invalid.get(policy)?.problem;
+  return problem && { type: 'invalid', policy, problem: formatProblem(problem) };
+}
+
+export function diagnoseRemediation(
+  request: Remediation,
+  node: NodeView | undefined,
+): PolicyFinding | undefined {
+  const { id: policy, nodeName, nodeUid } = request;
+  if (request.isDeleting) return undefined;
+  if (!node) return { type: 'node-not-found', policy, nodeName, wasPinned: !!nodeUid };
+  return isMeant(request, node) ? undefined : { type: 'node-replaced', policy, nodeName };
+}

@@ -1,0 +1,100 @@
+// Taints that outlive their gate: on nodes, and in the NodePools that go on setting them.
+import type { NodePoolView } from '../autoscaler/node-pools.ts';
+import { declares } from '../policy/gate-order.ts';
+import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
+import type { Taint } from '../scheduling/objects.ts';
+import { formatTaint } from '../scheduling/taints.ts';
+import type { NodeView } from '../taints/cluster-view.ts';
+import { entryFor } from '../taints/ledger.ts';
+import type { Owner } from '../taints/record.ts';
+import type { Finding, GateFate, NodeFinding, PolicyFinding } from './findings.ts';
+import type { KnownGate } from './observed.ts';
+
+interface Gates {
+  policies: PolicySet;
+  knownGates: readonly KnownGate[];
+}
+
+function isLifter({ policy, external }: Owner): boolean {
+  return policy.startsWith('StartupGate/') && !external;
+}
+
+function fateOf(policy: string, { invalid, dryRuns, gates }: PolicySet): GateFate {
+  if (invalid.has(policy)) return 'invalid';
+  if (dryRuns?.ids.has(policy)) return 'dry-run';
+  return gates.some(({ id }) => id === policy) ? 'changed' : 'deleted';
+}
+
+function removedGate(taint: Taint, { policies, knownGates }: Gates, recorded?: string) {
+  const policy = recorded ?? knownGates.findLast((gate) => declares(gate.taint, taint))?.policy;
+  if (!policy || policies.gatesByKey.has(taint.key)) return undefined;
+  // The key has a new use.
+  if (
+    policies.rules.some(({ entries }) =>
+      entries.some(({ taints }) => taints.some(({ key }) => key === taint.key)),
+    )
+  )
+    return undefined;
+  return { policy, taint, fate: fateOf(policy, policies) };
+}
+
+/** `taints` are those of the node's that stay. */
+export function removedGatesOn(node: NodeView, taints: readonly Taint[], gates: Gates): NodeFinding[] {
+  return taints.flatMap((taint) => {
+    const owner = entryFor(node, taint)?.owners.find(isLifter);
+    const removed = removedGate(taint, gates, owner?.policy);
+    return removed ? [{ type: 'gate-removed', node: node.name, ...removed }] : [];
+  });
+}
+
+export function removedGatesIn(pool: NodePoolView, gates: Gates): PolicyFinding[] {
+  // From the end of each list, so that applying one fix leaves the next one's index right.
+  return (['startupTaints', 'taints'] as const).flatMap((list) =>
+    [...pool[list].entries()].toReversed().flatMap(([index, taint]): PolicyFinding[] => {
+      const removed = removedGate(taint, gates);
+      return removed ? [{ type: 'pool-sets-removed-gate', pool: pool.name, list, index, ...removed }] : [];
+    }),
+  );
+}
+
+/** What stays shut without taintkeeper: the gates' taints that others put on nodes, and the NodePools that set them. */
+export function leftBehind(
+  nodes: readonly NodeView[],
+  pools: readonly NodePoolView[],
+  known: readonly KnownGate[],
+  policies: PolicySet,
+): Finding[] {
+  const recorded = nodes
+    .flatMap(({ record }) => record?.taints ?? [])
+    .flatMap(({ owners, key, value, effect }) =>
+      owners.filter(isLifter).map(({ policy }) => ({ policy, taint: { key, value, effect } })),
+    );
+  const distinct = new Map(recorded.map((gate) => [formatTaint(gate.taint), gate]));
+  const gates = {
+    policies: compilePolicies([]),
+    knownGates: [...distinct.values(), ...rememberGates(known, policies)],
+  };
+  return [
+    ...nodes.flatMap((node) =>
+      removedGatesOn(
+        node,
+        node.taints.filter((taint) => !entryFor(node, taint)?.added),
+        gates,
+      ),
+    ),
+    ...pools.flatMap((pool) => removedGatesIn(pool, gates)),
+  ].map((finding) => ({ ...finding, fate: 'uninstalled' }));
+}
+
+/** The most that are remembered. The oldest are forgotten first. */
+const MAX_KNOWN_GATES = 64;
+
+/** Adds the gates in force. One that is External has an agent to lift its taint, with or without the gate. */
+export function rememberGates(known: readonly KnownGate[], { gates }: PolicySet): KnownGate[] {
+  const isTakenOver = ({ taint }: KnownGate): boolean =>
+    gates.some(({ spec }) => spec.taint.key === taint.key);
+  const inForce = gates
+    .filter(({ spec }) => spec.removal === 'WhenReady')
+    .map(({ id, spec }) => ({ policy: id, taint: spec.taint }));
+  return [...known.filter((gate) => !isTakenOver(gate)).slice(-MAX_KNOWN_GATES), ...inForce];
+}

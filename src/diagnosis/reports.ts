@@ -1,0 +1,155 @@
+// What the status of each kind of policy says.
+import type { Gate } from '../policy/gate-order.ts';
+import { REMEDIATION_TAINT } from '../policy/names.ts';
+import { NFD_OUTPUTS } from '../policy/node-taint-rule.ts';
+import { inheritable, type Source } from '../policy/placement.ts';
+import type { PlacementPolicy, PolicySet } from '../policy/policy-set.ts';
+import type { Rule } from '../policy/rule-set.ts';
+import { formatTaint } from '../scheduling/taints.ts';
+import type { NodeView, Remediation } from '../taints/cluster-view.ts';
+import { bootIdOf, isMeant } from '../taints/remediations.ts';
+import type { Report, Statement } from './conditions.ts';
+import { isFinding, type Finding, type NodeFinding } from './findings.ts';
+import { diagnoseGate, diagnoseRemediation, isInUse, type GateSetting } from './policies.ts';
+import type { StateIndex } from './state-index.ts';
+import { describe, NODE_PROBLEMS } from './wording/table.ts';
+
+function inForce(isDryRun: boolean, message: string): Report['ready'] {
+  return { status: true, reason: isDryRun ? 'DryRun' : 'Active', message };
+}
+
+function notReady(finding: Finding): Report['ready'] {
+  return { ...describe(finding), status: false };
+}
+
+function exampleOf(policy: string, type: NodeFinding['type'], index: StateIndex): NodeFinding | undefined {
+  const state = index.example(policy, type);
+  return state && isFinding(state) ? state : undefined;
+}
+
+/** One statement for each kind of problem that some nodes have, with their number and one of them. */
+function problemsOnNodes(policy: string, index: StateIndex, types = NODE_PROBLEMS): Statement[] {
+  return types.flatMap((type) => {
+    const example = exampleOf(policy, type, index);
+    if (!example) return [];
+    const { reason, message } = describe(example);
+    const others = index.count(policy, type) - 1;
+    return { reason, message: others > 0 ? `${message} (And ${others} more like it.)` : message };
+  });
+}
+
+export function gateCounts({ id }: Gate, index: StateIndex) {
+  return {
+    nodesWaiting: index.count(id, 'waiting'),
+    nodesTimedOut: index.count(id, 'timed-out', 'overdue'),
+    nodesUncovered: index.count(id, 'uncovered'),
+    nodesStranded: index.count(id, 'unselected', 'mismatch', 'gate-removed'),
+  };
+}
+
+export function gateReport(gate: Gate, setting: GateSetting, index: StateIndex): Report {
+  const { id, spec } = gate;
+  const taint = formatTaint(spec.taint);
+  const active =
+    spec.removal === 'External'
+      ? `Agents tolerate ${taint}, and lift it.`
+      : `Lifts ${taint} once the agents are Ready.`;
+  const dryRun = `Would open ${index.count(id, 'would-open')} of the nodes that have ${taint}.`;
+  const unused = isInUse(gate, setting)
+    ? ''
+    : ' Not in use: no DaemonSet matches its agents, and no node has its taint.';
+  return {
+    ready: inForce(spec.dryRun, (spec.dryRun ? dryRun : active) + unused),
+    problems: [...problemsOnNodes(id, index), ...diagnoseGate(gate, setting).map(describe)],
+    fields: gateCounts(gate, index),
+  };
+}
+
+export function ruleCounts({ id }: Rule, index: StateIndex) {
+  return {
+    nodesMatched: index.count(id, 'matched'),
+    nodesTainted: index.count(id, 'tainted'),
+    nodesWaiting: index.count(id, 'over-budget', 'would-evict'),
+    nodesUnknown: index.count(id, 'unknown'),
+    nodesInConflict: index.count(id, 'conflict'),
+  };
+}
+
+export function ruleReport(rule: Rule, { dryRuns }: PolicySet, index: StateIndex): Report {
+  const { id, spec } = rule;
+  const isDryRun = !!dryRuns?.ids.has(id);
+  const ignored = Object.keys(NFD_OUTPUTS).filter((field) => spec.rules.some((each) => field in each));
+  const sentences = [
+    isDryRun ? 'Would taint the nodes that match.' : 'Taints the nodes that match.',
+    isDryRun && !spec.dryRun && 'taintkeeper runs without --enable-taints.',
+    ignored.length > 0 && `Setting ${ignored.join(' and ')} stays the job of Node Feature Discovery (NFD).`,
+  ];
+  return {
+    ready: inForce(isDryRun, sentences.filter(Boolean).join(' ')),
+    problems: problemsOnNodes(id, index),
+    fields: ruleCounts(rule, index),
+  };
+}
+
+export function placementReport(
+  { id: policy, spec, sourceKey }: PlacementPolicy,
+  source: Source | undefined,
+  isPresent: boolean,
+  { guardedKeys }: PolicySet,
+): Report {
+  if (!source) return { ready: notReady({ type: 'source-not-found', policy, source: sourceKey }) };
+  const { pod, placement } = source;
+  const verb = spec.dryRun ? 'would inherit' : 'inherit';
+  const hasKeyless = spec.inherit.includes('tolerations') && placement.tolerations?.some(({ key }) => !key);
+  return {
+    ready: inForce(spec.dryRun, `Workloads ${verb} from ${pod}${isPresent ? '' : ', as it was last seen'}.`),
+    problems: hasKeyless ? [describe({ type: 'keyless-toleration', policy, pod })] : [],
+    fields: {
+      sourcePod: pod,
+      sourceMatcher: sourceKey,
+      placement: inheritable(placement, spec, guardedKeys),
+    },
+  };
+}
+
+function remediationReadiness(
+  request: Remediation,
+  node: NodeView | undefined,
+  index: StateIndex,
+): Report['ready'] {
+  const { id, nodeName, spec } = request;
+  const say = (status: boolean, reason: string, message: string): Report['ready'] => ({
+    status,
+    reason,
+    message,
+  });
+  const taint = formatTaint({ key: REMEDIATION_TAINT, effect: spec.effect });
+  if (request.isDeleting) return say(false, 'Deleting', `The taints are being taken off ${nodeName}.`);
+  const misdirected = diagnoseRemediation(request, node);
+  if (misdirected) return notReady(misdirected);
+  if (spec.dryRun) return say(true, 'DryRun', `Would add ${taint} to ${nodeName}.`);
+  if (index.count(id, 'tainted') > 0) {
+    return index.count(id, 'fenced') > 0
+      ? say(true, 'Fenced', `${nodeName} has ${taint} and is out of service.`)
+      : say(true, 'Tainted', `${nodeName} has ${taint} until this object is deleted.`);
+  }
+  const obstacle = exampleOf(id, 'remediation-conflict', index) ?? exampleOf(id, 'remediation-queued', index);
+  return obstacle ? notReady(obstacle) : say(false, 'Pending', `About to add ${taint}.`);
+}
+
+/** The status is also where the Node's identity is pinned. */
+export function remediationReport(
+  request: Remediation,
+  node: NodeView | undefined,
+  index: StateIndex,
+): Report {
+  const { id, nodeName, spec, nodeUid, bootId } = request;
+  const pinned = node && request.hasFinalizer && isMeant(request, node) ? node : undefined;
+  // Until someone vouches that the machine is off, a reboot is just another attempt at repair.
+  const keepsBoot = !pinned || (spec.fenced && bootId !== undefined);
+  return {
+    ready: remediationReadiness(request, node, index),
+    problems: problemsOnNodes(id, index, ['write-refused', 'fenced-but-ready', 'fenced-but-returned']),
+    fields: { nodeName, nodeUID: nodeUid ?? pinned?.uid, bootID: keepsBoot ? bootId : bootIdOf(pinned) },
+  };
+}

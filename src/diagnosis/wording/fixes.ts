@@ -1,0 +1,57 @@
+// Lines that several fixes share.
+import { REPAIR_MANAGER } from '../../policy/names.ts';
+import type { Taint, Toleration } from '../../scheduling/objects.ts';
+import { formatTaint } from '../../scheduling/taints.ts';
+import type { GateFate, Named } from '../findings.ts';
+import { kubectl, shellCommand } from '../text.ts';
+
+/** `id` is `Kind/name`. */
+export function onPolicy(verb: 'edit' | 'delete', id: string): string {
+  const [kind = '', name = ''] = id.split('/');
+  return kubectl(verb, kind.toLowerCase(), name);
+}
+
+export function explainNode(node: string): string {
+  return shellCommand('taintkeeper', 'explain', node);
+}
+
+export function untaint(node: string, taint: Taint): string {
+  return kubectl('taint', 'node', node, `${formatTaint(taint)}-`);
+}
+
+export function showLogs({ namespace, name }: Named): string {
+  return kubectl('-n', namespace, 'logs', `deployment/${name}`);
+}
+
+/** By this field manager admission knows a repair, and adds no placement. */
+export function readmit({ namespace, name }: Named): string {
+  return kubectl(
+    '-n',
+    namespace,
+    'patch',
+    'daemonset',
+    name,
+    '--type=merge',
+    '-p',
+    '{}',
+    `--field-manager=${REPAIR_MANAGER}`,
+  );
+}
+
+export function tolerationLines(tolerations: readonly Toleration[]): string[] {
+  // Unquoted, a value such as `true` would not be a string.
+  const field = ([name, value]: [string, unknown]): string =>
+    `${name}: ${name === 'value' ? JSON.stringify(value) : String(value)}`;
+  return [
+    '#   tolerations:',
+    ...tolerations.map((each) => `#     - {${Object.entries(each).map(field).join(', ')}}`),
+  ];
+}
+
+export const FATES: Record<GateFate, string> = {
+  deleted: 'has been deleted',
+  'dry-run': 'is now a dry run',
+  invalid: 'is invalid',
+  uninstalled: 'is not kept once taintkeeper is gone',
+  changed: 'now has another taint',
+};

@@ -1,0 +1,58 @@
+// Findings on taintkeeper itself.
+import { GROUP } from '../../policy/names.ts';
+import type { InstallationFinding } from '../findings.ts';
+import { kubectl } from '../text.ts';
+import type { Table } from './entry.ts';
+import { showLogs } from './fixes.ts';
+
+const WEBHOOK = { severity: 'problem', check: 'webhook' } as const;
+const WATCHES = { severity: 'problem', check: 'watches' } as const;
+
+export const INSTALLATION: Table<InstallationFinding> = {
+  'not-registered': {
+    ...WEBHOOK,
+    reason: 'NotRegistered',
+    message: () => 'No MutatingWebhookConfiguration of taintkeeper is registered.',
+    fix: () => ['helm upgrade --install taintkeeper deploy/chart --namespace taintkeeper --create-namespace'],
+  },
+  'no-namespace-selected': {
+    ...WEBHOOK,
+    reason: 'NoNamespaceSelected',
+    message: () => "The webhook's namespaceSelector selects no namespace.",
+    fix: ({ registration }) => [kubectl('edit', 'mutatingwebhookconfiguration', registration)],
+  },
+  'webhook-unreached': {
+    ...WEBHOOK,
+    reason: 'WebhookUnreached',
+    message: ({ cause }) => `The API server does not reach the webhook: ${cause}.`,
+    fix: ({ home }) => [
+      kubectl('-n', home.namespace, 'get', 'pods,endpointslices'),
+      showLogs(home),
+      `# If ${home.name} is Ready, open its port to the control plane, or set hostNetwork=true (docs/operations.md).`,
+    ],
+  },
+  'no-leader': {
+    severity: 'problem',
+    check: 'leader',
+    reason: 'NoLeader',
+    message: () => 'No leader holds the lease, so no gate opens and no taint changes.',
+    fix: ({ home }) => [
+      kubectl('-n', home.namespace, 'rollout', 'status', `deployment/${home.name}`),
+      showLogs(home),
+    ],
+  },
+  'crd-missing': {
+    ...WATCHES,
+    reason: 'CRDMissing',
+    message: ({ resource }) =>
+      `The CRD ${resource}.${GROUP} is missing, so no policy of that kind is in force.`,
+    fix: ({ resource }) => [kubectl('apply', '--server-side', '-f', `deploy/chart/crds/${resource}.yaml`)],
+  },
+  'watch-failing': {
+    ...WATCHES,
+    reason: 'WatchFailing',
+    message: ({ resource, cause }) =>
+      `The leader's watch of ${resource} keeps failing, so what it does and counts is out of date: ${cause}`,
+    fix: () => ["# Mend what that names. If a right is missing, a helm upgrade puts the chart's RBAC back."],
+  },
+};

@@ -1,0 +1,222 @@
+// Findings on one node.
+import { RECORD_ANNOTATION } from '../../policy/names.ts';
+import { formatTaint } from '../../scheduling/taints.ts';
+import { tolerationFor } from '../../scheduling/tolerations.ts';
+import { nameOf } from '../../taints/agents.ts';
+import type { KeptOff, NodeFinding } from '../findings.ts';
+import { kubectl, someOf } from '../text.ts';
+import type { Table } from './entry.ts';
+import { explainNode, FATES, onPolicy, tolerationLines, untaint } from './fixes.ts';
+import { describeExcluded, describeKeptOff, describeTimeout } from './waits.ts';
+
+function letOn({ daemonSet: { namespace, name }, obstacle }: KeptOff): string[] {
+  const edit = kubectl('-n', namespace, 'edit', 'daemonset', name);
+  if (obstacle.type !== 'taint')
+    return [`${edit}  # if it should run there, mend its selector or the node's labels`];
+  return [`${edit}  # if it should run there, add:`, ...tolerationLines([tolerationFor(obstacle.taint)])];
+}
+
+function leaveOut(policy: string): string {
+  return `${onPolicy('edit', policy)}  # if such nodes need no agent, leave them out of its nodeSelector`;
+}
+
+const UNCOVERED = {
+  timeout: 'opened by a timeout',
+  hand: 'was opened by hand',
+  rule: 'is open',
+  unready: 'has been open for longer than readinessTimeout',
+};
+
+const PROBLEM = { severity: 'problem', check: 'nodes' } as const;
+const HELD_BACK = { severity: 'problem', check: 'rules' } as const;
+
+export const NODES: Table<NodeFinding> = {
+  'write-refused': {
+    ...PROBLEM,
+    reason: 'WriteRefused',
+    message: ({ node, cause }) =>
+      `Node ${node} is stuck as it is, because taintkeeper's write to it fails: ${cause}`,
+    fix: ({ node, cause }) =>
+      /annotations.*too long/i.test(cause)
+        ? [`${kubectl('edit', 'node', node)}  # remove annotations: they may have 256 KiB in all`]
+        : [
+            '# Have what refuses the write allow it. taintkeeper keeps trying.',
+            "# Where a node pool's taint cannot be removed, as on AKS, take it out of the pool and set taintNewNodes.",
+          ],
+  },
+  mismatch: {
+    ...PROBLEM,
+    reason: 'TaintMismatch',
+    message: ({ node, policy, taint, declared }) =>
+      `Node ${node} is stuck: it has ${formatTaint(taint)} where ${policy} declares ${formatTaint(declared)}, so nothing lifts it.`,
+    fix: ({ node, taint }) => [`${untaint(node, taint)}  # and make the node pool and the gate agree`],
+  },
+  unselected: {
+    ...PROBLEM,
+    reason: 'NodeNotSelected',
+    message: ({ node, policy, taint }) =>
+      `Node ${node} is stuck: ${policy} declares ${formatTaint(taint)} but does not select the node, so nothing lifts it.`,
+    fix: ({ node, taint }) => [`${untaint(node, taint)}  # and make the node pool and the gate agree`],
+  },
+  'gate-removed': {
+    ...PROBLEM,
+    reason: 'GateRemoved',
+    message: ({ node, policy, taint, fate }) =>
+      `Node ${node} is stuck: ${formatTaint(taint)} was the taint of ${policy}, which ${FATES[fate]}, so nothing lifts it.`,
+    fix: ({ node, taint }) => [
+      `${untaint(node, taint)}  # and take it out of the node pool, or put the gate back in force`,
+    ],
+  },
+  'no-agent': {
+    ...PROBLEM,
+    reason: 'NoAgent',
+    check: 'agents',
+    message: ({ node, policy, matcher, excluded, heldBack }) =>
+      `Node ${node} waits for ${policy}, but ${describeExcluded(matcher, excluded)}.` +
+      (heldBack.length > 0 ? ` The gates also hold back ${someOf(heldBack)}.` : ''),
+    fix: ({ policy, excluded, heldBack }) => [
+      ...(heldBack.length > 0
+        ? [`${onPolicy('edit', policy)}  # if one of those sets the missing label, add it to tolerate`]
+        : []),
+      ...(excluded[0] ? letOn(excluded[0]) : ['# Install the agent.']),
+      leaveOut(policy),
+    ],
+  },
+  'pod-refused': {
+    ...PROBLEM,
+    reason: 'AgentPodRefused',
+    check: 'agents',
+    message: ({ node, policy, daemonSet, refusal }) =>
+      `Node ${node} waits for ${policy}, but the pod of ${nameOf(daemonSet)} is refused: ${refusal}`,
+    fix: ({ daemonSet: { namespace, name } }) => [
+      `${kubectl('-n', namespace, 'describe', 'daemonset', name)}  # have the quota or policy that it names admit the pod`,
+    ],
+  },
+  'kept-off': {
+    ...PROBLEM,
+    reason: 'KeptOffByTaint',
+    check: 'agent-tolerations',
+    message: (finding) =>
+      `Node ${finding.node} waits for ${finding.policy}, and ${describeKeptOff(finding)}.`,
+    fix: letOn,
+  },
+  'timed-out': {
+    ...PROBLEM,
+    reason: 'TimedOut',
+    message: ({ node, policy, phase, waitsFor }) =>
+      `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}.`,
+    fix: ({ node, taint }) => [explainNode(node), `${untaint(node, taint)}  # opens it without the agent`],
+  },
+  overdue: {
+    ...PROBLEM,
+    reason: 'TimedOut',
+    message: ({ node, policy, phase, waitsFor }) =>
+      `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}.`,
+    fix: ({ node, taint, hasAgent }) =>
+      hasAgent
+        ? [
+            explainNode(node),
+            "# The taint is the agent's own protection. Mend the agent, or whatever lifts its taint.",
+          ]
+        : [
+            `# If the node needs no such agent, take ${taint.key} out of its node pool, and then:`,
+            untaint(node, taint),
+          ],
+  },
+  uncovered: {
+    ...PROBLEM,
+    reason: 'Uncovered',
+    check: 'coverage',
+    message: ({ node, policy, cause, lacks }) =>
+      `Node ${node} ${UNCOVERED[cause]} without the agents of ${policy}: ${lacks.join('; ')}.`,
+    fix({ node, policy, rules, hasAgent }) {
+      if (rules.length > 0)
+        return rules.map((rule) => `${onPolicy('edit', rule)}  # add the agent to tolerate`);
+      const cordon = `${kubectl('cordon', node)}  # keeps new workloads off until the agent is mended`;
+      return [explainNode(node), hasAgent ? cordon : leaveOut(policy)];
+    },
+  },
+  'record-unreadable': {
+    ...PROBLEM,
+    reason: 'RecordUnreadable',
+    message: ({ node }) =>
+      `Node ${node} has an unreadable ownership record, so no taint is known to be taintkeeper's.`,
+    fix: ({ node }) => [kubectl('annotate', 'node', node, `${RECORD_ANNOTATION}-`)],
+  },
+  'kept-off-by-pool': {
+    severity: 'note',
+    reason: 'KeptOffByTaint',
+    check: 'agent-tolerations',
+    message: (finding) =>
+      `Node ${finding.node} waits for ${finding.policy}, and ${describeKeptOff(finding)}.`,
+    fix: letOn,
+  },
+  'not-covered': {
+    severity: 'note',
+    reason: 'NotCovered',
+    check: 'coverage',
+    message: ({ node, policy, lacks }) => `Node ${node} gets no agent of ${policy}: ${lacks.join('; ')}.`,
+    fix: ({ policy }) => [leaveOut(policy)],
+  },
+  'over-budget': {
+    ...HELD_BACK,
+    reason: 'BudgetExhausted',
+    message: ({ node, policy, limit }) =>
+      `${policy} is held back on ${node}: NoExecute waits, because maxNoExecuteNodes allows ${limit}.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # raise it, or mend the nodes that have the taint`],
+  },
+  'would-evict': {
+    ...HELD_BACK,
+    reason: 'WaitingForPods',
+    message: ({ node, policy, pod, taint }) =>
+      `${policy} is held back on ${node}: ${pod ? `pod ${pod} does not tolerate ${formatTaint(taint)} yet` : 'its pods are being looked up'}.`,
+    fix: ({ policy }) => [
+      `${onPolicy('edit', policy)}  # or recreate the pod, which gives it the toleration`,
+    ],
+  },
+  conflict: {
+    ...HELD_BACK,
+    reason: 'TaintConflict',
+    message: ({ node, policy, taint }) =>
+      `${policy} is held back on ${node}: ${formatTaint(taint)} is someone else's, and is left as it is.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or have the other writer give the taint up`],
+  },
+  unknown: {
+    ...HELD_BACK,
+    reason: 'NodesUnknown',
+    message: ({ node, policy, rule, cause }) =>
+      `${policy} is held back on ${node}, whose taints stay as they are: rule ${JSON.stringify(rule)}: ${cause}.`,
+    fix: ({ policy }) => [onPolicy('edit', policy)],
+  },
+  'remediation-conflict': {
+    ...PROBLEM,
+    reason: 'TaintConflict',
+    check: 'policies',
+    message: ({ node, policy, taint }) =>
+      `${policy} is not Ready: someone else put ${formatTaint(taint)} on ${node}. It is left as it is.`,
+    fix: ({ node, taint }) => [`${untaint(node, taint)}  # taintkeeper then adds its own`],
+  },
+  'remediation-queued': {
+    ...PROBLEM,
+    reason: 'Waiting',
+    check: 'policies',
+    message: ({ node, policy, limit }) =>
+      `${policy} waits its turn for ${node}: ${limit === 'control-plane' ? 'another control-plane node is in remediation' : `--max-remediations allows ${limit} at a time`}.`,
+    fix: () => ["# Finish another remediation, or raise the chart's maxRemediations."],
+  },
+  'fenced-but-ready': {
+    ...HELD_BACK,
+    reason: 'NodeIsReady',
+    message: ({ node, policy }) =>
+      `${policy} is fenced, but ${node} is Ready, so it is not marked out of service.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # set fenced to false, unless the machine is off`],
+  },
+  'fenced-but-returned': {
+    ...HELD_BACK,
+    reason: 'NodeReturned',
+    message: ({ node, policy }) => `${policy} is fenced, but ${node} has come back since.`,
+    fix: ({ policy }) => [
+      `${onPolicy('edit', policy)}  # to fence it again, set fenced to false and then to true`,
+    ],
+  },
+};

@@ -1,0 +1,157 @@
+// Findings on a policy as a whole.
+import { formatTaint } from '../../scheduling/taints.ts';
+import { tolerationFor } from '../../scheduling/tolerations.ts';
+import { nameOf } from '../../taints/agents.ts';
+import type { PolicyFinding, RepairFailure } from '../findings.ts';
+import { kubectl } from '../text.ts';
+import type { Table } from './entry.ts';
+import { FATES, onPolicy, readmit, tolerationLines } from './fixes.ts';
+import { formatToleration } from './obstacles.ts';
+
+const REPAIR_FAILURES: Record<RepairFailure, string> = {
+  off: 'Repair is turned off; update the DaemonSet to have it admitted again.',
+  'not-taken':
+    'Its repair did not take; check that the webhook is reached and its selectors include the DaemonSet.',
+  reverted: 'Its repair was reverted; add the toleration to its manifest.',
+  failed: 'Its repair failed:',
+};
+
+const PROBLEM = { severity: 'problem', check: 'policies' } as const;
+
+export const POLICIES: Table<PolicyFinding> = {
+  invalid: {
+    ...PROBLEM,
+    reason: 'Invalid',
+    message: ({ policy, problem }) => `${policy} is not Ready: ${problem}`,
+    fix: ({ policy }) => [onPolicy('edit', policy)],
+  },
+  'not-repaired': {
+    ...PROBLEM,
+    reason: 'NotRepaired',
+    check: 'agent-tolerations',
+    message: ({ daemonSet, taint, failure, cause }) =>
+      `DaemonSet ${nameOf(daemonSet)} does not tolerate ${formatTaint(taint)}. ${REPAIR_FAILURES[failure]}${cause ? ` ${cause}` : ''}`,
+    fix: ({ daemonSet, taint, failure }) => [
+      ...(failure === 'off' ? [`${readmit(daemonSet)}  # rolls its pods`] : []),
+      `# ${failure === 'off' ? 'Or add' : 'Add'} to its pod template:`,
+      ...tolerationLines([tolerationFor(taint)]),
+    ],
+  },
+  'toleration-missing': {
+    ...PROBLEM,
+    reason: 'TolerationMissing',
+    check: 'agent-tolerations',
+    message: ({ daemonSet, needed }) =>
+      `DaemonSet ${nameOf(daemonSet)} does not tolerate ${needed.map(({ key }) => key).join(', ')}.`,
+    fix: ({ daemonSet, needed, all, isIgnored }) => [
+      ...(isIgnored
+        ? ['# It has the ignore label, so add to its pod template:']
+        : [
+            readmit(daemonSet),
+            `# That adds tolerations for ${all.map(({ key }) => key).join(', ')}, and rolls its pods. Or add to its pod template:`,
+          ]),
+      ...tolerationLines(needed),
+    ],
+  },
+  'agent-absent': {
+    ...PROBLEM,
+    reason: 'NoAgent',
+    check: 'agents',
+    message: ({ policy, matcher }) => `${policy} has no agent: no DaemonSet makes ${matcher}.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or install the agent`],
+  },
+  'order-not-kept': {
+    ...PROBLEM,
+    reason: 'OrderNotKept',
+    message: ({ policy, daemonSet, earlier, toleration }) =>
+      `${policy} comes after ${earlier}, but its agent ${nameOf(daemonSet)} starts ahead of that gate: ` +
+      (toleration.key
+        ? `it tolerates ${formatToleration(toleration)}.`
+        : 'what tolerates everything cannot be ordered.'),
+    fix: ({ policy, daemonSet: { namespace, name } }) => [
+      `${kubectl('-n', namespace, 'edit', 'daemonset', name)}  # take that toleration away`,
+      `${onPolicy('edit', policy)}  # or, if the order does not matter, take the gate out of after`,
+    ],
+  },
+  'controller-not-tolerating': {
+    ...PROBLEM,
+    reason: 'ControllerNotTolerating',
+    check: 'own-tolerations',
+    message: ({ policy, taint }) =>
+      `taintkeeper's own pods do not tolerate ${formatTaint(taint)}, so they cannot start behind ${policy}.`,
+    fix: ({ taint }) => [
+      "# Add to the chart's values:",
+      ...tolerationLines([tolerationFor({ ...taint, value: undefined })]),
+    ],
+  },
+  'unknown-after': {
+    ...PROBLEM,
+    reason: 'UnknownAfter',
+    message: ({ policy, names }) => `In ${policy}, after names no gate in force: ${names.join(', ')}.`,
+    fix: ({ policy }) => [onPolicy('edit', policy)],
+  },
+  'pool-sets-removed-gate': {
+    ...PROBLEM,
+    reason: 'GateRemoved',
+    check: 'karpenter',
+    message: ({ pool, policy, taint, fate }) =>
+      `Karpenter's NodePool ${pool} sets ${formatTaint(taint)}, the taint of ${policy}, which ${FATES[fate]}, so its new nodes stay shut.`,
+    fix({ pool, taint, list, index }) {
+      const path = `/spec/template/spec/${list}/${index}`;
+      // If the list has changed since, the patch fails and removes nothing else.
+      const patch = [
+        { op: 'test', path: `${path}/key`, value: taint.key },
+        { op: 'remove', path },
+      ];
+      return [
+        kubectl('patch', 'nodepools.karpenter.sh', pool, '--type=json', '-p', JSON.stringify(patch)),
+        "# Karpenter then replaces the pool's nodes. Or put the gate back in force.",
+      ];
+    },
+  },
+  'source-not-found': {
+    ...PROBLEM,
+    reason: 'SourceNotFound',
+    message: ({ policy, source }) =>
+      `${policy} has no source: none of the ${source} has been seen on a node, so workloads are admitted unchanged.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or install the operator`],
+  },
+  'keyless-toleration': {
+    severity: 'note',
+    reason: 'KeylessToleration',
+    check: 'placement',
+    message: ({ policy, pod }) =>
+      `${pod} has a toleration with no key. ${policy} does not hand it on, because it would pass every gate and cordon.`,
+    fix: ({ pod }) => [
+      `# Give ${pod} a toleration for each taint that its workloads need, in place of that one.`,
+    ],
+  },
+  'placement-unsatisfied': {
+    ...PROBLEM,
+    reason: 'NoNodeMatches',
+    check: 'placement',
+    message({ policy, labels, hasAffinity }) {
+      const wanted = [labels.join(','), hasAffinity && 'node affinity'].filter(Boolean).join(' and ');
+      return `${policy} hands on ${wanted}, which no node satisfies, so its workloads stay Pending.`;
+    },
+    fix: ({ pod, labels }) => [
+      labels.length > 0
+        ? `${kubectl('label', 'node', 'NODE', ...labels)}  # or move ${pod} to nodes that exist`
+        : `# Add such a node, or move ${pod} to nodes that exist.`,
+    ],
+  },
+  'node-not-found': {
+    ...PROBLEM,
+    reason: 'NodeNotFound',
+    message: ({ policy, nodeName, wasPinned }) =>
+      `${policy} is not Ready: node ${nodeName} ${wasPinned ? 'has been deleted' : 'does not exist'}.`,
+    fix: ({ policy }) => [onPolicy('delete', policy)],
+  },
+  'node-replaced': {
+    ...PROBLEM,
+    reason: 'NodeReplaced',
+    message: ({ policy, nodeName }) =>
+      `${policy} is not Ready: node ${nodeName} is newer than it, and is left alone.`,
+    fix: ({ policy }) => [onPolicy('delete', policy)],
+  },
+};

@@ -1,0 +1,61 @@
+// The one table that words every finding. Status, Events, metrics and the commands all read it.
+import type { Finding, NodeFinding } from '../findings.ts';
+import { oneLine } from '../text.ts';
+import { AUTOSCALERS } from './autoscalers.ts';
+import { CERTIFICATES } from './certificates.ts';
+import type { Check, Entry, Severity, Table } from './entry.ts';
+import { INSTALLATION } from './installation.ts';
+import { NODES } from './nodes.ts';
+import { PODS } from './pods.ts';
+import { POLICIES } from './policies.ts';
+
+const TABLE: Table<Finding> = {
+  ...NODES,
+  ...POLICIES,
+  ...INSTALLATION,
+  ...CERTIFICATES,
+  ...AUTOSCALERS,
+  ...PODS,
+};
+
+function isOnNode(type: string): type is NodeFinding['type'] {
+  return type in NODES;
+}
+
+/** The gravest first, as the table lists them. */
+export const NODE_PROBLEMS = Object.keys(NODES)
+  .filter(isOnNode)
+  .filter((type) => NODES[type].severity === 'problem');
+
+export interface Diagnosis {
+  reason: string;
+  severity: Severity;
+  check: Check;
+  message: string;
+  fix: string;
+}
+
+export function entryOf(type: Finding['type']): Entry<Finding> {
+  return TABLE[type];
+}
+
+/** Whatever a cluster put into a finding stays within its line. What a dry run would find fails nothing. */
+export function describe(finding: Finding): Diagnosis {
+  const entry = entryOf(finding.type);
+  const isDryRun = 'dryRun' in finding && finding.dryRun;
+  return {
+    reason: entry.reason,
+    severity: isDryRun ? 'note' : entry.severity,
+    check: entry.check,
+    message: oneLine(`${isDryRun ? 'In a dry run: ' : ''}${entry.message(finding)}`),
+    fix: entry.fix(finding).map(oneLine).join('\n'),
+  };
+}
+
+/** One fault can touch several policies. Problems come before notes. */
+export function describeAll(findings: readonly Finding[]): Diagnosis[] {
+  const distinct = new Map(findings.map(describe).map((each) => [each.message, each]));
+  return [...distinct.values()].toSorted(
+    (a, b) => Number(a.severity === 'note') - Number(b.severity === 'note'),
+  );
+}

@@ -1,0 +1,63 @@
+// What a gate waits for on a node, as clauses.
+import { daemonObstacle } from '../../scheduling/daemon-fit.ts';
+import { formatTaint } from '../../scheduling/taints.ts';
+import { nameOf, unready, type Agent } from '../../taints/agents.ts';
+import type { NodeView } from '../../taints/cluster-view.ts';
+import type { GateVerdict } from '../../taints/gate-verdict.ts';
+import { initializingTaint } from '../../taints/known-taints.ts';
+import { isoTime } from '../../taints/record.ts';
+import type { KeptOff } from '../findings.ts';
+import type { Observed } from '../observed.ts';
+import { oneLine, someOf } from '../text.ts';
+import { describeObstacle } from './obstacles.ts';
+
+export function describeKeptOff({ daemonSet, obstacle }: KeptOff): string {
+  return `${nameOf(daemonSet)} ${describeObstacle(obstacle)}`;
+}
+
+export function describeExcluded(matcher: string, excluded: readonly KeptOff[]): string {
+  if (excluded.length === 0) return `no DaemonSet makes ${matcher}`;
+  return `no DaemonSet of ${matcher} targets the node: ${someOf(excluded.map(describeKeptOff), 3)}`;
+}
+
+function describeAgent(
+  { name, daemonSet, pod, excluded = [] }: Agent,
+  node: NodeView,
+  cluster: Observed,
+): string {
+  if (!daemonSet) return describeExcluded(name, excluded);
+  if (pod?.isTerminating) return `${name}: pod ${pod.name} is terminating`;
+  if (pod) {
+    const state = pod.isBound ? 'not Ready' : 'not scheduled';
+    return `${name}: pod ${pod.name} is ${state}${pod.problem ? ` (${pod.problem})` : ''}`;
+  }
+  const obstacle = daemonObstacle(daemonSet.spec, node, node.taints);
+  if (obstacle?.type === 'taint' && obstacle.taint.key === 'node.kubernetes.io/not-ready')
+    return `${name} gets its pod once the node is Ready`;
+  if (obstacle) return `${name} has no pod here, and ${describeObstacle(obstacle)}`;
+  const refusal = cluster.podRefusal(daemonSet);
+  return `${name} has no pod here${refusal ? `; its last one was refused (${refusal.message})` : ''}`;
+}
+
+export function describeAgents(agents: readonly Agent[], node: NodeView, cluster: Observed): string[] {
+  return agents.map((agent) => oneLine(describeAgent(agent, node, cluster)));
+}
+
+/** For a gate that is not ready to open. */
+export function describeWaits(verdict: GateVerdict, node: NodeView, cluster: Observed): string[] {
+  const { gate, heldBy, agents, settledAt } = verdict;
+  if (heldBy) return [`${formatTaint(heldBy)} must lift first`];
+  if (!agents) return ['its agents are being looked up'];
+  const initializing = initializingTaint(node.taints);
+  const waits = [
+    ...(initializing ? [`the node still has ${initializing.key}`] : []),
+    ...describeAgents(unready(agents), node, cluster),
+  ];
+  if (waits.length > 0) return waits;
+  if (gate.spec.removal === 'External') return ['its agents are Ready, but have not lifted the taint'];
+  return [`the agents must stay Ready until ${isoTime(settledAt ?? 0)}`];
+}
+
+export function describeTimeout(policy: string, phase: string, waitsFor: readonly string[]): string {
+  return `${policy} reached its ${phase} timeout: ${waitsFor.join('; ')}`;
+}

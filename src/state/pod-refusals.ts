@@ -1,0 +1,39 @@
+// The DaemonSet controller's Events are the only trace of a pod that admission or a quota refused.
+import type { PodRefusal } from '../diagnosis/observed.ts';
+import type { KubeObject } from '../kube/paths.ts';
+import { endOfSecond } from '../taints/gate-verdict.ts';
+
+export const REFUSED_PODS = { fieldSelector: 'involvedObject.kind=DaemonSet,reason=FailedCreate' };
+
+const MAX_MESSAGE_LENGTH = 500;
+
+export interface RawEvent extends KubeObject {
+  involvedObject: { uid?: string };
+  message?: string;
+  lastTimestamp?: string | null;
+}
+
+export interface RefusalEvent extends PodRefusal {
+  daemonSetUid: string;
+}
+
+export function trimRefusal({
+  metadata,
+  involvedObject,
+  message = '',
+  lastTimestamp,
+}: RawEvent): RefusalEvent {
+  return {
+    daemonSetUid: involvedObject.uid ?? '',
+    // Each try names a new pod, which would make the same refusal read as another.
+    message: message
+      .replace(/^.*?Error creating: (pods "[^"]*" is forbidden: )?/s, '')
+      .slice(0, MAX_MESSAGE_LENGTH),
+    at: endOfSecond(Date.parse(lastTimestamp ?? metadata.creationTimestamp)),
+  };
+}
+
+/** By DaemonSet UID. */
+export function latestRefusals(events: readonly RefusalEvent[]): Map<string, PodRefusal> {
+  return new Map(events.toSorted((a, b) => a.at - b.at).map((event) => [event.daemonSetUid, event]));
+}

@@ -48,11 +48,11 @@ test('a taint from registration goes with its gate', () => {
   expect(scene.settle().taints()).toEqual([]);
 });
 
-test('a repair adds the gates' tolerations, and nothing of a placement', () => {
+test('a repair adds what gates grant, and nothing of a placement', () => {
   const narrowing = contextOf([
     placement('p', { targets: [{ namespace: 'default', narrowDaemonSets: true }] }),
- gate('d'),
- ]);
+    gate('d'),
+  ]);
   const { spec } = admit(daemonSet('d'), narrowing, {
     operation: 'UPDATE',
     options: { fieldManager: REPAIR_MANAGER },

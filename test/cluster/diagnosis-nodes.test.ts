@@ -14,6 +14,7 @@ beforeAll(() => void ({ cluster, commands } = site));
 test('a refused removal is followed from its alert to its fix, in the words of the server', async () => {
   const { join, ready, taints } = await setUpCase(cluster, 'aks');
   await join();
+  await cluster.setLabels('aks', { none: 'none' });
   const allow = await refuse(
     cluster,
     'aks',
@@ -47,7 +48,8 @@ test('a refused removal is followed from its alert to its fix, in the words of t
   await allow();
   await expect.poll(taints).toEqual([]);
   await expect.poll(async () => (await commands.degraded('aks')).status).toBe('False');
-  await expect.poll(() => commands.run('doctor')).toMatchObject({ code: 0 });
+  await expect.poll(() => commands.doctor('')).toEqual([]);
+  expect((await commands.run('doctor')).code).toBe(0);
   expect((await commands.json('doctor')).skipped.map(({ check }) => check)).toEqual([
     'webhook',
     'certificates',

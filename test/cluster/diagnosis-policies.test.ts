@@ -51,7 +51,7 @@ test('advice for NodePools is right, and can be applied as printed', async () =>
   await expect
     .poll(() => site.replica.metric('taintkeeper_gate_nodes{gate="cni",state="timed_out"}'))
     .toBe(1);
-  expect(await commands.doctor('Node win is stuck')).toMatchObject([{ reason: 'TimedOut' }]);
+  expect(await commands.doctor('Node win is stuck')).toMatchObject([{ check: 'nodes' }]);
 });
 
 test('what tolerates everything cannot be ordered', async () => {

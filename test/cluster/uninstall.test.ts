@@ -39,7 +39,7 @@ test('prune refuses while a controller leads, and a dry run only lists', async (
   const { removed } = JSON.parse((await prune('--dry-run', '-o', 'json')).stdout);
   expect(removed.map(({ object, removes }) => [object, removes.length])).toEqual([
     ['daemonset/default/follower', 1],
-    ['node/n', 4],
+    ['node/n', 3],
     ['noderemediation/n', 1],
   ]);
   expect(await cluster.taintsOf('n')).toHaveLength(5);

@@ -113,7 +113,9 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
       passed: results
         .filter(({ problems, skipped }) => problems.length === 0 && !skipped)
         .map(({ name }) => name),
-      findings: results.flatMap(({ problems }) => problems.map((each) => ({ ...each, severity: undefined }))),
+      findings: results.flatMap(({ problems }) =>
+        problems.map(({ check, message, fix }) => ({ check, message, fix })),
+      ),
       skipped: omissions.skipped,
       notes,
     });

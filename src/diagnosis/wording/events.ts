@@ -47,11 +47,13 @@ function gateEvent(type: Change['type'], outcome: GateOutcome, { node, cluster, 
   const waited = formatDuration(now - outcome.closedAt);
   const names = (list: typeof agents): string => list.map(({ name }) => name).join(', ');
   if (type === 'gate-timed-out') {
-    const timeout = describeTimeout(gate.id, deadline?.phase ?? '', describeWaits(outcome, node, cluster));
-    return warning(
-      'GateTimedOut',
-      `${timeout}. After ${waited}, ${taint} ${opens ? 'is removed' : 'stays'}.`,
+    const timeout = describeTimeout(
+      gate.id,
+      deadline?.phase ?? '',
+      describeWaits(outcome, node, cluster),
+      waited,
     );
+    return warning('GateTimedOut', `${timeout}. ${taint} ${opens ? 'is removed' : 'stays'}.`);
   }
   if (type === 'gate-opened') {
     const why = isReady ? `Ready: ${names(agents)}` : 'it had timed out';

@@ -58,6 +58,11 @@ export function describeWaits(verdict: GateVerdict, node: NodeView, cluster: Obs
   return [`the agents must stay Ready until ${isoTime(settledAt ?? 0)}`];
 }
 
-export function describeTimeout(policy: string, phase: string, waitsFor: readonly string[]): string {
-  return `${policy} reached its ${phase} timeout: ${waitsFor.join('; ')}`;
+export function describeTimeout(
+  policy: string,
+  phase: string,
+  waitsFor: readonly string[],
+  waited?: string,
+): string {
+  return `${policy} reached its ${phase} timeout${waited ? ` after ${waited}` : ''}: ${waitsFor.join('; ')}`;
 }

@@ -1,7 +1,7 @@
 // Karpenter's NodePools, and the labels that their nodes can have.
-import { whyNotSelected, type NodeConstraints } from '../scheduling/affinity.ts';
-import { own, type Labels, type LabelSelector, type Requirement, type Taint } from '../scheduling/objects.ts';
-import { asRequirements, parseInt64, requirementsOf, satisfies } from '../scheduling/selectors.ts';
+import { type NodeConstraints } from '../scheduling/affinity.ts';
+import { own, type Labels, type Requirement, type Taint } from '../scheduling/objects.ts';
+import { asRequirements, parseInt64, satisfies } from '../scheduling/selectors.ts';
 import { KARPENTER_POOL_LABEL } from './node-groups.ts';
 
 export interface RawNodePool {
@@ -111,18 +111,6 @@ export function possibleLabels(pool: NodePoolView, asked: readonly Requirement[]
   return sets;
 }
 
-export function selectorConstraints(selector: LabelSelector | undefined): NodeConstraints {
-  const matchExpressions = requirementsOf(selector);
-  return matchExpressions.length > 0 ? { terms: [{ matchExpressions }] } : {};
-}
-
 export function requirementsIn({ nodeSelector, terms = [] }: NodeConstraints): Requirement[] {
   return [...asRequirements(nodeSelector), ...terms.flatMap((term) => term.matchExpressions ?? [])];
-}
-
-/** Whether the pool can make one node that meets all the constraints. */
-export function poolMayHave(pool: NodePoolView, ...constraints: NodeConstraints[]): boolean {
-  return possibleLabels(pool, constraints.flatMap(requirementsIn)).some((labels) =>
-    constraints.every((each) => !whyNotSelected(each, { name: UNNAMED, labels })),
-  );
 }

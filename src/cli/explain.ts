@@ -1,4 +1,5 @@
 // `explain NODE`.
+import { diagnoseCluster } from '../diagnosis/cluster.ts';
 import { explainNode, type TaintExplanation } from '../diagnosis/explanation.ts';
 import { unlessMissing } from '../kube/errors.ts';
 import { paths } from '../kube/paths.ts';
@@ -43,8 +44,9 @@ export async function explain(name: string, flags: ExplainFlags): Promise<void> 
   const raw = await unlessMissing(reader.client.get<RawNode>(paths.nodes({ name })));
   if (!raw) throw new UsageError(`there is no node ${name}; see kubectl get nodes`);
   const node = trimNode(raw);
-  const { cluster, installation, published, now } = await readSnapshot(reader, node);
-  const explanation = explainNode(node, cluster, [...installation, ...published], now);
+  const snapshot = await readSnapshot(reader, node);
+  const { cluster, now } = snapshot;
+  const explanation = explainNode(node, cluster, diagnoseCluster(snapshot).general, now);
   if (flags.output === 'json') return sayJson(explanation);
   const { taints, findings } = explanation;
   const notes = explanation.notes.filter((note) => !findings.some(({ message }) => message === note));

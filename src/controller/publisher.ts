@@ -5,6 +5,7 @@ import { rememberGates } from '../diagnosis/removed-gates.ts';
 import type { Lease } from '../kube/lease.ts';
 import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import { own } from '../scheduling/objects.ts';
 import { readKnownGates, type LeaderFindings } from '../state/published.ts';
 import type { Settings } from '../taints/cluster-view.ts';
 
@@ -17,7 +18,7 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
   knownGates: readonly KnownGate[] = [];
   /** Set for the length of a term. */
   sources: Sources | undefined;
-  /** What has been in force since the last renewal, the present policies included. */
+  /** What has been in force and may not be on the Lease yet, the present policies included. */
   #inForce: PolicySet[] = [];
 
   constructor(
@@ -36,8 +37,10 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
   annotations(lease: Lease | undefined): Record<string, string> {
     const before = JSON.stringify(this.knownGates);
     this.knownGates = this.#inForce.reduce(rememberGates, readKnownGates(lease));
-    this.#inForce = this.sources ? this.#inForce.slice(-1) : [];
     const gates = JSON.stringify(this.knownGates);
+    if (!this.sources) this.#inForce = [];
+    else if (own(lease?.metadata.annotations, GATES_ANNOTATION) === gates)
+      this.#inForce = this.#inForce.slice(-1);
     if (gates !== before) this.emit('gates');
     const { refusals = [], repairs = [], watches = [] } = this.sources?.() ?? {};
     const findings: LeaderFindings = {

@@ -111,7 +111,7 @@ function correct(draft: Draft, fit: PoolFit, gate: Gate, gates: readonly Gate[])
   const isMeant = (taint: Taint): boolean =>
     sameIdentity(taint, wanted) ||
     (taint.key === wanted.key && !gates.some(({ spec }) => sameIdentity(spec.taint, taint)));
-  const permanent = draft.taints.filter((taint) => sameIdentity(taint, wanted));
+  const permanent = draft.taints.filter(isMeant);
   const meant = [...draft.startupTaints.filter(isMeant), ...permanent];
   const [first] = meant;
   if (!first) return;

@@ -20,7 +20,10 @@ export interface CheckupInput extends Pick<
 
 export function checkUp(snapshot: Snapshot, input: CheckupInput): Finding[] {
   const { cluster, nodes } = snapshot;
-  const { index, setting, general } = diagnoseCluster(snapshot);
+  const { index, setting, general } = diagnoseCluster(
+    snapshot,
+    input.nodePools.flatMap(({ startupTaints }) => startupTaints),
+  );
   const gates = cluster.policies.gates.filter((gate) => isInUse(gate, setting));
   return [
     ...general,

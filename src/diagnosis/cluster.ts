@@ -1,6 +1,6 @@
 // A whole cluster's findings, as the commands report them.
 import { allGates, withDryRuns } from '../policy/policy-set.ts';
-import { compareText, type Toleration } from '../scheduling/objects.ts';
+import { compareText, type Taint, type Toleration } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import type { NodeView } from '../taints/cluster-view.ts';
 import { isFinding, type Finding, type InstallationFinding, type PolicyFinding } from './findings.ts';
@@ -29,12 +29,13 @@ export interface ClusterDiagnosis {
   general: Finding[];
 }
 
-export function diagnoseCluster(snapshot: Snapshot): ClusterDiagnosis {
+/** `coming` are taints that node pools will set. */
+export function diagnoseCluster(snapshot: Snapshot, coming: readonly Taint[] = []): ClusterDiagnosis {
   const { cluster, nodes, now, ownTolerations, installation, published } = snapshot;
   const { policies } = cluster;
   const index = new StateIndex();
   for (const node of nodes) index.update(node.name, diagnoseNode(node, cluster, now).states);
-  const keys = new Set(nodes.flatMap(({ taints }) => taints.map(({ key }) => key)));
+  const keys = new Set([...coming, ...nodes.flatMap(({ taints }) => taints)].map(({ key }) => key));
   const setting = { cluster, ownTolerations, isOnSomeNode: (key: string) => keys.has(key) };
   const invalid = new Set([...policies.invalid.keys(), ...withDryRuns(policies).invalid.keys()]);
   const general = [

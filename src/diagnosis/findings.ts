@@ -29,8 +29,14 @@ type GateOnNode = { policy: string } & (
   | ({ type: 'kept-off' } & KeptOff)
   | ({ type: 'kept-off-by-pool' } & KeptOff)
   | { type: 'pod-refused'; daemonSet: Named; refusal: string }
-  | { type: 'uncovered'; cause: Uncovered['cause']; lacks: string[]; rules: string[]; hasAgent: boolean }
-  | { type: 'not-covered'; lacks: string[] }
+  | {
+      type: 'uncovered';
+      cause: Uncovered['cause'];
+      lacks: string[];
+      rules: string[];
+      excluded: KeptOff[] | undefined;
+    }
+  | { type: 'not-covered'; lacks: string[]; excluded: KeptOff[] }
   | { type: 'gate-removed'; taint: Taint; fate: GateFate }
 );
 

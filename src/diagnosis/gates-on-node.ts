@@ -1,4 +1,5 @@
 // What is wrong between one gate and one node, whether the node waits or is open.
+import { earlierTaintIn } from '../policy/gate-order.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { nameOf, type Agent, type Exclusion } from '../taints/agents.ts';
 import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
@@ -41,6 +42,7 @@ function keptOffByTaints(
   cluster: Observed,
 ): NodeFinding[] {
   const { lasting, all } = taintsWhileClosed(node, cluster);
+  const toPass = all.filter((taint) => !earlierTaintIn([taint], gate));
   const isAccountedFor = (daemonSet: DaemonSetView): boolean =>
     agents.some(({ excluded }) => excluded?.some((each) => each.daemonSet === daemonSet)) ||
     !!cluster.agentPods(daemonSet, node.name)?.some(({ ownerUid }) => ownerUid === daemonSet.uid);
@@ -48,7 +50,7 @@ function keptOffByTaints(
     [...gate.spec.agents, ...gate.spec.tolerate].flatMap((each) => cluster.daemonSets(each) ?? []),
   );
   return [...daemonSets].flatMap((daemonSet) => {
-    const obstacle = daemonObstacle(daemonSet.spec, node, all);
+    const obstacle = daemonObstacle(daemonSet.spec, node, toPass);
     if (obstacle?.type !== 'taint' || isAccountedFor(daemonSet)) return [];
     // A pool's taint is there to keep DaemonSets off, unless one tries to tolerate it and misses.
     const type = lasting.includes(obstacle.taint) && !obstacle.nearest ? 'kept-off-by-pool' : 'kept-off';
@@ -110,10 +112,19 @@ export function statesBehindGate(
 export function findingsInGap(gap: Gap, node: NodeView, cluster: Observed): NodeFinding[] {
   if (gap.state === 'passing') return [];
   const subject = { node: node.name, policy: gap.gate.id, lacks: describeAgents(gap.agents, node, cluster) };
-  if (gap.state === 'excluded') return [{ type: 'not-covered', ...subject }];
-  const rules = gap.agents
-    .flatMap(({ excluded = [] }) => excluded)
-    .flatMap(({ obstacle }) => (obstacle.type === 'taint' ? rulesBehind(node, obstacle.taint) : []));
-  const hasAgent = gap.agents.some(({ daemonSet }) => daemonSet);
-  return [{ type: 'uncovered', ...subject, cause: gap.cause, rules: [...new Set(rules)], hasAgent }];
+  const excluded = gap.agents.flatMap((agent) => agent.excluded ?? []).map(keptOff);
+  if (gap.state === 'excluded') return [{ type: 'not-covered', ...subject, excluded }];
+  const rules = excluded.flatMap(({ obstacle }) =>
+    obstacle.type === 'taint' ? rulesBehind(node, obstacle.taint) : [],
+  );
+  const isTargeted = gap.agents.some(({ daemonSet }) => daemonSet);
+  return [
+    {
+      type: 'uncovered',
+      ...subject,
+      cause: gap.cause,
+      rules: [...new Set(rules)],
+      excluded: isTargeted ? undefined : excluded,
+    },
+  ];
 }

@@ -25,7 +25,7 @@ function policiesBehind(change: Change): string[] {
 }
 
 function refusals(node: NodeView, plan: Plan, cluster: Observed): NodeState[] {
-  const cause = plan.isChange ? cluster.writeRefusal(node.name) : undefined;
+  const cause = cluster.writeRefusal(node.name, plan.isChange);
   if (cause === undefined) return [];
   const changing = plan.changes.flatMap(policiesBehind);
   const policies = new Set(changing.length > 0 ? changing : policiesIn(node.record));
@@ -45,27 +45,32 @@ function statesIn(plan: Plan, node: NodeView, cluster: Observed, now: number): N
   ];
 }
 
-function dryRunStates(node: NodeView, cluster: Observed, now: number): NodeState[] {
+function diagnoseDryRuns(node: NodeView, cluster: Observed, now: number): Omit<NodeDiagnosis, 'plan'> {
   const { dryRuns } = cluster.policies;
-  if (!dryRuns) return [];
+  if (!dryRuns) return { states: [], recheckAt: Infinity };
   const switchedOn = { ...cluster, policies: dryRuns.switchedOn };
-  return statesIn(planNode(node, switchedOn, now), node, switchedOn, now)
+  const plan = planNode(node, switchedOn, now);
+  const states = statesIn(plan, node, switchedOn, now)
     .filter(({ policy = '', type }) => dryRuns.ids.has(policy) && !NOT_IN_A_DRY_RUN.has(type))
-    .map((state) => ({ ...state, dryRun: true }));
+    .map((state) => ({ ...state, dryRun: true as const }));
+  // A dry run keeps no clocks, so its timeouts would recede for ever.
+  const settling = plan.gates.map(({ settledAt = 0 }) => (settledAt > now ? settledAt : Infinity));
+  return { states, recheckAt: Math.min(...settling) };
 }
 
 export function diagnoseNode(node: NodeView, cluster: Observed, now: number): NodeDiagnosis {
   const plan = planNode(node, cluster, now);
+  const dryRuns = diagnoseDryRuns(node, cluster, now);
   const states: NodeState[] = [
     ...refusals(node, plan, cluster),
     ...statesIn(plan, node, cluster, now),
     ...removedGatesOn(node, plan.taints, cluster),
     ...(node.record ? [] : [{ type: 'record-unreadable', node: node.name } as const]),
-    ...dryRunStates(node, cluster, now),
+    ...dryRuns.states,
   ];
   const podsDue = plan.gates
     .filter(({ agents }) => agents?.some(({ daemonSet, pod }) => daemonSet && !pod))
     .map(({ closedAt }) => closedAt + POD_CREATION_MS)
     .filter((at) => at > now);
-  return { plan, states, recheckAt: Math.min(plan.recheckAt, ...podsDue) };
+  return { plan, states, recheckAt: Math.min(plan.recheckAt, dryRuns.recheckAt, ...podsDue) };
 }

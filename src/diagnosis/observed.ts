@@ -1,4 +1,5 @@
 // What a diagnosis sees of a cluster, beyond what the planner does.
+import type { PodMatcher } from '../policy/fields.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import type { ClusterView, DaemonSetView } from '../taints/cluster-view.ts';
 
@@ -6,6 +7,8 @@ import type { ClusterView, DaemonSetView } from '../taints/cluster-view.ts';
 export interface KnownGate {
   policy: string;
   taint: Taint;
+  /** Of an External gate: they lift the taint for as long as they are installed. */
+  agents?: PodMatcher[];
 }
 
 /** The DaemonSet controller's last failure to create a pod. */
@@ -17,8 +20,8 @@ export interface PodRefusal {
 export interface Observed extends ClusterView {
   readonly knownGates: readonly KnownGate[];
   podRefusal(daemonSet: DaemonSetView): PodRefusal | undefined;
-  /** Why the leader's last write to the node did not take. */
-  writeRefusal(node: string): string | undefined;
+  /** Why the leader's last write to the node did not take. `isDue`: the asker's own plan would write too. */
+  writeRefusal(node: string, isDue: boolean): string | undefined;
 }
 
 /** The matcher that picks every DaemonSet. */

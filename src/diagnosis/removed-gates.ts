@@ -4,7 +4,7 @@ import { declares } from '../policy/gate-order.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
-import type { NodeView } from '../taints/cluster-view.ts';
+import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
 import { entryFor } from '../taints/ledger.ts';
 import type { Owner } from '../taints/record.ts';
 import type { Finding, GateFate, NodeFinding, PolicyFinding } from './findings.ts';
@@ -13,6 +13,7 @@ import type { KnownGate } from './observed.ts';
 interface Gates {
   policies: PolicySet;
   knownGates: readonly KnownGate[];
+  daemonSets?: ClusterView['daemonSets'];
 }
 
 function isLifter({ policy, external }: Owner): boolean {
@@ -25,8 +26,12 @@ function fateOf(policy: string, { invalid, dryRuns, gates }: PolicySet): GateFat
   return gates.some(({ id }) => id === policy) ? 'changed' : 'deleted';
 }
 
-function removedGate(taint: Taint, { policies, knownGates }: Gates, recorded?: string) {
-  const policy = recorded ?? knownGates.findLast((gate) => declares(gate.taint, taint))?.policy;
+function removedGate(taint: Taint, { policies, knownGates, daemonSets }: Gates, recorded?: string) {
+  const strands = ({ taint: declared, agents }: KnownGate): boolean =>
+    agents
+      ? declared.key === taint.key && agents.every((each) => daemonSets?.(each)?.length === 0)
+      : declares(declared, taint);
+  const policy = recorded ?? knownGates.findLast(strands)?.policy;
   if (!policy || policies.gatesByKey.has(taint.key)) return undefined;
   // The key has a new use.
   if (
@@ -89,12 +94,14 @@ export function leftBehind(
 /** The most that are remembered. The oldest are forgotten first. */
 const MAX_KNOWN_GATES = 64;
 
-/** Adds the gates in force. One that is External has an agent to lift its taint, with or without the gate. */
+/** Adds the gates in force. */
 export function rememberGates(known: readonly KnownGate[], { gates }: PolicySet): KnownGate[] {
   const isTakenOver = ({ taint }: KnownGate): boolean =>
     gates.some(({ spec }) => spec.taint.key === taint.key);
-  const inForce = gates
-    .filter(({ spec }) => spec.removal === 'WhenReady')
-    .map(({ id, spec }) => ({ policy: id, taint: spec.taint }));
+  const inForce = gates.map(({ id, spec }) => ({
+    policy: id,
+    taint: spec.taint,
+    ...(spec.removal === 'External' && { agents: spec.agents }),
+  }));
   return [...known.filter((gate) => !isTakenOver(gate)).slice(-MAX_KNOWN_GATES), ...inForce];
 }

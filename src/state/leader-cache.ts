@@ -174,7 +174,7 @@ export class LeaderCache extends EventEmitter<Events> {
   }
 
   /** For one turn of the event loop. */
-  view(): Omit<Observed, 'knownGates' | 'unreadySince' | 'writeRefusal'> {
+  view(): Omit<Observed, 'knownGates' | 'agentMemory' | 'writeRefusal'> {
     const { policies, settings, budgets, nodeCount, remediations } = this;
     return {
       policies,

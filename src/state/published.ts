@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import type { KnownGate } from '../diagnosis/observed.ts';
 import type { Lease } from '../kube/lease.ts';
+import { podMatcher } from '../policy/fields.ts';
 import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
 import { nodeLimit } from '../policy/node-limit.ts';
 import { parseStored } from '../policy/stored.ts';
@@ -20,7 +21,9 @@ export function readSettings(lease: Lease | undefined): Settings {
   );
 }
 
-const knownGatesSchema = z.array(z.object({ policy: z.string(), taint: taintSchema }));
+const knownGatesSchema = z.array(
+  z.object({ policy: z.string(), taint: taintSchema, agents: z.array(podMatcher).optional() }),
+);
 
 export function readKnownGates(lease: Lease | undefined): KnownGate[] {
   return parseStored(knownGatesSchema, own(lease?.metadata.annotations, GATES_ANNOTATION)) ?? [];
@@ -54,9 +57,14 @@ export function readLeaderFindings(lease: Lease | undefined): LeaderFindings | u
 }
 
 /** Where the list is cut short, a write that is due and not listed is taken to be refused like the first. */
-export function refusalOf(node: string, findings: LeaderFindings | undefined): string | undefined {
+export function refusalOf(
+  node: string,
+  isDue: boolean,
+  findings: LeaderFindings | undefined,
+): string | undefined {
   const { refusals = [], moreRefusals = 0 } = findings ?? {};
   const [first] = refusals;
-  const likeFirst = first && moreRefusals > 0 ? `most likely as on ${first[0]}: ${first[1]}` : undefined;
+  const likeFirst =
+    first && isDue && moreRefusals > 0 ? `most likely as on ${first[0]}: ${first[1]}` : undefined;
   return refusals.find(([name]) => name === node)?.[1] ?? likeFirst;
 }

@@ -126,7 +126,7 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
     cluster: {
       ...observe(lists, policies, settings, now),
       knownGates: readKnownGates(lease),
-      writeRefusal: (node) => refusalOf(node, leader),
+      writeRefusal: (node, isDue) => refusalOf(node, isDue, leader),
     },
     nodes,
     now,

@@ -55,7 +55,7 @@ export function observe(lists: Lists, policies: PolicySet, settings: Settings, n
     nodeFeatures: byNode(lists.nodeFeatures),
     podRefusal: ({ uid }) => refusals.get(uid),
     knownGates: [],
-    unreadySince: () => undefined,
+    agentMemory: () => undefined,
     writeRefusal: () => undefined,
   };
 }

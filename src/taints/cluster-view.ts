@@ -89,6 +89,12 @@ export interface Settings {
   budgetRestMs: number;
 }
 
+/** What the present leader has seen of one gate's agents on one node. */
+export interface AgentMemory {
+  wasReady: boolean;
+  unreadySince?: number;
+}
+
 export const DEFAULT_SETTINGS: Settings = {
   enableTaints: false,
   maxRemediations: '10%',
@@ -109,6 +115,5 @@ export interface ClusterView {
   agentPods(daemonSet: DaemonSetView, node: string): readonly AgentPod[] | undefined;
   boundPods(matcher: PodMatcher, node: string): readonly BoundPod[] | undefined;
   nodeFeatures(node: string): readonly NodeFeature[] | undefined;
-  /** When the leader first found an open node without a gate's agents. A missing pod leaves no other trace. */
-  unreadySince(gate: string, node: string): number | undefined;
+  agentMemory(gate: string, node: string): AgentMemory | undefined;
 }

@@ -24,6 +24,12 @@ export type Gap = { gate: Gate; agents: Agent[] } & (
   | { state: 'excluded' }
 );
 
+/** Whether a gate's agents are Ready on a node that is open or opening. Undefined when that cannot be told now. */
+export interface Coverage {
+  policy: string;
+  isReady: boolean | undefined;
+}
+
 /** The NodeTaintRules that put a taint on a node. */
 export function rulesBehind(node: NodeView, taint: Taint): string[] {
   return (entryFor(node, taint)?.owners ?? []).map(({ policy }) => policy).filter(isRuleBudget);
@@ -54,19 +60,21 @@ function gapOf(
   if (agents.length === 0) return undefined;
   if (known === 'timeout' || known === 'hand') return uncovered(known);
   if (agents.some((agent) => isKeptOffByRule(agent, node, cluster))) return uncovered('rule');
-  if (agents.every(({ excluded }) => excluded?.length)) return { gate, agents, state: 'excluded' };
-  // A gate that has no agent anywhere and closes no node itself is not in use.
   const { spec } = gate;
-  if (!spec.taintNewNodes && absentAgents(gate, cluster).length === spec.agents.length) return undefined;
-  if (known) return uncovered('unready');
+  const memory = cluster.agentMemory(gate.id, node.name);
+  const wasReady = known === 'lost' || !!memory?.wasReady;
+  if (!wasReady && agents.every(({ excluded }) => excluded?.length))
+    return { gate, agents, state: 'excluded' };
+  // A gate that has no agent anywhere and closes no node itself is not in use.
+  if (!wasReady && !spec.taintNewNodes && absentAgents(gate, cluster).length === spec.agents.length)
+    return undefined;
+  const cause = wasReady ? 'lost' : 'unready';
+  if (known) return uncovered(cause);
   // Behind another gate, the node takes no workloads yet.
   if (node.taints.some(({ key }) => cluster.policies.gatesByKey.has(key))) return undefined;
-  const since = Math.min(
-    cluster.unreadySince(gate.id, node.name) ?? now,
-    ...agents.map(({ pod }) => pod?.unreadySince ?? now),
-  );
+  const since = Math.min(memory?.unreadySince ?? now, ...agents.map(({ pod }) => pod?.unreadySince ?? now));
   const countsAt = Math.max(since, node.createdAt) + durationMs(spec.readinessTimeout);
-  return countsAt <= now ? uncovered('unready') : { gate, agents, state: 'passing', countsAt };
+  return countsAt <= now ? uncovered(cause) : { gate, agents, state: 'passing', countsAt };
 }
 
 /** `gaps` describe the node as it was given, and `uncovered` is for its record as the plan leaves it. */
@@ -76,7 +84,12 @@ export function planCoverage(
   cluster: ClusterView,
   now: number,
 ) {
-  const result = { gaps: new Array<Gap>(), uncovered: new Array<Uncovered>(), changes: new Array<Change>() };
+  const result = {
+    gaps: new Array<Gap>(),
+    uncovered: new Array<Uncovered>(),
+    changes: new Array<Change>(),
+    coverage: new Array<Coverage>(),
+  };
   const isInRemediation = node.taints.some(({ key }) => key === REMEDIATION_TAINT);
   for (const gate of cluster.policies.gates) {
     const { id: policy, spec } = gate;
@@ -84,6 +97,7 @@ export function planCoverage(
     const outcome = outcomes.find((each) => each.gate === gate);
     if (outcome?.opens && unready(outcome.agents).length > 0)
       result.uncovered.push({ policy, cause: 'timeout' });
+    if (outcome?.opens && outcome.isReady) result.coverage.push({ policy, isReady: true });
     if (node.taints.some(({ key }) => key === spec.taint.key)) continue;
 
     const lifted = liftedByHand(gate, node);
@@ -92,6 +106,8 @@ export function planCoverage(
     const agents = isInRemediation ? undefined : agentsOn(node, gate, cluster);
     const gap = agents && gapOf(gate, unready(agents), known, { node, cluster, now });
     if (gap) result.gaps.push(gap);
+    const isTiming = gap && gap.state !== 'excluded' ? false : undefined;
+    result.coverage.push({ policy, isReady: agents && unready(agents).length === 0 ? true : isTiming });
     const judged = gap?.state === 'uncovered' ? gap.cause : undefined;
     const cause = agents ? judged : known;
     if (cause) result.uncovered.push({ policy, cause });

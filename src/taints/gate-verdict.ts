@@ -116,7 +116,7 @@ export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdi
 
   const started = before?.started && isoTime(notAfterNow(before.started));
   // A taint that came while nobody led has had nobody to repair its agents, so its clocks start only now.
-  const startsNow = before ? before.held : closedAt < now;
+  const startsNow = before ? before.held : closedAt < now && !owner.external;
   const clocks =
     startsNow || earlierTaintIn(node.taints, gate) ? { started: isoTime(now) } : { ...before, started };
   const running = { ...base, owner: { ...clocks, ...owner } };

@@ -2,7 +2,7 @@
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
 import { isRuleBudget, slotsIn } from './budgets.ts';
-import { planCoverage, type Gap } from './coverage.ts';
+import { planCoverage, type Coverage, type Gap } from './coverage.ts';
 import { planGates, type GateOutcome } from './gates.ts';
 import { Ledger } from './ledger.ts';
 import type { Change, Standing } from './outcomes.ts';
@@ -23,6 +23,7 @@ export interface Plan {
   standings: Standing[];
   gates: GateOutcome[];
   gaps: Gap[];
+  coverage: Coverage[];
   /** The budgets in which the change takes a slot. */
   slotsTaken: string[];
   /** The policies that owned a taint here and no longer do. */
@@ -93,6 +94,7 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
     recheckAt: Math.min(...moments),
     standings: [...gates.standings, ...desired.flatMap((each) => each.standings)],
     gaps: coverage.gaps,
+    coverage: coverage.coverage,
     gates: gates.outcomes,
     slotsTaken: slots.filter((slot) => !slotsBefore.includes(slot)),
     formerOwners: policiesIn(node.record).filter((policy) => !owners.includes(policy)),

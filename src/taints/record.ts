@@ -41,8 +41,8 @@ export type Entry = z.infer<typeof entrySchema>;
 
 const uncoveredSchema = z.object({
   policy: z.string(),
-  /** The gate opened without its agents by a timeout or by hand, a rule's taint keeps one off, or one stays unready. */
-  cause: z.enum(['timeout', 'hand', 'rule', 'unready']),
+  /** The gate opened without its agents by a timeout or by hand, a rule's taint keeps one off, or one stays unready or is lost. */
+  cause: z.enum(['timeout', 'hand', 'rule', 'unready', 'lost']),
 });
 export type Uncovered = z.infer<typeof uncoveredSchema>;
 

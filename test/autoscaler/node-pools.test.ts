@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { poolMayHave, selectorConstraints, trimNodePool } from '../../src/autoscaler/node-pools.ts';
+import { possibleLabels, requirementsIn, trimNodePool } from '../../src/autoscaler/node-pools.ts';
+import { whyNotSelected } from '../../src/scheduling/affinity.ts';
 import { requirement } from '../builders.ts';
 
 const CPU = 'karpenter.k8s.aws/instance-cpu';
@@ -11,7 +12,11 @@ const requirements = [
 ];
 const template = { metadata: { labels: { team: 'a' } }, spec: { requirements } };
 const pool = trimNodePool({ metadata: { name: 'p' }, spec: { template } });
-const having = (...matchExpressions) => selectorConstraints({ matchExpressions });
+const having = (...matchExpressions) => ({ terms: [{ matchExpressions }] });
+const poolMayHave = (of, ...constraints) =>
+  possibleLabels(of, constraints.flatMap(requirementsIn)).some((labels) =>
+    constraints.every((each) => !whyNotSelected(each, { name: 'n', labels })),
+  );
 
 test.each([
   ['size', 'In', ['m'], true],

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { rememberGates, removedGatesOn } from '../../src/diagnosis/removed-gates.ts';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { gate, gateTaint, remediation, rule } from '../builders.ts';
 import { newScene } from './scene.ts';
@@ -20,9 +21,38 @@ test('an agent that is unready for less than readinessTimeout, as in a rollout, 
 });
 
 test('an agent with no pod at all is timed from when the leader missed it', () => {
-  const scene = open().settle(3600);
-  const stateAfter = (ms) => scene.plan('n', { unreadySince: () => scene.now - ms }).gaps[0].state;
-  expect([stateAfter(599_000), stateAfter(600_000)]).toEqual(['passing', 'uncovered']);
+  const scene = open();
+  expect([scene.settle(599).states(), scene.settle(1).states()]).toEqual([[], ['uncovered']]);
+});
+
+test.each([
+  ['is deleted', (scene) => (scene.daemonSets = [])],
+  [
+    'gets a mistyped selector',
+    (scene) => (scene.daemonSets[0].spec.template.spec.nodeSelector = { os: 'linxu' }),
+  ],
+  [
+    'is evicted by a later taint',
+    (scene) => (scene.nodes.n.spec.taints = [{ key: 'x', effect: 'NoExecute' }]),
+  ],
+])('a node that had its agent is uncovered when the DaemonSet %s', (_, lose) => {
+  const scene = open({}, [gateTaint('a')]);
+  scene.startPod('a', 'n', true);
+  lose(scene.settle());
+  scene.pods = [];
+  expect([scene.settle().states(), scene.settle(600).states()]).toEqual([[], ['uncovered']]);
+  expect(scene.plan('n', { agentMemory: () => undefined }).gaps).toMatchObject([{ state: 'uncovered' }]);
+});
+
+test("a deleted External gate's taint is stranded once its agent has gone too", () => {
+  const scene = open({ removal: 'External' }, [gateTaint('a')]);
+  const knownGates = rememberGates([], scene.view().policies);
+  const found = () =>
+    removedGatesOn(scene.settle().snapshot().nodes[0]!, [gateTaint('a')], { ...scene.view(), knownGates });
+  scene.policies = [];
+  expect(found()).toEqual([]);
+  scene.daemonSets = [];
+  expect(found()).toMatchObject([{ type: 'gate-removed', fate: 'deleted' }]);
 });
 
 test('a node that a timeout opened counts at once, and again after readinessTimeout if its record is lost', () => {

@@ -8,6 +8,7 @@ import { observe } from '../../src/state/snapshot.ts';
 import { compileStored, toStoredPolicy } from '../../src/state/stored-policy.ts';
 import { trimNode, trimNodeFeature } from '../../src/state/trim-node.ts';
 import { trimDaemonSet } from '../../src/state/trim-workload.ts';
+import { AgentHistory } from '../../src/taints/agent-history.ts';
 import { planNode } from '../../src/taints/plan.ts';
 import { daemonSet, pod, taint } from '../builders.ts';
 
@@ -22,6 +23,7 @@ export function newScene(...policies) {
     creationTimestamp: iso(scene.now),
     ...extra,
   });
+  const history = new AgentHistory();
   const scene = {
     now: START,
     policies,
@@ -81,7 +83,11 @@ export function newScene(...policies) {
         namespaceLabels: () => ({}),
       };
       const view = observe(lists, compileStored(lists.policies, scene.settings), scene.settings, scene.now);
-      return { ...view, writeRefusal: (name) => scene.writeRefusals[name] };
+      return {
+        ...view,
+        writeRefusal: (name, isDue) => (isDue ? scene.writeRefusals[name] : undefined),
+        agentMemory: (gate, node) => history.of(gate, node),
+      };
     },
     snapshot: () => ({
       cluster: scene.view(),
@@ -107,6 +113,7 @@ export function newScene(...policies) {
         const before = scene.writes;
         for (const name in scene.nodes) {
           const plan = scene.plan(name);
+          history.observe(name, plan, scene.now);
           if (plan.isChange && !scene.writeRefusals[name]) scene.write(name, plan);
         }
         if (scene.writes === before) return scene;

@@ -9,7 +9,7 @@ import { WorkQueue } from '../../kube/work-queue.ts';
 import { splitPolicyId } from '../../policy/kinds.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
-import type { Gap } from '../../taints/coverage.ts';
+import { AgentHistory } from '../../taints/agent-history.ts';
 import { type Plan } from '../../taints/plan.ts';
 import { reportFailure, type LeaderContext } from '../context.ts';
 import { Refusals } from './refusals.ts';
@@ -35,8 +35,7 @@ export class NodeLoop extends EventEmitter<Events> {
   readonly refusals = new Refusals();
   readonly queue: WorkQueue;
   readonly #unplanned = new Set<string>();
-  /** By node and gate. */
-  readonly #unreadySince = new Map<string, Map<string, number>>();
+  readonly #history = new AgentHistory();
   readonly #lookups = new Map<string, Promise<boolean>>();
 
   constructor(
@@ -76,8 +75,8 @@ export class NodeLoop extends EventEmitter<Events> {
     return {
       ...this.cache.view(),
       knownGates: this.context.publisher.knownGates,
-      unreadySince: (gate, node) => this.#unreadySince.get(node)?.get(gate),
-      writeRefusal: (node) => this.refusals.causes.get(node),
+      agentMemory: (gate, node) => this.#history.of(gate, node),
+      writeRefusal: (node, isDue) => (isDue ? this.refusals.causes.get(node) : undefined),
     };
   }
 
@@ -94,9 +93,9 @@ export class NodeLoop extends EventEmitter<Events> {
         plan = this.#plan(name);
       }
       const node = cache.node(name);
-      if (!node || !plan?.isChange) return void this.refusals.clear(name);
+      if (!node || !plan?.isChange) return this.refusals.clear(name);
       if (await writePlan(context, cache, { node, plan, cluster: this.view() }))
-        return void this.refusals.clear(name);
+        return this.refusals.clear(name);
       const fresh = await unlessMissing(context.client.get<RawNode>(paths.nodes({ name })));
       if (!fresh) return;
       cache.nodes.offer(fresh);
@@ -115,19 +114,12 @@ export class NodeLoop extends EventEmitter<Events> {
     if (isNews && finding) tell(context, node, eventOf(finding));
   }
 
-  #noteGaps(name: string, gaps: readonly Gap[], now: number): void {
-    const before = this.#unreadySince.get(name);
-    const passing = gaps.filter(({ state }) => state !== 'excluded').map(({ gate }) => gate.id);
-    if (passing.length === 0) this.#unreadySince.delete(name);
-    else this.#unreadySince.set(name, new Map(passing.map((gate) => [gate, before?.get(gate) ?? now])));
-  }
-
   #plan(name: string): Plan | undefined {
     const now = this.context.now();
     const node = this.cache.node(name);
     const { plan, states = [], recheckAt = Infinity } = node ? diagnoseNode(node, this.view(), now) : {};
     this.context.metrics.nodePlans.inc();
-    this.#noteGaps(name, plan?.gaps ?? [], now);
+    this.#history.observe(name, plan, now);
     if (recheckAt < Infinity) this.queue.addAfter(name, recheckAt - now);
     for (const policy of this.index.update(name, states)) this.emit('findings', policy);
     if (this.#unplanned.delete(name) && this.#unplanned.size === 0) this.emit('current');

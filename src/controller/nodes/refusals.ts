@@ -19,9 +19,8 @@ export class Refusals {
     return isNews;
   }
 
-  /** Returns whether one had been reported. */
-  clear(node: string): boolean {
+  clear(node: string): void {
     this.#failures.delete(node);
-    return this.causes.delete(node);
+    this.causes.delete(node);
   }
 }

@@ -16,6 +16,10 @@ function letOn({ daemonSet: { namespace, name }, obstacle }: KeptOff): string[] 
   return [`${edit}  # if it should run there, add:`, ...tolerationLines([tolerationFor(obstacle.taint)])];
 }
 
+function letOnFirst([first]: readonly KeptOff[]): string[] {
+  return first ? letOn(first) : ['# Install the agent.'];
+}
+
 function leaveOut(policy: string): string {
   return `${onPolicy('edit', policy)}  # if such nodes need no agent, leave them out of its nodeSelector`;
 }
@@ -24,6 +28,7 @@ const UNCOVERED = {
   timeout: 'opened by a timeout',
   hand: 'was opened by hand',
   rule: 'is open',
+  lost: 'has been open for longer than readinessTimeout',
   unready: 'has been open for longer than readinessTimeout',
 };
 
@@ -78,7 +83,7 @@ export const NODES: Table<NodeFinding> = {
       ...(heldBack.length > 0
         ? [`${onPolicy('edit', policy)}  # if one of those sets the missing label, add it to tolerate`]
         : []),
-      ...(excluded[0] ? letOn(excluded[0]) : ['# Install the agent.']),
+      ...letOnFirst(excluded),
       leaveOut(policy),
     ],
   },
@@ -129,11 +134,11 @@ export const NODES: Table<NodeFinding> = {
     check: 'coverage',
     message: ({ node, policy, cause, lacks }) =>
       `Node ${node} ${UNCOVERED[cause]} without the agents of ${policy}: ${lacks.join('; ')}.`,
-    fix({ node, policy, rules, hasAgent }) {
+    fix({ node, policy, rules, excluded }) {
       if (rules.length > 0)
         return rules.map((rule) => `${onPolicy('edit', rule)}  # add the agent to tolerate`);
       const cordon = `${kubectl('cordon', node)}  # keeps new workloads off until the agent is mended`;
-      return [explainNode(node), hasAgent ? cordon : leaveOut(policy)];
+      return excluded ? [...letOnFirst(excluded), leaveOut(policy)] : [explainNode(node), cordon];
     },
   },
   'record-unreadable': {
@@ -156,7 +161,7 @@ export const NODES: Table<NodeFinding> = {
     reason: 'NotCovered',
     check: 'coverage',
     message: ({ node, policy, lacks }) => `Node ${node} gets no agent of ${policy}: ${lacks.join('; ')}.`,
-    fix: ({ policy }) => [leaveOut(policy)],
+    fix: ({ policy, excluded }) => [...letOnFirst(excluded), leaveOut(policy)],
   },
   'over-budget': {
     ...HELD_BACK,

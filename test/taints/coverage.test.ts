@@ -14,7 +14,7 @@ function open(spec = {}, taints: any[] = [], ...others) {
 test('an agent that is unready for less than readinessTimeout, as in a rollout, is no finding and no write', () => {
   const scene = open();
   scene.startPod('a', 'n');
-  expect([scene.settle(600).states(), scene.writes]).toEqual([[], 0]);
+  expect([scene.settle(599).states(), scene.writes]).toEqual([[], 0]);
   expect([scene.settle(1).states(), scene.reasons()]).toEqual([['uncovered'], ['Uncovered']]);
   scene.startPod('a', 'n', true);
   expect([scene.settle().states(), scene.record()]).toEqual([[], undefined]);

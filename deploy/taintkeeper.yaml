@@ -229,16 +229,28 @@ spec:
         app.kubernetes.io/name: taintkeeper
         app.kubernetes.io/version: 0.1.0
         taintkeeper.dev/ignore: "true"
+      annotations:
+        taintkeeper.dev/not-inherited: kubernetes.io/os
     spec:
       serviceAccountName: taintkeeper
       priorityClassName: taintkeeper
       # The Service's own link variable, TAINTKEEPER_PORT, would be read as a flag.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 30
+      nodeSelector:
+        kubernetes.io/os: linux
       tolerations:
         - effect: NoSchedule
           key: agent.datadoghq.com/not-ready
           operator: Exists
+        - effect: NoExecute
+          key: node.kubernetes.io/not-ready
+          operator: Exists
+          tolerationSeconds: 10
+        - effect: NoExecute
+          key: node.kubernetes.io/unreachable
+          operator: Exists
+          tolerationSeconds: 10
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

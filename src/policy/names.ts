@@ -6,6 +6,8 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 export const IGNORE_LABEL = `${GROUP}/ignore`;
 export const INHERIT_LABEL = `${GROUP}/inherit`;
 export const INHERITED_ANNOTATION = `${GROUP}/inherited`;
+/** On a source pod: the keys of its nodeSelector, separated by commas, that are for its own sake. */
+export const NOT_INHERITED_ANNOTATION = `${GROUP}/not-inherited`;
 export const RECORD_ANNOTATION = `${GROUP}/taints`;
 export const REMEDIATION_TAINT = `${GROUP}/remediation`;
 export const REMEDIATION_FINALIZER = `${GROUP}/remediation`;

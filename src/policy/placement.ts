@@ -4,13 +4,16 @@ import { isEmptyTerm, requiredTerms } from '../scheduling/affinity.ts';
 import {
   compareText,
   daemonSetOwner,
+  own,
   termSchema,
   tolerationSchema,
+  type Labels,
   type Pod,
   type Toleration,
 } from '../scheduling/objects.ts';
 import { daemonSetTolerations, isApiServerDefault } from '../scheduling/tolerations.ts';
 import type { PodMatcher } from './fields.ts';
+import { NOT_INHERITED_ANNOTATION } from './names.ts';
 import type { PlacementPolicySpec } from './placement-policy.ts';
 
 export const placementSchema = z.object({
@@ -30,7 +33,15 @@ export function namespaceOf(pod: Pod): string {
   return pod.metadata?.namespace || 'default';
 }
 
-/** Leaves out what the API server and the DaemonSet controller added to the pod. */
+function offeredSelector({ metadata, spec }: Pod): Labels | undefined {
+  const withheld = own(metadata?.annotations, NOT_INHERITED_ANNOTATION);
+  if (typeof withheld !== 'string') return spec.nodeSelector ?? undefined;
+  const keys = new Set(withheld.split(',').map((key) => key.trim()));
+  const offered = Object.entries(spec.nodeSelector ?? {}).filter(([key]) => !keys.has(key));
+  return offered.length > 0 ? Object.fromEntries(offered) : undefined;
+}
+
+/** Leaves out what the pod withholds, and what the API server and the DaemonSet controller added to it. */
 export function sourceFrom(pod: Pod): Source {
   const { spec } = pod;
   const isDaemon = daemonSetOwner(pod.metadata) !== undefined;
@@ -43,12 +54,19 @@ export function sourceFrom(pod: Pod): Source {
   return {
     pod: `${namespaceOf(pod)}/${pod.metadata?.name ?? ''}`,
     placement: {
-      nodeSelector: spec.nodeSelector ?? undefined,
+      nodeSelector: offeredSelector(pod),
       tolerations: spec.tolerations?.filter((each) => !isAutomatic(each)),
       // The DaemonSet controller replaces the affinity with its node's name.
       nodeAffinity: isDaemon ? undefined : requiredTerms(spec)?.filter((term) => !isEmptyTerm(term)),
     },
   };
+}
+
+/** How soon a pod leaves a lost node is its own affair, and the API server derives `memory-pressure` from its QoS class. */
+function isPodsOwn({ key, tolerationSeconds }: Toleration): boolean {
+  if (key === 'node.kubernetes.io/memory-pressure') return true;
+  const isLostNode = key === 'node.kubernetes.io/not-ready' || key === 'node.kubernetes.io/unreachable';
+  return isLostNode && typeof tolerationSeconds === 'number';
 }
 
 /** The parts that a policy hands on. A toleration with no key would pass every gate and cordon, so it never is. */
@@ -57,7 +75,7 @@ export function inheritable(
   { inherit }: PlacementPolicySpec,
   guardedKeys: ReadonlySet<string>,
 ): Placement {
-  const safe = tolerations?.filter(({ key }) => key && !guardedKeys.has(key));
+  const safe = tolerations?.filter((each) => each.key && !guardedKeys.has(each.key) && !isPodsOwn(each));
   return {
     nodeSelector: inherit.includes('nodeSelector') ? nodeSelector : undefined,
     tolerations: inherit.includes('tolerations') && safe?.length ? safe : undefined,

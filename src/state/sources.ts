@@ -3,6 +3,7 @@ import { named, paths } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { matches } from '../policy/matcher.ts';
+import { NOT_INHERITED_ANNOTATION } from '../policy/names.ts';
 import {
   namespaceOf,
   pickSourcePod,
@@ -19,7 +20,8 @@ import type { RawPod } from './trim-workload.ts';
 
 function trimPod(raw: RawPod): Pod {
   const { metadata, spec } = podSchema.parse(raw);
-  return { metadata: { ...metadata, annotations: undefined }, spec };
+  const annotations = { [NOT_INHERITED_ANNOTATION]: metadata?.annotations?.[NOT_INHERITED_ANNOTATION] };
+  return { metadata: { ...metadata, annotations }, spec };
 }
 
 /** The placement that a policy's status holds, unless the policy has named another source since. */

@@ -4,6 +4,7 @@ import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
 import { paths } from '../../src/kube/paths.ts';
 import { defaultPolicies } from '../../src/policy/defaults.ts';
 import { parsePolicy } from '../../src/policy/parse.ts';
+import { inheritable, sourceFrom } from '../../src/policy/placement.ts';
 import { gate } from '../builders.ts';
 import { CHART, NAMESPACE, startCluster } from '../harness/cluster.ts';
 
@@ -29,6 +30,22 @@ test('the pod is admitted under `restricted`, and tolerates every gate among the
   expect(spec.tolerations.map(({ key }) => key)).toEqual(
     expect.arrayContaining(['agent.datadoghq.com/not-ready', 'example.com/mine']),
   );
+});
+
+test('the pod keeps to Linux and leaves a lost node in 10 s, and hands on only what the values say', async () => {
+  const podOf = async (values) => ofKind(await render(values), 'Deployment').spec.template;
+  const seconds = ({ spec }) => spec.tolerations.flatMap((each) => each.tolerationSeconds ?? []);
+  const linux = { 'kubernetes.io/os': 'linux' };
+  const pod = await cluster.ownPod();
+  expect([pod.spec.nodeSelector, seconds(pod)]).toEqual([linux, [10, 10]]);
+  const spec: any = { inherit: ['nodeSelector', 'tolerations'] };
+  const gates = new Set(['agent.datadoghq.com/not-ready', 'example.com/mine']);
+  expect(inheritable(sourceFrom(pod).placement, spec, gates)).toEqual({});
+
+  const patient = { key: 'node.kubernetes.io/unreachable', operator: 'Exists', tolerationSeconds: 60 };
+  const chosen = await podOf({ nodeSelector: linux, tolerations: [{ ...patient, effect: 'NoExecute' }] });
+  expect(seconds(chosen)).toEqual([60, 10]);
+  expect(inheritable(sourceFrom(chosen).placement, spec, gates)).toEqual({ nodeSelector: linux });
 });
 
 test('the service account cannot read other Secrets or edit other registrations', async () => {

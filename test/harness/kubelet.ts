@@ -7,7 +7,7 @@ export function nodeManifest(name, { labels = {}, taints = [], status = {} }: an
   return {
     apiVersion: 'v1',
     kind: 'Node',
-    metadata: { name, labels: { 'kubernetes.io/hostname': name, ...labels } },
+    metadata: { name, labels: { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', ...labels } },
     spec: { taints },
     status: {
       capacity: resources,

@@ -42,5 +42,17 @@ PlacementPolicy/operator:
 {{- $tolerations = append $tolerations $toleration -}}
 {{- end -}}
 {{- end -}}
+{{- /* Kubernetes' own 300 s would keep new nodes shut that long after the replicas' nodes are lost. */ -}}
+{{- range $key := list "node.kubernetes.io/not-ready" "node.kubernetes.io/unreachable" -}}
+{{- $isSet := false -}}
+{{- range $.Values.tolerations -}}
+{{- if and (eq (.key | default $key) $key) (eq (.effect | default "NoExecute") "NoExecute") -}}
+{{- $isSet = true -}}
+{{- end -}}
+{{- end -}}
+{{- if not $isSet -}}
+{{- $tolerations = append $tolerations (dict "key" $key "operator" "Exists" "effect" "NoExecute" "tolerationSeconds" 10) -}}
+{{- end -}}
+{{- end -}}
 {{- toYaml (uniq $tolerations) -}}
 {{- end -}}

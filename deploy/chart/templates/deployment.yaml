@@ -1,6 +1,12 @@
 {{- $name := include "taintkeeper.name" . }}
 {{- $secret := include "taintkeeper.mountedSecret" . }}
 {{- $clientCa := .Values.tls.clientCaConfigMap }}
+{{- $nodeSelector := deepCopy (.Values.nodeSelector | default dict) }}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- if not (hasKey $nodeSelector "kubernetes.io/os") }}
+{{- $_ := set $nodeSelector "kubernetes.io/os" "linux" }}
+{{- $_ := set $annotations "taintkeeper.dev/not-inherited" "kubernetes.io/os" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -20,7 +26,7 @@ spec:
       labels:
         {{- $own := dict "taintkeeper.dev/ignore" "true" }}
         {{- merge $own (include "taintkeeper.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -34,7 +40,9 @@ spec:
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "affinity" }}
+      nodeSelector:
+        {{- toYaml $nodeSelector | nindent 8 }}
+      {{- range $field := list "imagePullSecrets" "affinity" }}
       {{- with get $.Values $field }}
       {{ $field }}:
         {{- toYaml . | nindent 8 }}

@@ -2,13 +2,14 @@
 // open a connection each and drop fields that they do not know.
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { isIPv6 } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { checkServerIdentity } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { valueAt } from '../scheduling/objects.ts';
 import { ApiError, messageOf } from './errors.ts';
+import { checkIdentity } from './server-identity.ts';
 
 /** Loading credentials reads files, so the answer is kept for a moment. */
 const CREDENTIALS_TTL_MS = 5000;
@@ -155,10 +156,12 @@ export class Connection {
       this.#dropIdleSockets();
       this.#pool = { agent: Object.assign(options.agent, { keepAlive: true }), identity };
     }
+    const name = options.servername || (urlToHttpOptions(this.server).hostname ?? '');
+    if (isIPv6(name) && options.agent instanceof https.Agent)
+      options.agent.options.checkServerIdentity = (_, certificate) => checkIdentity(name, certificate);
     // The SOCKS agent takes its TLS options from the request, and would check an IP address as "localhost".
     if (this.config.getCurrentCluster()?.proxyUrl?.startsWith('socks')) {
-      const name = options.servername ?? urlToHttpOptions(this.server).hostname ?? '';
-      options.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
+      options.checkServerIdentity = (_, certificate) => checkIdentity(name, certificate);
     }
     return { ...options, agent: this.#pool?.agent ?? options.agent };
   }

@@ -427,6 +427,11 @@ spec:
   matchConditions:
     - name: user
       expression: "request.userInfo.username == 'system:serviceaccount:taintkeeper:taintkeeper'"
+  variables:
+    - name: annotations
+      expression: "size(dyn(object).metadata.?annotations.orValue({})) == 0 ? '' : ['%s'.format([dyn(object).metadata.?annotations.orValue({})])].map(whole, ['%s'.format([{'taintkeeper.dev/taints': dyn(object).metadata.?annotations.orValue({})[?'taintkeeper.dev/taints'].orValue('')}])].map(own, (', ' + whole.substring(1, size(whole) - 1)).replace(', ' + own.substring(1, size(own) - 1), ''))[0])[0]"
+    - name: oldAnnotations
+      expression: "size(dyn(oldObject).metadata.?annotations.orValue({})) == 0 ? '' : ['%s'.format([dyn(oldObject).metadata.?annotations.orValue({})])].map(whole, ['%s'.format([{'taintkeeper.dev/taints': dyn(oldObject).metadata.?annotations.orValue({})[?'taintkeeper.dev/taints'].orValue('')}])].map(own, (', ' + whole.substring(1, size(whole) - 1)).replace(', ' + own.substring(1, size(own) - 1), ''))[0])[0]"
   validations:
     - expression: "dyn(object).?metadata.orValue({}).all(k, k in [\"annotations\",\"managedFields\"] || (k in dyn(oldObject).?metadata.orValue({}) && dyn(object).?metadata.orValue({})[k] == dyn(oldObject).?metadata.orValue({})[k])) && dyn(oldObject).?metadata.orValue({}).all(k, k in [\"annotations\",\"managedFields\"] || k in dyn(object).?metadata.orValue({}))"
       message: "taintkeeper may change only a Node's taints and its own annotation"
@@ -434,7 +439,7 @@ spec:
     - expression: "dyn(object).?spec.orValue({}).all(k, k in [\"taints\"] || (k in dyn(oldObject).?spec.orValue({}) && dyn(object).?spec.orValue({})[k] == dyn(oldObject).?spec.orValue({})[k])) && dyn(oldObject).?spec.orValue({}).all(k, k in [\"taints\"] || k in dyn(object).?spec.orValue({}))"
       message: "taintkeeper may change only a Node's taints and its own annotation"
       reason: Forbidden
-    - expression: "dyn(object).metadata.?annotations.orValue({}).all(k, k in [\"taintkeeper.dev/taints\"] || (k in dyn(oldObject).metadata.?annotations.orValue({}) && dyn(object).metadata.?annotations.orValue({})[k] == dyn(oldObject).metadata.?annotations.orValue({})[k])) && dyn(oldObject).metadata.?annotations.orValue({}).all(k, k in [\"taintkeeper.dev/taints\"] || k in dyn(object).metadata.?annotations.orValue({}))"
+    - expression: "variables.annotations == variables.oldAnnotations"
       message: "taintkeeper may change only a Node's taints and its own annotation"
       reason: Forbidden
 ---
@@ -455,6 +460,11 @@ spec:
   matchConditions:
     - name: user
       expression: "request.userInfo.username == 'system:serviceaccount:taintkeeper:taintkeeper'"
+  variables:
+    - name: annotations
+      expression: "size(dyn(object).metadata.?annotations.orValue({})) == 0 ? '' : ['%s'.format([dyn(object).metadata.?annotations.orValue({})])].map(whole, ['%s'.format([{'deprecated.daemonset.template.generation': dyn(object).metadata.?annotations.orValue({})[?'deprecated.daemonset.template.generation'].orValue('')}])].map(own, (', ' + whole.substring(1, size(whole) - 1)).replace(', ' + own.substring(1, size(own) - 1), ''))[0])[0]"
+    - name: oldAnnotations
+      expression: "size(dyn(oldObject).metadata.?annotations.orValue({})) == 0 ? '' : ['%s'.format([dyn(oldObject).metadata.?annotations.orValue({})])].map(whole, ['%s'.format([{'deprecated.daemonset.template.generation': dyn(oldObject).metadata.?annotations.orValue({})[?'deprecated.daemonset.template.generation'].orValue('')}])].map(own, (', ' + whole.substring(1, size(whole) - 1)).replace(', ' + own.substring(1, size(own) - 1), ''))[0])[0]"
   validations:
     - expression: "dyn(object).?metadata.orValue({}).all(k, k in [\"annotations\",\"managedFields\",\"generation\"] || (k in dyn(oldObject).?metadata.orValue({}) && dyn(object).?metadata.orValue({})[k] == dyn(oldObject).?metadata.orValue({})[k])) && dyn(oldObject).?metadata.orValue({}).all(k, k in [\"annotations\",\"managedFields\",\"generation\"] || k in dyn(object).?metadata.orValue({}))"
       message: "taintkeeper may change only a DaemonSet's tolerations"
@@ -462,13 +472,13 @@ spec:
     - expression: "dyn(object).?spec.orValue({}).all(k, k in [\"template\"] || (k in dyn(oldObject).?spec.orValue({}) && dyn(object).?spec.orValue({})[k] == dyn(oldObject).?spec.orValue({})[k])) && dyn(oldObject).?spec.orValue({}).all(k, k in [\"template\"] || k in dyn(object).?spec.orValue({}))"
       message: "taintkeeper may change only a DaemonSet's tolerations"
       reason: Forbidden
-    - expression: "dyn(object).metadata.?annotations.orValue({}).all(k, k in [\"deprecated.daemonset.template.generation\"] || (k in dyn(oldObject).metadata.?annotations.orValue({}) && dyn(object).metadata.?annotations.orValue({})[k] == dyn(oldObject).metadata.?annotations.orValue({})[k])) && dyn(oldObject).metadata.?annotations.orValue({}).all(k, k in [\"deprecated.daemonset.template.generation\"] || k in dyn(object).metadata.?annotations.orValue({}))"
-      message: "taintkeeper may change only a DaemonSet's tolerations"
-      reason: Forbidden
     - expression: "dyn(object).spec.?template.orValue({}).all(k, k in [\"spec\"] || (k in dyn(oldObject).spec.?template.orValue({}) && dyn(object).spec.?template.orValue({})[k] == dyn(oldObject).spec.?template.orValue({})[k])) && dyn(oldObject).spec.?template.orValue({}).all(k, k in [\"spec\"] || k in dyn(object).spec.?template.orValue({}))"
       message: "taintkeeper may change only a DaemonSet's tolerations"
       reason: Forbidden
     - expression: "dyn(object).spec.template.?spec.orValue({}).all(k, k in [\"tolerations\"] || (k in dyn(oldObject).spec.template.?spec.orValue({}) && dyn(object).spec.template.?spec.orValue({})[k] == dyn(oldObject).spec.template.?spec.orValue({})[k])) && dyn(oldObject).spec.template.?spec.orValue({}).all(k, k in [\"tolerations\"] || k in dyn(object).spec.template.?spec.orValue({}))"
+      message: "taintkeeper may change only a DaemonSet's tolerations"
+      reason: Forbidden
+    - expression: "variables.annotations == variables.oldAnnotations"
       message: "taintkeeper may change only a DaemonSet's tolerations"
       reason: Forbidden
 ---
@@ -495,6 +505,34 @@ spec:
       reason: Forbidden
     - expression: "dyn(object).?spec.orValue({}).all(k, k in [] || (k in dyn(oldObject).?spec.orValue({}) && dyn(object).?spec.orValue({})[k] == dyn(oldObject).?spec.orValue({})[k])) && dyn(oldObject).?spec.orValue({}).all(k, k in [] || k in dyn(object).?spec.orValue({}))"
       message: "taintkeeper may change only a NodeRemediation's finalizers"
+      reason: Forbidden
+---
+# Source: taintkeeper/templates/fence.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: taintkeeper-webhook
+  labels:
+    app.kubernetes.io/name: taintkeeper
+    app.kubernetes.io/instance: "taintkeeper"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {"apiGroups":["admissionregistration.k8s.io"],"apiVersions":["*"],"operations":["UPDATE"],"resources":["mutatingwebhookconfigurations"]}
+  matchConditions:
+    - name: user
+      expression: "request.userInfo.username == 'system:serviceaccount:taintkeeper:taintkeeper'"
+  validations:
+    - expression: "dyn(object).?webhooks.orValue([]).map(entry, entry.name) == dyn(oldObject).?webhooks.orValue([]).map(old, old.name)"
+      message: "taintkeeper may change only its registration's caBundle"
+      reason: Forbidden
+    - expression: "dyn(oldObject).?webhooks.orValue([]).all(old, dyn(object).?webhooks.orValue([]).exists(entry, entry.name == old.name && entry.all(k, k in [\"clientConfig\"] || (k in old && entry[k] == old[k])) && old.all(k, k in [\"clientConfig\"] || k in entry) && entry.clientConfig.all(k, k in [\"caBundle\"] || (k in old.clientConfig && entry.clientConfig[k] == old.clientConfig[k])) && old.clientConfig.all(k, k in [\"caBundle\"] || k in entry.clientConfig)))"
+      message: "taintkeeper may change only its registration's caBundle"
+      reason: Forbidden
+    - expression: "dyn(object).?metadata.orValue({}).all(k, k in [\"managedFields\",\"generation\"] || (k in dyn(oldObject).?metadata.orValue({}) && dyn(object).?metadata.orValue({})[k] == dyn(oldObject).?metadata.orValue({})[k])) && dyn(oldObject).?metadata.orValue({}).all(k, k in [\"managedFields\",\"generation\"] || k in dyn(object).?metadata.orValue({}))"
+      message: "taintkeeper may change only its registration's caBundle"
       reason: Forbidden
 ---
 # Source: taintkeeper/templates/fence.yaml
@@ -559,6 +597,19 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: taintkeeper-remediations
+  validationActions: [Deny]
+---
+# Source: taintkeeper/templates/fence.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: taintkeeper-webhook
+  labels:
+    app.kubernetes.io/name: taintkeeper
+    app.kubernetes.io/instance: "taintkeeper"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: taintkeeper-webhook
   validationActions: [Deny]
 ---
 # Source: taintkeeper/templates/fence.yaml

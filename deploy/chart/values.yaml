@@ -30,6 +30,8 @@ webhook:
   timeoutSeconds: 3
   namespaceSelector: {}
   objectSelector: {}
+  nodes: true
+  annotations: {}
 
 tls:
   certManager:

@@ -94,6 +94,7 @@ export type PolicyFinding = { policy: string; dryRun?: true } & (
 export type InstallationFinding =
   | { type: 'not-registered' }
   | { type: 'no-namespace-selected'; registration: string }
+  | { type: 'nodes-not-admitted'; gate: string }
   | { type: 'webhook-unreached'; home: Named; cause: string }
   | { type: 'no-leader'; home: Named }
   | { type: 'crd-missing'; resource: string }

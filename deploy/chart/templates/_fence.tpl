@@ -1,12 +1,20 @@
-{{/* CEL: the map or object at `path` is unchanged, but for the keys in `except`. */}}
+{{/* CEL: the object `new` equals `old`, but for the keys in `except`. For objects of a few fields. */}}
 {{- define "taintkeeper.sameExcept" -}}
-{{- $new := printf "dyn(object)%s.orValue({})" .path -}}
-{{- $old := printf "dyn(oldObject)%s.orValue({})" .path -}}
 {{- $except := toJson .except -}}
-{{ $new }}.all(k, k in {{ $except }} || (k in {{ $old }} && {{ $new }}[k] == {{ $old }}[k])) && {{ $old }}.all(k, k in {{ $except }} || k in {{ $new }})
+{{ .new }}.all(k, k in {{ $except }} || (k in {{ .old }} && {{ .new }}[k] == {{ .old }}[k])) && {{ .old }}.all(k, k in {{ $except }} || k in {{ .new }})
 {{- end -}}
 
-{{/* A policy and its binding. `same` maps paths to the keys that may change there. */}}
+{{/*
+CEL: the annotations of `object` but for `key`, as text. The API server's cost accounting makes a loop over a map
+quadratic, whereas `format` sorts and quotes it in one call. The braces give way to a comma before every entry.
+*/}}
+{{- define "taintkeeper.otherAnnotations" -}}
+{{- $all := printf "dyn(%s).metadata.?annotations.orValue({})" .object -}}
+{{- $own := printf "'%%s'.format([{'%s': %s[?'%s'].orValue('')}])" .key $all .key -}}
+size({{ $all }}) == 0 ? '' : ['%s'.format([{{ $all }}])].map(whole, [{{ $own }}].map(own, (', ' + whole.substring(1, size(whole) - 1)).replace(', ' + own.substring(1, size(own) - 1), ''))[0])[0]
+{{- end -}}
+
+{{/* A policy and its binding. `same` maps paths to the keys that may change there, and `annotation` is the one that may. */}}
 {{- define "taintkeeper.fence" -}}
 {{- $name := printf "%s-%s" (include "taintkeeper.name" .root) .name }}
 ---
@@ -24,13 +32,22 @@ spec:
   matchConditions:
     - name: user
       expression: {{ .user | default (printf "request.userInfo.username == 'system:serviceaccount:%s:%s'" .root.Release.Namespace (include "taintkeeper.name" .root)) | quote }}
+  {{- $expressions := .expressions | default list }}
+  {{- range $path, $except := .same }}
+  {{- $new := printf "dyn(object)%s.orValue({})" $path }}
+  {{- $old := printf "dyn(oldObject)%s.orValue({})" $path }}
+  {{- $expressions = append $expressions (include "taintkeeper.sameExcept" (dict "new" $new "old" $old "except" $except)) }}
+  {{- end }}
+  {{- with .annotation }}
+  {{- $expressions = append $expressions "variables.annotations == variables.oldAnnotations" }}
+  variables:
+    - name: annotations
+      expression: {{ include "taintkeeper.otherAnnotations" (dict "object" "object" "key" .) | quote }}
+    - name: oldAnnotations
+      expression: {{ include "taintkeeper.otherAnnotations" (dict "object" "oldObject" "key" .) | quote }}
+  {{- end }}
   validations:
-    {{- range $path, $except := .same }}
-    - expression: {{ include "taintkeeper.sameExcept" (dict "path" $path "except" $except) | quote }}
-      message: {{ quote $.message }}
-      reason: Forbidden
-    {{- end }}
-    {{- range .expressions }}
+    {{- range $expressions }}
     - expression: {{ quote . }}
       message: {{ quote $.message }}
       reason: Forbidden

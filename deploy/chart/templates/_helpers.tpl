@@ -33,12 +33,17 @@ namespace: {{ .Release.Namespace | quote }}
 {{- .Values.metricsPort | default (ternary 9480 8080 .Values.hostNetwork) | int -}}
 {{- end -}}
 
+{{/* Empty only for `webhook.nodes: false`. Values reused from an older release lack the key. */}}
+{{- define "taintkeeper.admitsNodes" -}}
+{{- if ne (toString .Values.webhook.nodes) "false" }}true{{ end -}}
+{{- end -}}
+
 {{/* The Secret to mount, or nothing when taintkeeper makes its own certificates. */}}
 {{- define "taintkeeper.mountedSecret" -}}
 {{- if and .Values.tls.certManager.enabled .Values.tls.existingSecret -}}
 {{- fail "set either tls.certManager.enabled or tls.existingSecret, not both" -}}
-{{- else if and .Values.tls.caBundle (not .Values.tls.existingSecret) -}}
-{{- fail "tls.caBundle goes with tls.existingSecret; in the other modes the bundle is published for you" -}}
+{{- else if and .Values.tls.caBundle (not .Values.tls.existingSecret) (not (and .Values.tls.certManager.enabled .Values.tls.certManager.issuerRef)) -}}
+{{- fail "tls.caBundle goes with tls.existingSecret, or with cert-manager and your own issuerRef; in the other modes the bundle is published for you" -}}
 {{- else if .Values.tls.certManager.enabled -}}
 {{- include "taintkeeper.name" . }}-serving
 {{- else -}}

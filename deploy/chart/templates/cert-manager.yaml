@@ -15,6 +15,9 @@ spec:
   isCA: true
   commonName: {{ $name }}-ca
   secretName: {{ $name }}-ca
+  secretTemplate:
+    labels:
+      {{- include "taintkeeper.selector" . | nindent 6 }}
   duration: 43800h
   # With the same key, a renewed CA still verifies the certificates that are in use.
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Never}
@@ -32,6 +35,10 @@ metadata:
   {{- include "taintkeeper.metadata" . | nindent 2 }}
 spec:
   secretName: {{ include "taintkeeper.mountedSecret" . }}
+  # cert-manager leaves a Secret behind, and uninstalling finds it by these labels.
+  secretTemplate:
+    labels:
+      {{- include "taintkeeper.selector" . | nindent 6 }}
   dnsNames: [{{ $name }}.{{ .Release.Namespace }}.svc]
   privateKey: {algorithm: ECDSA, size: 256}
   issuerRef:

@@ -2,20 +2,22 @@
 {{- if .Values.fence.enabled }}
 {{- $record := "taintkeeper.dev/taints" }}
 
+{{- if include "taintkeeper.admitsNodes" . }}
 {{- include "taintkeeper.fence" (dict "root" . "name" "nodes"
   "rule" (fromYaml "{apiGroups: [''], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}")
   "message" "taintkeeper may change only a Node's taints and its own annotation"
+  "annotation" $record
   "same" (dict
     ".?metadata" (list "annotations" "managedFields")
-    ".metadata.?annotations" (list $record)
     ".?spec" (list "taints"))) }}
+{{- end }}
 
 {{- include "taintkeeper.fence" (dict "root" . "name" "daemonsets"
   "rule" (fromYaml "{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [daemonsets]}")
   "message" "taintkeeper may change only a DaemonSet's tolerations"
+  "annotation" "deprecated.daemonset.template.generation"
   "same" (dict
     ".?metadata" (list "annotations" "managedFields" "generation")
-    ".metadata.?annotations" (list "deprecated.daemonset.template.generation")
     ".?spec" (list "template")
     ".spec.?template" (list "spec")
     ".spec.template.?spec" (list "tolerations"))) }}
@@ -27,10 +29,26 @@
     ".?metadata" (list "finalizers" "managedFields")
     ".?spec" (list))) }}
 
+{{- /* Two rules: which entries there are, and what may change in one that was there. */}}
+{{- if not (include "taintkeeper.mountedSecret" .) }}
+{{- $entries := "dyn(object).?webhooks.orValue([])" }}
+{{- $oldEntries := "dyn(oldObject).?webhooks.orValue([])" }}
+{{- $sameEntry := include "taintkeeper.sameExcept" (dict "new" "entry" "old" "old" "except" (list "clientConfig")) }}
+{{- $sameAddress := include "taintkeeper.sameExcept" (dict "new" "entry.clientConfig" "old" "old.clientConfig" "except" (list "caBundle")) }}
+{{- include "taintkeeper.fence" (dict "root" . "name" "webhook"
+  "rule" (fromYaml "{apiGroups: [admissionregistration.k8s.io], apiVersions: ['*'], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}")
+  "message" "taintkeeper may change only its registration's caBundle"
+  "same" (dict ".?metadata" (list "managedFields" "generation"))
+  "expressions" (list
+    (printf "%s.map(entry, entry.name) == %s.map(old, old.name)" $entries $oldEntries)
+    (printf "%s.all(old, %s.exists(entry, entry.name == old.name && %s && %s))" $oldEntries $entries $sameEntry $sameAddress))) }}
+{{- end }}
+
 {{- /*
 A kubelet may write its own Node's annotations, and with a forged record it could have any taint removed.
 Its CREATE carries what the webhook added, so that one shape passes. Ignore, because nodes must always be able to join.
 */}}
+{{- if include "taintkeeper.admitsNodes" . }}
 {{- $owner := `\{"policy":"StartupGate/[^"]+"(,"held":true)?\},?` }}
 {{- $registered := printf `^\{"version":1,"taints":\[(\{"key":"[^"]+",("value":"[^"]+",)?"effect":"\w+","added":true,"owners":\[(%s)+\]\},?)+\]\}$` $owner }}
 {{- $new := printf "object.metadata.?annotations[?'%s']" $record }}
@@ -42,4 +60,5 @@ Its CREATE carries what the webhook added, so that one shape passes. Ignore, bec
   "expressions" (list
     (printf "request.operation != 'UPDATE' || %s == %s" $new $old)
     (printf "request.operation != 'CREATE' || !%s.hasValue() || %s.value().matches(r'%s')" $new $new $registered))) }}
+{{- end }}
 {{- end }}

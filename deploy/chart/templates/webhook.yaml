@@ -19,9 +19,13 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   {{- include "taintkeeper.clusterMetadata" . | nindent 2 }}
-  {{- if .Values.tls.certManager.enabled }}
+  {{- $annotations := deepCopy (.Values.webhook.annotations | default dict) }}
+  {{- if and .Values.tls.certManager.enabled (not .Values.tls.caBundle) }}
+  {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "taintkeeper.name" .)) }}
+  {{- end }}
+  {{- with $annotations }}
   annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "taintkeeper.name" . }}
+    {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
   - name: workloads.taintkeeper.dev
@@ -42,6 +46,7 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
       - {apiGroups: [apps], apiVersions: [v1], resources: [daemonsets], operations: [CREATE, UPDATE], scope: Namespaced}
+  {{- if include "taintkeeper.admitsNodes" . }}
   - name: nodes.taintkeeper.dev
     {{- include "taintkeeper.webhookCommon" . | nindent 4 }}
     # Never Fail: taintkeeper needs a node to run on.
@@ -51,3 +56,4 @@ webhooks:
         {{- list $notIgnored | toYaml | nindent 8 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [CREATE], scope: Cluster}
+  {{- end }}

@@ -15,7 +15,7 @@ import type { Registration } from '../../tls/in-cluster.ts';
 import { describeFailure, isMissingPermission } from '../errors.ts';
 import { readerFor, type ClusterFlags } from '../find-cluster.ts';
 import { say, sayFinding, sayJson } from '../terminal.ts';
-import { checkCertificates, probeWebhook } from './webhook.ts';
+import { checkCertificates, checkNodeAdmission, probeWebhook } from './webhook.ts';
 
 export interface DoctorFlags extends ClusterFlags {
   output: 'text' | 'json';
@@ -80,6 +80,7 @@ async function examine(flags: DoctorFlags, omissions: Omissions): Promise<Findin
     heldInStatus(policy, snapshot.policies.find(({ id }) => id === policy.id)?.status);
   return [
     ...((await omissions.attempt('webhook', probeWebhook(installation))) ?? []),
+    ...checkNodeAdmission(installation),
     ...((await omissions.attempt('certificates', checkCertificates(installation, true))) ??
       (await checkCertificates(installation, false))),
     ...checkUp(snapshot, {

@@ -5,7 +5,7 @@ import type { Finding } from '../../diagnosis/findings.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { paths, type KubeObject } from '../../kube/paths.ts';
-import { PROBE_LABEL } from '../../policy/names.ts';
+import { GROUP, PROBE_LABEL } from '../../policy/names.ts';
 import { own } from '../../scheduling/objects.ts';
 import { requirementsOf, selects } from '../../scheduling/selectors.ts';
 import type { ClusterSnapshot } from '../../state/read-snapshot.ts';
@@ -58,6 +58,13 @@ export async function probeWebhook(installation: Installation): Promise<Finding[
     if (hasStatus(error, 500) && error.message.includes(webhook.name)) return unreached(error.message);
     throw error;
   }
+}
+
+export function checkNodeAdmission({ registration, snapshot }: Installation): Finding[] {
+  if (!registration || registration.webhooks?.some(({ name }) => name === `nodes.${GROUP}`)) return [];
+  return snapshot.cluster.policies.gates
+    .filter(({ spec }) => spec.taintNewNodes)
+    .map(({ id }) => ({ type: 'nodes-not-admitted', gate: id }));
 }
 
 /** Without `readsSecret`, only the registration's bundle is judged. */

@@ -19,7 +19,19 @@ export const INSTALLATION: Table<InstallationFinding> = {
     ...WEBHOOK,
     reason: 'NoNamespaceSelected',
     message: () => "The webhook's namespaceSelector selects no namespace.",
-    fix: ({ registration }) => [kubectl('edit', 'mutatingwebhookconfiguration', registration)],
+    fix: ({ registration }) => [
+      kubectl('edit', 'mutatingwebhookconfiguration', registration),
+      "# Change the chart's webhook.namespaceSelector too, or Helm 4's next upgrade needs --force-conflicts.",
+    ],
+  },
+  'nodes-not-admitted': {
+    ...WEBHOOK,
+    reason: 'NodesNotAdmitted',
+    message: ({ gate }) =>
+      `${gate} sets taintNewNodes, which does nothing: the webhook is not registered for Nodes.`,
+    fix: () => [
+      "# Set the chart's webhook.nodes to true, or put the taint in the node pools and turn taintNewNodes off.",
+    ],
   },
   'webhook-unreached': {
     ...WEBHOOK,
@@ -53,6 +65,8 @@ export const INSTALLATION: Table<InstallationFinding> = {
     reason: 'WatchFailing',
     message: ({ resource, cause }) =>
       `The leader's watch of ${resource} keeps failing, so what it does and counts is out of date: ${cause}`,
-    fix: () => ["# Mend what that names. If a right is missing, a helm upgrade puts the chart's RBAC back."],
+    fix: () => [
+      "# Mend what that names. If a right is missing, a helm upgrade (in Helm 4, with --force-conflicts) puts the chart's RBAC back.",
+    ],
   },
 };

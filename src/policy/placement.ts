@@ -83,12 +83,20 @@ export function inheritable(
   };
 }
 
+export function canBeSource(pod: Pod): boolean {
+  return !!pod.spec.nodeName && !pod.metadata?.deletionTimestamp;
+}
+
+/** Oldest first. Only two versions of one pod are equal. */
+export function compareAge(a: Pod, b: Pod): number {
+  const by = (field: 'creationTimestamp' | 'name' | 'namespace'): number =>
+    compareText(a.metadata?.[field] ?? '', b.metadata?.[field] ?? '');
+  return by('creationTimestamp') || by('name') || -by('namespace');
+}
+
 /** Of several pods, the newest scheduled one that is not terminating. */
 export function pickSourcePod<P extends Pod>(pods: readonly P[]): P | undefined {
-  const order = ({ metadata }: Pod): string => `${metadata?.creationTimestamp ?? ''} ${metadata?.name ?? ''}`;
-  return pods
-    .filter((pod) => pod.spec.nodeName && !pod.metadata?.deletionTimestamp)
-    .toSorted((a, b) => compareText(order(b), order(a)))[0];
+  return pods.filter(canBeSource).toSorted(compareAge).at(-1);
 }
 
 /** Picks taintkeeper's own pod and its fellow replicas. */

@@ -5,7 +5,7 @@ import { MultiMap } from '../policy/multi-map.ts';
 export interface NodeWatchOptions<Raw, T> extends Omit<ReflectorOptions<Raw, T>, 'onChange'> {
   nodeOf(item: T): string;
   /** Called with the old version and with the new, but not for the first list. */
-  onChange(item: T): void;
+  onChange(item: T, isNew: boolean): void;
 }
 
 export interface NodeWatch<Raw extends KubeObject, T> {
@@ -26,7 +26,8 @@ export function watchByNode<Raw extends KubeObject, T>(
     onChange: (before, after) => {
       if (before) byNode.delete(options.nodeOf(before), before);
       if (after) byNode.add(options.nodeOf(after), after);
-      if (reflector.synced) for (const item of [before, after]) if (item) options.onChange(item);
+      if (reflector.synced)
+        for (const item of [before, after]) if (item) options.onChange(item, item === after);
     },
   });
   const controller = new AbortController();

@@ -7,7 +7,7 @@ import { watchByNode, type NodeWatch } from './node-watch.ts';
 export interface PodWatchOptions<Raw, T> {
   trim(raw: Raw, previous: T | undefined): T | undefined;
   nodeOf(pod: T): string;
-  onChange(pod: T, watch: string): void;
+  onChange(pod: T, watch: string, isNew: boolean): void;
   onSynced(watch: string): void;
 }
 
@@ -66,7 +66,7 @@ export class PodWatches<Raw extends KubeObject, T> {
       ...options,
       path: paths.pods({ namespace }),
       query: { labelSelector: formatSelector(podSelector), fieldSelector: UNFINISHED_PODS },
-      onChange: (pod) => options.onChange(pod, key),
+      onChange: (pod, isNew) => options.onChange(pod, key, isNew),
       onSynced: () => options.onSynced(key),
     });
   }

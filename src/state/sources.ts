@@ -5,8 +5,9 @@ import type { PodMatcher } from '../policy/fields.ts';
 import { matches } from '../policy/matcher.ts';
 import { NOT_INHERITED_ANNOTATION } from '../policy/names.ts';
 import {
+  canBeSource,
+  compareAge,
   namespaceOf,
-  pickSourcePod,
   placementSchema,
   replicasOf,
   sourceFrom,
@@ -34,6 +35,17 @@ export function heldInStatus(
   return placement && { pod: status.sourcePod, placement };
 }
 
+/** Where a pod is, or belongs, in a list that is oldest first. */
+function positionOf(pod: Pod, pods: readonly Pod[]): number {
+  let [low, high] = [0, pods.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (compareAge(pods[middle] ?? pod, pod) < 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 export interface SourceEvents {
   namespaceLabels(name: string): Labels | undefined;
   onChange(): void;
@@ -45,6 +57,8 @@ export class Sources {
   readonly #watches: PodWatches<RawPod, Pod>;
   /** By source key. An entry outlives its pod. */
   readonly #lastSeen = new Map<string, Source>();
+  /** By source key, oldest first, so that no event needs a look at the other pods. Absent while the cache is cold. */
+  readonly #candidates = new Map<string, Pod[]>();
   #matchers = new Map<string, PodMatcher>();
 
   constructor(
@@ -65,8 +79,8 @@ export class Sources {
     this.#watches = new PodWatches(context, {
       trim: trimPod,
       nodeOf: (pod) => pod.spec.nodeName ?? '',
-      onChange: (_, watch) => this.refresh(watch),
-      onSynced: (watch) => this.refresh(watch),
+      onChange: (pod, watch, isNew) => this.#seePod(pod, watch, isNew),
+      onSynced: (watch) => this.#rebuild((matcher) => this.#watches.keyOf(matcher) === watch),
     });
   }
 
@@ -90,7 +104,8 @@ export class Sources {
     for (const key of this.#lastSeen.keys())
       if (key !== OWN_POD && !this.#matchers.has(key)) this.#lastSeen.delete(key);
     this.#watches.follow([...this.#matchers.values()]);
-    this.refresh();
+    this.#candidates.clear();
+    this.#rebuild(() => true);
   }
 
   lastSeen({ sourceKey }: PlacementPolicy): Source | undefined {
@@ -98,27 +113,51 @@ export class Sources {
   }
 
   /** Whether the source pod is there now. Undefined while the cache is cold. */
-  isPresent({ spec: { source } }: PlacementPolicy): boolean | undefined {
-    return source ? this.#watches.all(source) && this.#pick(source) !== undefined : true;
+  isPresent({ sourceKey, spec }: PlacementPolicy): boolean | undefined {
+    const pods = this.#candidates.get(sourceKey);
+    return spec.source ? pods && pods.length > 0 : true;
   }
 
-  /** Looks again at the sources behind one watch, or at all. */
-  refresh(watch?: string): void {
+  /** Looks again at the sources that depend on namespaces' labels. */
+  refresh(): void {
+    this.#rebuild((matcher) => matcher.namespaceSelector !== undefined);
+  }
+
+  #rebuild(isAffected: (matcher: PodMatcher) => boolean): void {
     for (const [key, matcher] of this.#matchers) {
-      const pod =
-        watch === undefined || this.#watches.keyOf(matcher) === watch ? this.#pick(matcher) : undefined;
-      if (pod) this.#lastSeen.set(key, sourceFrom(pod));
+      const pods = isAffected(matcher) ? this.#watches.all(matcher) : undefined;
+      if (!pods) continue;
+      this.#candidates.set(key, pods.filter((pod) => this.#isCandidate(pod, matcher)).toSorted(compareAge));
+      this.#remember(key);
     }
     this.events.onChange();
   }
 
-  #pick(matcher: PodMatcher): Pod | undefined {
-    const isMatch = (pod: Pod): boolean => {
-      const namespace = namespaceOf(pod);
-      const namespaceLabels = this.events.namespaceLabels(namespace);
-      return matches(matcher, { namespace, labels: pod.metadata?.labels ?? {}, namespaceLabels });
-    };
-    return pickSourcePod(this.#watches.all(matcher)?.filter(isMatch) ?? []);
+  #seePod(pod: Pod, watch: string, isNew: boolean): void {
+    for (const [key, matcher] of this.#matchers) {
+      const pods = this.#candidates.get(key);
+      if (!pods || this.#watches.keyOf(matcher) !== watch) continue;
+      const newest = pods.at(-1);
+      const position = positionOf(pod, pods);
+      if (isNew && this.#isCandidate(pod, matcher)) pods.splice(position, 0, pod);
+      else if (pods[position] === pod) pods.splice(position, 1);
+      if (pods.at(-1) === newest) continue;
+      this.#remember(key);
+      this.events.onChange();
+    }
+  }
+
+  #remember(key: string): void {
+    const newest = this.#candidates.get(key)?.at(-1);
+    if (newest) this.#lastSeen.set(key, sourceFrom(newest));
+  }
+
+  #isCandidate(pod: Pod, matcher: PodMatcher): boolean {
+    const namespace = namespaceOf(pod);
+    const namespaceLabels = this.events.namespaceLabels(namespace);
+    return (
+      canBeSource(pod) && matches(matcher, { namespace, labels: pod.metadata?.labels ?? {}, namespaceLabels })
+    );
   }
 
   #seeOwnPod(pod: Pod): void {

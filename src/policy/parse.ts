@@ -1,5 +1,6 @@
 import type * as z from 'zod';
 import { isRecord, valueAt } from '../scheduling/objects.ts';
+import { whyPatternsTooLarge } from './feature-patterns.ts';
 import { KINDS, type Kind } from './kinds.ts';
 import { firstProblem, type Problem } from './problems.ts';
 
@@ -31,6 +32,8 @@ export function parsePolicy<K extends Kind>(
   rawSpec: unknown,
 ): Policy<K> | InvalidPolicy {
   const input = withoutNulls(rawSpec ?? {});
+  const tooLarge = kind === 'NodeTaintRule' && whyPatternsTooLarge(input);
+  if (tooLarge) return { kind, name, problem: tooLarge };
   const result = SPECS[kind].spec.safeParse(input);
   if (result.success) {
     const policy: Policy<K> = { kind, name, spec: result.data };

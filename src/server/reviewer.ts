@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { ADMITTED_KINDS, mutate } from '../admission/mutate.ts';
 import { allow, type Review } from '../admission/review.ts';
 import { unchanged, type Mutation, type AdmissionContext } from '../admission/types.ts';
+import { MAX_PARTS } from './body.ts';
 import type { AdmissionMetrics, Outcome } from './metrics.ts';
 
 export interface ReviewerDependencies {
@@ -29,10 +30,11 @@ function answerNow(
     const answer = allow(uid, mutation);
     outcome = outcomeOf(mutation);
 
-    const { actions } = mutation;
-    for (const [index, { policy, dryRun }] of actions.entries()) {
-      const isFirst = actions.findIndex((each) => each.policy === policy && each.dryRun === dryRun) === index;
-      if (isFirst) metrics.countPatch(policy, String(dryRun));
+    const counted = new Set<string>();
+    for (const { policy, dryRun } of mutation.actions) {
+      const id = dryRun ? `${policy} dry` : policy;
+      if (!counted.has(id)) metrics.countPatch(policy, String(dryRun));
+      counted.add(id);
     }
     // Only names and decisions are logged. The object, with its environment, never is.
     const { auditAnnotations: did, warnings } = answer.response;
@@ -61,6 +63,15 @@ function answerNow(
     metrics.countReview(ADMITTED_KINDS.includes(kind) ? kind : 'other', outcome);
     metrics.duration.observe((performance.now() - started) / 1000);
   }
+}
+
+export function answerUnparsed(uid: string, { log, metrics }: ReviewerDependencies): object {
+  const warnings = [
+    `admitted unchanged: the review is over the limit of ${MAX_PARTS} objects, lists and keys`,
+  ];
+  metrics.countReview('other', 'unreadable');
+  log.info({ uid, warnings }, 'unreadable');
+  return allow(uid, { ...unchanged(), warnings });
 }
 
 export function answerReview(review: Review, dependencies: ReviewerDependencies): object | Promise<object> {

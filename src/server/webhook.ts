@@ -2,15 +2,17 @@
 import { setImmediate } from 'node:timers/promises';
 import { TLSSocket } from 'node:tls';
 import Fastify, { type FastifyError } from 'fastify';
-import { readReview } from '../admission/review.ts';
 import { sleep } from '../kube/timing.ts';
 import type { KeyPair } from '../tls/pem.ts';
+import { readBody } from './body.ts';
 import { addHealthRoutes, type Readiness } from './health.ts';
 import { listen, type Address } from './listen.ts';
-import { answerReview, type ReviewerDependencies } from './reviewer.ts';
+import { answerReview, answerUnparsed, type ReviewerDependencies } from './reviewer.ts';
+import { Uploads, type Body } from './uploads.ts';
 
-/** An update carries the object twice, at up to 3 MiB each, and 1 MiB is left for the rest of the review. */
-const BODY_LIMIT = 7 * 1024 * 1024;
+/** Bodies over this are decided one at a time, with a pause after each in which small ones are served. */
+const LARGE_BODY = 128 * 1024;
+const PAUSE_MS = 20;
 /** Go keeps an idle connection for 90 s. Closing it sooner would race with its next request. */
 const KEEP_ALIVE_MS = 120_000;
 
@@ -30,21 +32,9 @@ export interface Webhook {
   shutDown(drainMs: number): Promise<void>;
 }
 
-function parseBody(body: Buffer | undefined): { json: unknown } | string {
-  if (!body?.length) return 'the body is empty; it must be an AdmissionReview';
-  try {
-    // Not Fastify's parser, which refuses `__proto__` keys. Nothing here merges objects, so they are harmless.
-    return { json: JSON.parse(body.toString()) };
-  } catch {
-    // The parser's own message quotes the body, which may hold secrets.
-    return 'the body is not JSON';
-  }
-}
-
 export async function startWebhook(options: WebhookOptions, address: Address): Promise<Webhook> {
   const { pair, clientCa: ca, requestTimeoutMs, log, metrics } = options;
   const app = Fastify({
-    bodyLimit: BODY_LIMIT,
     keepAliveTimeout: KEEP_ALIVE_MS,
     connectionTimeout: KEEP_ALIVE_MS + requestTimeoutMs,
     requestTimeout: requestTimeoutMs,
@@ -59,7 +49,9 @@ export async function startWebhook(options: WebhookOptions, address: Address): P
       connectionsCheckingInterval: Math.min(1000, requestTimeoutMs),
     },
   });
+  const uploads = new Uploads();
   let isDraining = false;
+  let largeBodies: Promise<unknown> = Promise.resolve();
   let endOfTurn: Promise<void> | undefined;
 
   const refusal = (code: number, error: string): { error: string } => {
@@ -68,12 +60,14 @@ export async function startWebhook(options: WebhookOptions, address: Address): P
     return { error };
   };
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser(['application/json', '*'], { parseAs: 'buffer' }, (_, body, done) =>
-    done(null, body),
-  );
+  app.addContentTypeParser(['application/json', '*'], ({ headers, is404 }, stream, done) => {
+    // No handler would take the body, and free its room.
+    if (is404) done(null);
+    else uploads.read(stream, Number(headers['content-length'] ?? 0)).then((body) => done(null, body), done);
+  });
   app.setErrorHandler<FastifyError>(({ statusCode = 500, message }, _, reply) => {
     reply.code(statusCode);
-    return refusal(statusCode, statusCode === 413 ? 'the body is over the limit of 7 MiB' : message);
+    return refusal(statusCode, message);
   });
   // While draining, each answer also ends its connection, so the API server moves on to another replica.
   app.addHook('onSend', (_, reply, __, done) => {
@@ -82,7 +76,7 @@ export async function startWebhook(options: WebhookOptions, address: Address): P
   });
 
   addHealthRoutes(app, options.whyNotReady);
-  app.post<{ Body: Buffer | undefined }>(
+  app.post<{ Body: Body | undefined }>(
     '/mutate',
     {
       onRequest: ({ socket }, reply, done) => {
@@ -92,14 +86,27 @@ export async function startWebhook(options: WebhookOptions, address: Address): P
       },
     },
     async ({ body }, reply) => {
+      const answer = (): object | Promise<object> => {
+        const review = readBody(body?.take());
+        if (typeof review !== 'string')
+          return 'unparsed' in review
+            ? answerUnparsed(review.unparsed, options)
+            : answerReview(review, options);
+        reply.code(400);
+        return refusal(400, review);
+      };
+      if (body && body.size > LARGE_BODY) {
+        const answered = largeBodies.then(answer);
+        largeBodies = answered.then(
+          () => sleep(PAUSE_MS),
+          () => undefined,
+        );
+        return answered;
+      }
       // Requests that arrive together wait for the end of the event loop's turn, and are then decided back to
       // back and sent back to back. Under load that is much faster than alternating between deciding and system calls.
       await (endOfTurn ??= setImmediate().then(() => (endOfTurn = undefined)));
-      const parsed = parseBody(body);
-      const review = typeof parsed === 'string' ? parsed : readReview(parsed.json);
-      if (typeof review !== 'string') return answerReview(review, options);
-      reply.code(400);
-      return refusal(400, review);
+      return answer();
     },
   );
 

@@ -2,13 +2,13 @@
 import * as z from 'zod';
 import { parseStored } from '../policy/stored.ts';
 import { andTerms, sameTerms, type NodeConstraints } from '../scheduling/affinity.ts';
-import { own, termSchema } from '../scheduling/objects.ts';
+import { labelsSchema, listOf, own, termSchema } from '../scheduling/objects.ts';
 
 const noteSchema = z.object({
   version: z.literal(1),
   policy: z.string(),
-  nodeSelector: z.record(z.string(), z.string()).optional(),
-  nodeAffinity: z.object({ own: z.array(termSchema).optional(), inherited: z.array(termSchema) }).optional(),
+  nodeSelector: labelsSchema.optional(),
+  nodeAffinity: z.object({ own: listOf(termSchema).optional(), inherited: listOf(termSchema) }).optional(),
 });
 export type InheritedNote = z.infer<typeof noteSchema>;
 
@@ -20,6 +20,7 @@ export function withoutInherited(current: NodeConstraints, annotation: unknown):
     ([key, value]) => own(note.nodeSelector, key) !== value,
   );
   const affinity = note.nodeAffinity;
-  const isAsNoted = affinity && sameTerms(current.terms, andTerms(affinity.own, affinity.inherited));
+  const noted = affinity && andTerms(affinity.own, affinity.inherited);
+  const isAsNoted = noted && noted.length === current.terms?.length && sameTerms(current.terms, noted);
   return { nodeSelector: Object.fromEntries(authors), terms: isAsNoted ? affinity.own : current.terms };
 }

@@ -9,6 +9,21 @@ export function grantsFor(subject: Subject, policies: PolicySet): Grant[] {
   return grants;
 }
 
+/** Past this many pairs of a need and a toleration, a need is served only by its exact copy, and goes last. */
+const MAX_COMPARISONS = 250_000;
+
+function identify({ key, operator, value, effect, tolerationSeconds }: Toleration): string {
+  return `${key ?? ''} ${operator || 'Equal'} ${value ?? ''} ${effect ?? ''} ${tolerationSeconds ?? ''}`;
+}
+
+function appendMissing<N extends Need>(existing: readonly Toleration[], needs: readonly N[]) {
+  const missing = new Map(needs.map((need) => [identify(need.toleration), need]));
+  for (const toleration of existing) missing.delete(identify(toleration));
+  // The longest-lived lead, because eviction goes by the first match.
+  const added = [...missing.values()].toReversed();
+  return { tolerations: [...existing, ...added.map(({ toleration }) => toleration)], added };
+}
+
 /**
  * Adds each needed toleration that nothing in the list serves. The shortest-lived go in first: none can then land
  * ahead of a longer one and cut it short, which would make a second pass add more.
@@ -22,6 +37,8 @@ export function addTolerations<N extends Need>(
   const byLifetime = needs.toSorted(
     (a, b) => secondsTolerated(a.toleration) - secondsTolerated(b.toleration) || 0,
   );
+  if (needs.length * (existing.length + needs.length) > MAX_COMPARISONS)
+    return appendMissing(existing, byLifetime);
   for (const need of byLifetime) {
     const index = placeFor(tolerations, need);
     if (index === undefined) continue;

@@ -118,7 +118,7 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
   patch.grow([...specPath, 'tolerations'], pod.spec.tolerations, tolerations);
   const tolerationOperations = patch.operations.length;
   // With no placement to go by, what was inherited stays: dropping it would spread a DaemonSet to every node.
-  if (inherited || (isOptedOut(subject) && !isRepair)) {
+  if ((inherited && !inherited.isOverLimit) || (isOptedOut(subject) && !isRepair)) {
     patchConstraints(patch, specPath, { current, authors, result: inherited?.result ?? authors });
     if (isTemplate) patch.annotate(INHERITED_ANNOTATION, noteOf(inherited));
   }

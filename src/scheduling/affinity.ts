@@ -1,6 +1,6 @@
 // Required node affinity: a list of terms of which one must hold, each a list of requirements that all must.
 import { own, type Labels, type PodSpec, type Requirement, type Term } from './objects.ts';
-import { asRequirements, hasLabels, meetsAll, parseInt64, satisfies } from './selectors.ts';
+import { hasLabels, meetsAll } from './selectors.ts';
 
 export const TERM_FIELDS = ['matchExpressions', 'matchFields'] as const;
 const HOSTNAME = 'kubernetes.io/hostname';
@@ -42,33 +42,6 @@ export function isTiedToOneNode({ nodeSelector, terms }: NodeConstraints): boole
   return own(nodeSelector, HOSTNAME) !== undefined || (!!terms?.length && terms.every(namesNode));
 }
 
-/** Requirements on one label can be met if absence, a named value, a neighbour of a bound or an unnamed value meets them. */
-function canAllHold(requirements: readonly Requirement[]): boolean {
-  const listed = requirements.find(({ operator }) => operator === 'In');
-  const candidates = listed
-    ? (listed.values ?? [])
-    : [undefined, '\0', ...requirements.flatMap(neighboursOfBound)];
-  return candidates.some((value) => requirements.every((each) => satisfies(value, each)));
-}
-
-function neighboursOfBound({ values }: Requirement): string[] {
-  return (values ?? []).flatMap((value) => {
-    const bound = parseInt64(value);
-    return bound === undefined ? [] : [String(bound - 1n), String(bound + 1n)];
-  });
-}
-
-/** Whether any set of labels at all could meet these constraints. */
-export function isSatisfiable({ nodeSelector, terms }: NodeConstraints): boolean {
-  if (!terms) return true;
-  return terms.some((term) => {
-    const byKey = new Map(asRequirements(nodeSelector).map((each) => [each.key, [each]]));
-    for (const each of term.matchExpressions ?? [])
-      byKey.set(each.key, [...(byKey.get(each.key) ?? []), each]);
-    return !isEmptyTerm(term) && [...byKey.values()].every(canAllHold);
-  });
-}
-
 function identify({ key, operator, values }: Requirement): string {
   return JSON.stringify([key, operator, values ?? []]);
 }
@@ -80,25 +53,58 @@ export function sameTerms(a: readonly Term[] | undefined, b: readonly Term[] | u
   return canonical(a) === canonical(b);
 }
 
-function extend(term: Term, other: Term): Term {
-  let result = term;
-  for (const field of TERM_FIELDS) {
-    const present = new Set(term[field]?.map(identify));
-    const missing = other[field]?.filter((each) => !present.has(identify(each)));
-    if (missing?.length) result = { ...result, [field]: [...(term[field] ?? []), ...missing] };
+/** Two affinities multiply. These keep a merged one, and the annotation that notes it, well within what can be stored. */
+export const MAX_MERGED_TERMS = 1000;
+export const MAX_MERGED_BYTES = 128 * 1024;
+
+function fits(terms: readonly Term[]): boolean {
+  return terms.length <= MAX_MERGED_TERMS && JSON.stringify(terms).length <= MAX_MERGED_BYTES;
+}
+
+function identified(term: Term) {
+  return TERM_FIELDS.flatMap((field) =>
+    (term[field] ?? []).map((requirement) => ({ field, requirement, id: field + identify(requirement) })),
+  );
+}
+
+/** The terms that stand for `term` AND one of `others`, made only as they are asked for. */
+function* variantsOf(term: Term, others: readonly ReturnType<typeof identified>[]): Generator<Term> {
+  const present = new Set(identified(term).map(({ id }) => id));
+  if (isEmptyTerm(term) || others.some((other) => other.every(({ id }) => present.has(id)))) {
+    yield term;
+    return;
   }
-  return result;
+  for (const other of others) {
+    const variant = { ...term };
+    for (const field of TERM_FIELDS) {
+      const missing = other.filter((each) => each.field === field && !present.has(each.id));
+      if (missing.length > 0)
+        variant[field] = [...(term[field] ?? []), ...missing.map((each) => each.requirement)];
+    }
+    yield variant;
+  }
 }
 
 /**
- * ANDs two affinities. Each of `terms` keeps its position and only gains requirements at its end; further
- * combinations follow. A term that already implies `others` stays as it is, so doing this twice changes nothing.
+ * ANDs two affinities, or gives undefined past the limits. Each of `terms` keeps its position and only gains
+ * requirements at its end; further combinations follow. A term that already implies `others` stays as it is, so doing
+ * this twice changes nothing.
  */
-export function andTerms(terms: readonly Term[] | undefined, others: readonly Term[]): Term[] {
+export function andTerms(terms: readonly Term[] | undefined, others: readonly Term[]): Term[] | undefined {
+  if (!fits(others) || !fits(terms ?? [])) return undefined;
   if (!terms) return [...others];
-  const variants = terms.map((term) => {
-    const extended = others.map((other) => extend(term, other));
-    return isEmptyTerm(term) || extended.includes(term) ? [term] : extended;
-  });
-  return [...variants.flatMap((each) => each.slice(0, 1)), ...variants.flatMap((each) => each.slice(1))];
+  const wanted = others.map(identified);
+  const inPlace: Term[] = [];
+  const further: Term[] = [];
+  let bytes = 1;
+  for (const term of terms) {
+    let list = inPlace;
+    for (const variant of variantsOf(term, wanted)) {
+      list.push(variant);
+      list = further;
+      bytes += JSON.stringify(variant).length + 1;
+      if (bytes > MAX_MERGED_BYTES || inPlace.length + further.length > MAX_MERGED_TERMS) return undefined;
+    }
+  }
+  return [...inPlace, ...further];
 }

@@ -4,19 +4,44 @@ import * as z from 'zod';
 const text = z.string().nullish();
 // z.record() would copy each map and parse each key, which is a fifth of the time that a review takes to decide.
 const map = z.custom<Record<string, unknown>>(isRecord, 'expected a map');
-const labels = z.custom<Record<string, string>>(isRecord, 'expected a map').check(({ value, issues }) => {
-  for (const key in value) {
-    const input: unknown = value[key];
-    if (typeof input !== 'string')
-      issues.push({ code: 'invalid_type', expected: 'string', input, path: [key] });
-  }
-});
+/** No stored object has more. Each pass over a map of this size takes tens of milliseconds. */
+const MAX_LABELS = 100_000;
+export const labelsSchema = z
+  .custom<Record<string, string>>(isRecord, 'expected a map')
+  .check(({ value, issues }) => {
+    let count = 0;
+    for (const key in value) {
+      const input: unknown = value[key];
+      if (typeof input !== 'string')
+        issues.push({ code: 'invalid_type', expected: 'string', input, path: [key] });
+      else if (++count > MAX_LABELS)
+        issues.push({ code: 'custom', input, message: `has over ${MAX_LABELS} entries` });
+      if (issues.length > 0) return;
+    }
+  });
 export type Labels = Readonly<Record<string, string>>;
+
+/** Like z.array(), but it stops at the first bad item, so a list of them costs no more than one. */
+export function listOf<T>(item: z.ZodType<T>) {
+  return z.custom<unknown[]>(Array.isArray, 'expected a list').transform((inputs, { issues }) => {
+    const items: T[] = [];
+    for (const input of inputs) {
+      const result = item.safeParse(input);
+      if (!result.success) {
+        for (const issue of result.error.issues)
+          issues.push({ ...issue, input: undefined, path: [items.length, ...issue.path] });
+        return z.NEVER;
+      }
+      items.push(result.data);
+    }
+    return items;
+  });
+}
 
 const requirement = z.looseObject({
   key: z.string(),
   operator: z.string(),
-  values: z.array(z.string()).nullish(),
+  values: listOf(z.string()).nullish(),
 });
 export type Requirement = z.infer<typeof requirement>;
 
@@ -26,8 +51,8 @@ export interface LabelSelector {
 }
 
 export const termSchema = z.looseObject({
-  matchExpressions: z.array(requirement).nullish(),
-  matchFields: z.array(requirement).nullish(),
+  matchExpressions: listOf(requirement).nullish(),
+  matchFields: listOf(requirement).nullish(),
 });
 export type Term = z.infer<typeof termSchema>;
 
@@ -55,23 +80,23 @@ export const metadataSchema = z.object({
   uid: text,
   creationTimestamp: text,
   deletionTimestamp: text,
-  labels: labels.nullish(),
+  labels: labelsSchema.nullish(),
   annotations: map.nullish(),
-  ownerReferences: z.array(z.object({ kind: text, name: text, uid: text })).nullish(),
+  ownerReferences: listOf(z.object({ kind: text, name: text, uid: text })).nullish(),
 });
 export type Metadata = z.infer<typeof metadataSchema>;
 
 const nodeAffinity = z.object({
   requiredDuringSchedulingIgnoredDuringExecution: z
-    .object({ nodeSelectorTerms: z.array(termSchema).nullish() })
+    .object({ nodeSelectorTerms: listOf(termSchema).nullish() })
     .nullish(),
 });
 
 export const podSpecSchema = z.object({
   nodeName: text,
   hostNetwork: z.boolean().nullish(),
-  nodeSelector: labels.nullish(),
-  tolerations: z.array(tolerationSchema).nullish(),
+  nodeSelector: labelsSchema.nullish(),
+  tolerations: listOf(tolerationSchema).nullish(),
   affinity: z.object({ nodeAffinity: nodeAffinity.nullish() }).nullish(),
 });
 export type PodSpec = z.infer<typeof podSpecSchema>;
@@ -82,7 +107,7 @@ export type Pod = z.infer<typeof podSchema>;
 
 export const nodeSchema = z.object({
   metadata: metadataSchema,
-  spec: z.object({ taints: z.array(taintSchema).nullish() }).nullish(),
+  spec: z.object({ taints: listOf(taintSchema).nullish() }).nullish(),
 });
 
 /** Reads an own property only: `constructor` is a valid label key. */

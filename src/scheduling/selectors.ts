@@ -1,8 +1,11 @@
 import { own, type Labels, type LabelSelector, type Requirement } from './objects.ts';
 
+/** The length of a label's value. BigInt() takes more than linear time. */
+const MAX_DIGITS = 63;
+
 /** Reads an integer as Go's ParseInt(text, 10, 64) does. */
 export function parseInt64(text: string | null | undefined): bigint | undefined {
-  if (!text || !/^[+-]?\d+$/.test(text)) return undefined;
+  if (!text || text.length > MAX_DIGITS || !/^[+-]?\d+$/.test(text)) return undefined;
   const value = BigInt(text);
   return BigInt.asIntN(64, value) === value ? value : undefined;
 }

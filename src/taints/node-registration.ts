@@ -3,9 +3,8 @@ import { earlierTaintIn } from '../policy/gate-order.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import type { Labels, Taint } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
-import { sameIdentity } from '../scheduling/taints.ts';
+import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
 import { gatesFor } from './gates.ts';
-import { entryFor } from './ledger.ts';
 import { readRecord, writeRecord, type Entry } from './record.ts';
 
 export interface RegisteringNode {
@@ -32,11 +31,14 @@ export function planRegistration(node: RegisteringNode, policies: PolicySet): Re
     taints.push(spec.taint);
   }
 
+  const held = new Set(
+    policies.gates.filter((gate) => gate.spec.taintNewNodes && earlierTaintIn(taints, gate)),
+  );
   const entryOf = (taint: Taint): Entry[] => {
     const gates = gatesFor(taint, node, policies).filter(({ spec }) => spec.taintNewNodes);
     const owners = gates.map((gate) => ({
       policy: gate.id,
-      held: !!earlierTaintIn(taints, gate) || undefined,
+      held: held.has(gate) || undefined,
     }));
     const { key, value, effect } = taint;
     return owners.length > 0 ? [{ key, value: value || undefined, effect, added: true, owners }] : [];
@@ -44,7 +46,8 @@ export function planRegistration(node: RegisteringNode, policies: PolicySet): Re
   const added = taints.slice(node.taints.length);
   const record = readRecord(node.recordText);
   if (node.isFromKubelet) {
-    const addedEarlier = node.taints.filter((taint) => entryFor({ record }, taint)?.added);
+    const recorded = new Set(record?.taints.filter((entry) => entry.added).map(formatTaint));
+    const addedEarlier = node.taints.filter((taint) => recorded.delete(formatTaint(taint)));
     return { additions, recordText: writeRecord({ taints: [...addedEarlier, ...added].flatMap(entryOf) }) };
   }
   if (added.length === 0) return { additions, recordText: node.recordText };

@@ -1,7 +1,7 @@
 // The Node annotation that says which policies own which taints.
 import * as z from 'zod';
 import { parseStored } from '../policy/stored.ts';
-import { compareText } from '../scheduling/objects.ts';
+import { compareText, listOf } from '../scheduling/objects.ts';
 import { taintId } from '../scheduling/taints.ts';
 
 const time = z.iso.datetime();
@@ -21,7 +21,7 @@ const ownerSchema = z.object({
   /** The agent lifts this taint, so it strands nothing when the gate goes. */
   external: flag,
   /** The NodeFeatures that a rule matched on, so that their disappearance is noticed. */
-  sources: z.array(z.string()).optional(),
+  sources: listOf(z.string()).optional(),
   /** A remediation vouches that the machine is off. */
   fenced: flag,
   /** A fenced node came back, so the fencing is void. */
@@ -35,7 +35,7 @@ const entrySchema = z.object({
   effect: z.string(),
   /** False for someone else's taint, on which a gate only keeps its clocks. */
   added: z.boolean(),
-  owners: z.array(ownerSchema),
+  owners: listOf(ownerSchema),
 });
 export type Entry = z.infer<typeof entrySchema>;
 
@@ -48,11 +48,11 @@ export type Uncovered = z.infer<typeof uncoveredSchema>;
 
 const recordSchema = z.object({
   version: z.literal(1),
-  taints: z.array(entrySchema),
+  taints: listOf(entrySchema),
   /** Slots of a NoExecute budget that this node has freed and that may not be used again yet. */
-  rested: z.array(z.object({ policy: z.string(), until: time })).optional(),
+  rested: listOf(z.object({ policy: z.string(), until: time })).optional(),
   /** Gates whose agents this open node lacks. If this is lost, they count again after `readinessTimeout`. */
-  uncovered: z.array(uncoveredSchema).optional().catch(undefined),
+  uncovered: listOf(uncoveredSchema).optional().catch(undefined),
 });
 export type TaintRecord = Omit<z.infer<typeof recordSchema>, 'version'>;
 

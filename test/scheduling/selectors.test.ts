@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { isSatisfiable, whyNotSelected } from '../../src/scheduling/affinity.ts';
+import { isSatisfiable } from '../../src/scheduling/satisfiability.ts';
+import { whyNotSelected } from '../../src/scheduling/affinity.ts';
 import { formatSelector, selects } from '../../src/scheduling/selectors.ts';
 import { requirement } from '../builders.ts';
 

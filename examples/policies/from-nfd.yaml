@@ -1,4 +1,5 @@
 # This was a NodeFeatureRule. Only apiVersion and kind have changed.
+# Check the keys first: NFD drops a taint whose key has no prefix, and taintkeeper sets it.
 apiVersion: taintkeeper.dev/v1alpha1
 kind: NodeTaintRule
 metadata:
@@ -9,8 +10,8 @@ spec:
       labels:
         example.com/dummy: "true"
       taints:
-        - {key: foo, value: abc, effect: NoSchedule}
-        - {key: bar, value: abc, effect: NoSchedule}
+        - {key: example.com/foo, value: abc, effect: NoSchedule}
+        - {key: example.com/bar, value: abc, effect: NoSchedule}
       matchFeatures:
         - feature: kernel.loadedmodule
           matchExpressions:

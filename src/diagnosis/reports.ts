@@ -1,10 +1,11 @@
 // What the status of each kind of policy says.
 import type { Gate } from '../policy/gate-order.ts';
 import { REMEDIATION_TAINT } from '../policy/names.ts';
+import { isDroppedByNfd } from '../policy/nfd.ts';
 import { NFD_OUTPUTS } from '../policy/node-taint-rule.ts';
 import { inheritable, type Source } from '../policy/placement.ts';
 import type { PlacementPolicy, PolicySet } from '../policy/policy-set.ts';
-import type { Rule } from '../policy/rule-set.ts';
+import { readsNodeFeatures, type Rule } from '../policy/rule-set.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import type { NodeView, Remediation } from '../taints/cluster-view.ts';
 import { bootIdOf, isMeant } from '../taints/remediations.ts';
@@ -79,10 +80,14 @@ export function ruleReport(rule: Rule, { dryRuns }: PolicySet, index: StateIndex
   const { id, spec } = rule;
   const isDryRun = !!dryRuns?.ids.has(id);
   const ignored = Object.keys(NFD_OUTPUTS).filter((field) => spec.rules.some((each) => field in each));
+  const mayBeFromNfd = ignored.length > 0 || readsNodeFeatures(rule.features);
+  const keys = new Set(spec.rules.flatMap(({ taints }) => taints.map(({ key }) => key)));
+  const dropped = mayBeFromNfd ? [...keys].filter(isDroppedByNfd) : [];
   const sentences = [
     isDryRun ? 'Would taint the nodes that match.' : 'Taints the nodes that match.',
     isDryRun && !spec.dryRun && 'taintkeeper runs without --enable-taints.',
     ignored.length > 0 && `Setting ${ignored.join(' and ')} stays the job of Node Feature Discovery (NFD).`,
+    dropped.length > 0 && `NFD drops taints with the keys ${dropped.join(', ')}; here they count.`,
   ];
   return {
     ready: inForce(isDryRun, sentences.filter(Boolean).join(' ')),

@@ -67,6 +67,8 @@ function whyBadValues(expression: Expression): string | undefined {
   const bad = value.find((text) => !ordinalOf(text, expression));
   if (bad !== undefined) return notOrdinal(bad, expression);
   const [low, high] = value.map((text) => ordinalOf(text, expression));
+  if (op === 'GeLe')
+    return compare(low, high) > 0 ? 'the first value must not be above the second' : undefined;
   return high && compare(low, high) >= 0 ? 'the first value must be below the second' : undefined;
 }
 
@@ -135,7 +137,6 @@ export function compileExpression(expression: Expression): ValueTest {
   const test = testOfPresent(expression);
   return (value, isQuantity) => {
     if (value === undefined) return op === 'DoesNotExist';
-    if (value !== null || op === 'Exists' || op === 'DoesNotExist') return test(value ?? '', isQuantity);
-    return { unknown: `a flag has no value for ${op} to test` };
+    return value === null ? op === 'Exists' : test(value, isQuantity);
   };
 }

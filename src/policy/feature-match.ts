@@ -29,9 +29,9 @@ function fold<T>(decisive: boolean, items: readonly T[], test: (item: T) => Verd
 const all = <T>(items: readonly T[], test: (item: T) => Verdict): Verdict => fold(false, items, test);
 const some = <T>(items: readonly T[], test: (item: T) => Verdict): Verdict => fold(true, items, test);
 
-function compileTerm({ feature: written, matchExpressions = {}, matchName }: FeatureTerm): FeatureTest {
+function compileTerm({ feature: written, matchExpressions, matchName }: FeatureTerm): FeatureTest {
   const name = written.toLowerCase();
-  const tests = Object.entries(matchExpressions).map(([key, each]) => ({
+  const tests = Object.entries(matchExpressions ?? {}).map(([key, each]) => ({
     key,
     test: compileExpression(each),
   }));
@@ -43,7 +43,7 @@ function compileTerm({ feature: written, matchExpressions = {}, matchName }: Fea
     const satisfiesAll = (elements: Elements): Verdict =>
       all(tests, ({ key, test }) => test(own(elements, key), isQuantity));
     const parts = [
-      tests.length === 0 || some(candidates, satisfiesAll),
+      !matchExpressions || some(candidates, satisfiesAll),
       !nameTest || some(candidates, (elements) => some(Object.keys(elements), (key) => nameTest(key))),
     ];
     const verdict = all(parts, (part) => part);

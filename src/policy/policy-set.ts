@@ -75,9 +75,9 @@ function gateGrants(gates: readonly Gate[]): [PodMatcher, () => Grant[]][] {
 function ruleGrants(rules: readonly Rule[]): [PodMatcher, () => Grant[]][] {
   return rules
     .toSorted((a, b) => compareText(a.name, b.name))
-    .flatMap(({ id, spec, entries }) => {
+    .flatMap(({ id, tolerate, entries }) => {
       const all = entries.flatMap(({ taints }) => taints.map((taint) => grant(id, taint)));
-      return spec.tolerate.map((matcher): [PodMatcher, () => Grant[]] => [matcher, () => all]);
+      return tolerate.map((matcher): [PodMatcher, () => Grant[]] => [matcher, () => all]);
     });
 }
 

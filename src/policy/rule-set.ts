@@ -2,8 +2,10 @@
 import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameTaint, taintId } from '../scheduling/taints.ts';
 import { compileMatch, featuresNamedBy, type FeatureTest } from './feature-match.ts';
+import type { PodMatcher } from './fields.ts';
 import { policyId } from './kinds.ts';
-import type { NodeTaintRuleSpec } from './node-taint-rule.ts';
+import { NFD_WORKERS } from './nfd.ts';
+import { NODE_FEATURES, type NodeTaintRuleSpec } from './node-taint-rule.ts';
 import type { InvalidPolicy, Policy } from './parse.ts';
 import type { Problem } from './problems.ts';
 
@@ -14,6 +16,12 @@ export interface Rule {
   entries: { name: string; taints: Taint[]; test: FeatureTest }[];
   /** The names of the features that it reads, in lower case. */
   features: string[];
+  /** The spec's `tolerate`, and NFD's workers if the rule depends on them. */
+  tolerate: PodMatcher[];
+}
+
+export function readsNodeFeatures(features: readonly string[]): boolean {
+  return features.some((name) => !NODE_FEATURES.some((builtIn) => builtIn === name));
 }
 
 type Named = Map<string, { taint: Taint; by: string }>;
@@ -59,12 +67,14 @@ export function compileRules(
       continue;
     }
     for (const [id, each] of checked) taken.set(id, each);
+    const features = [...new Set(spec.rules.flatMap(featuresNamedBy))];
     rules.push({
       id: policyId(policy),
       name,
       spec,
       entries: spec.rules.map((each) => ({ name: each.name, taints: each.taints, test: compileMatch(each) })),
-      features: [...new Set(spec.rules.flatMap(featuresNamedBy))],
+      features,
+      tolerate: [...spec.tolerate, ...(readsNodeFeatures(features) ? NFD_WORKERS : [])],
     });
   }
   return { rules, invalid };

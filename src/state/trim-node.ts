@@ -16,6 +16,7 @@ export interface RawNodeFeature extends KubeObject {
 }
 
 export const NODE_NAME_LABEL = 'nfd.node.kubernetes.io/node-name';
+const WORKER_ANNOTATION = 'nfd.node.kubernetes.io/worker.version';
 
 function entriesOf(value: unknown): [string, unknown][] {
   return isRecord(value) ? Object.entries(value) : [];
@@ -76,5 +77,6 @@ export function trimNodeFeature(
         feature.instances = elements.map((each) => textsIn(valueAt(each, ['attributes'])));
     }
   }
-  return { source: `${metadata.namespace}/${metadata.name}`, node, features };
+  const isFromWorker = own(metadata.annotations, WORKER_ANNOTATION) !== undefined;
+  return { source: `${metadata.namespace}/${metadata.name}`, node, isFromWorker, features };
 }

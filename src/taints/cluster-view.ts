@@ -67,6 +67,7 @@ export interface NodeFeature {
   /** `namespace/name`. */
   source: string;
   node: string;
+  isFromWorker: boolean;
   /** `maps` holds flags and attributes. */
   features: ReadonlyMap<string, { maps: readonly Elements[]; instances: readonly Elements[] }>;
 }

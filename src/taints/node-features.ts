@@ -19,14 +19,31 @@ export function discoveredFeatures(policies: PolicySet): Set<string> {
   return new Set(rules.flatMap(({ features }) => features).filter((name) => !own(BUILT_IN, name)));
 }
 
-/** As NFD merges a node's objects, in the order of their names: flags and attributes by element, instances by appending. */
+/** NFD's own namespace first, then by name, then by namespace. Its own is where the worker's object is. */
+function inMergeOrder(objects: readonly NodeFeature[]): NodeFeature[] {
+  const placed = objects
+    .map((object) => {
+      const [namespace = '', name = ''] = object.source.split('/');
+      return { object, namespace, name };
+    })
+    .toSorted((a, b) => compareText(a.name, b.name) || compareText(a.namespace, b.namespace));
+  const named = placed.filter(({ object, name }) => name === object.node);
+  const home = (named.find(({ object }) => object.isFromWorker) ?? named[0])?.namespace;
+  return placed
+    .toSorted((a, b) => Number(b.namespace === home) - Number(a.namespace === home))
+    .map(({ object }) => object);
+}
+
+/** As NFD merges a node's objects: instances are appended, and of two values the later wins. A flag hides no value. */
 function merged(objects: readonly NodeFeature[], name: string): Feature | undefined {
-  const parts = objects
-    .toSorted((a, b) => compareText(a.source, b.source))
-    .flatMap(({ features }) => features.get(name) ?? []);
+  const parts = inMergeOrder(objects).flatMap(({ features }) => features.get(name) ?? []);
   if (parts.length === 0) return undefined;
   const maps = parts.flatMap((part) => part.maps);
-  const elements = maps.length > 1 ? [Object.fromEntries(maps.flatMap((map) => Object.entries(map)))] : maps;
+  const flagsFirst = (): [string, string | null][] =>
+    maps
+      .flatMap((map) => Object.entries(map))
+      .toSorted(([, a], [, b]) => Number(a !== null) - Number(b !== null));
+  const elements = maps.length > 1 ? [Object.fromEntries(flagsFirst())] : maps;
   return { candidates: [...elements, ...parts.flatMap(({ instances }) => instances)] };
 }
 

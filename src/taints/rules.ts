@@ -22,7 +22,7 @@ export interface DesiredTaints {
 export function protectedPods({ rules }: PolicySet): PodMatcher[] {
   const evicts = ({ entries }: Rule): boolean =>
     entries.some(({ taints }) => taints.some(({ effect }) => effect === 'NoExecute'));
-  return rules.filter(evicts).flatMap(({ spec }) => spec.tolerate);
+  return rules.filter(evicts).flatMap(({ tolerate }) => tolerate);
 }
 
 /** Why a NoExecute taint that the rule does not have on this node yet must wait. */
@@ -34,7 +34,7 @@ function obstacleTo(
   now: number,
 ): Standing | undefined {
   const policy = rule.id;
-  for (const matcher of rule.spec.tolerate) {
+  for (const matcher of rule.tolerate) {
     const pods = cluster.boundPods(matcher, node.name);
     if (!pods) return { policy, type: 'would-evict', taint, pod: undefined };
     const pod = pods.find(({ tolerations }) => !toleratesForGood(tolerations, taint));

@@ -22,7 +22,7 @@ beforeAll(async () => {
 afterAll(() => cluster?.stop());
 
 test('a NodeFeatureRule moves over, and acts only under --enable-taints', async () => {
-  const both = ['bar=abc:NoSchedule', 'foo=abc:NoSchedule'];
+  const both = ['example.com/bar=abc:NoSchedule', 'example.com/foo=abc:NoSchedule'];
   for (const name of ['with', 'without']) await cluster.addNode(name);
   await cluster.applyExample('from-nfd');
   expect(await statusOf('dummy')).toMatchObject({ nodesUnknown: 2 });

@@ -62,6 +62,7 @@ test.each([
   ['n GtLt 5 6', false],
   ['n GeLe 5 6', true],
   ['n GeLe 6 7', false],
+  ['n GeLe 5 5', true],
   ['yes IsTrue', true],
   ['no IsTrue', false],
   ['no IsFalse', true],
@@ -103,6 +104,8 @@ test.each([
     { matchFeatures: ['dummy', 'second'].map((name) => term('kernel.loadedmodule', name, 'Exists')) },
     true,
   ],
+  ['In on a flag', { matchFeatures: [term('kernel.loadedmodule', 'dummy', 'In', '')] }, false],
+  ['NotIn on a flag', { matchFeatures: [term('kernel.loadedmodule', 'dummy', 'NotIn', 'x')] }, false],
   ['a missing feature', { matchFeatures: [term('usb.device', 'x', 'DoesNotExist')] }, false],
   [
     'matchName',
@@ -147,7 +150,8 @@ const withTerm = (...args: [string, string, string, ...string[]]) => [
 test.each([
   ['take no value', withTerm('f', 'e', 'Exists', 'x')],
   ['GtLt and GeLe two', withTerm('f', 'e', 'GtLt', '1')],
-  ['must be below the second', withTerm('f', 'e', 'GeLe', '2', '2')],
+  ['must be below the second', withTerm('f', 'e', 'GtLt', '2', '2')],
+  ['must not be above the second', withTerm('f', 'e', 'GeLe', '3', '2')],
   ['"1.5" is not an integer', withTerm('f', 'e', 'Gt', '1.5')],
   ['not an RE2 pattern', withTerm('f', 'e', 'InRegexp', '(?=x)')],
   ['rule.matched is not supported', withTerm('Rule.Matched', 'e', 'IsTrue')],

@@ -1,8 +1,11 @@
 // A list and a watch, kept as a trimmed cache. client-node's informer stops for good after a 500 or a reset, never
 // notices a silent connection and keeps whole objects.
+//
+// After etcd is restored, versions are used a second time, and a watch from one is accepted with no sign of the gap.
+// A restore restarts the API servers, so a watch is resumed only from one that ended on time. Any break takes a list.
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import type { KubeClient, Query } from './client.ts';
+import type { KubeClient, Page, Query } from './client.ts';
 import { ApiError, hasStatus, messageOf } from './errors.ts';
 import { keyOf, type KubeObject } from './paths.ts';
 import { backoffMs, sleep } from './timing.ts';
@@ -45,6 +48,8 @@ const MAX_BACKOFF_MS = 10_000;
 /** A failure or two is an API server restarting. */
 const FAILURES_TO_REPORT = 3;
 const MISSING_CRD_POLL_MS = 5000;
+/** The share of its timeout that a watch must last. It allows for two machines' clocks running at different rates. */
+const ON_TIME = 0.99;
 
 function isOlder(version: string, than: string): boolean {
   return Number(version) < Number(than);
@@ -92,7 +97,7 @@ export class Reflector<Raw extends KubeObject, T> {
       const started = performance.now();
       try {
         this.#position ??= await this.#list(signal);
-        await this.#watch(signal);
+        if (!(await this.#watch(signal))) this.#position = undefined;
         // A server that ends every watch at once must not be hammered.
         failures = performance.now() - started < 500 ? failures + 1 : 0;
         if (failures > 0) await sleep(backoffMs(failures, 100, MAX_BACKOFF_MS), signal);
@@ -108,8 +113,8 @@ export class Reflector<Raw extends KubeObject, T> {
     const { path, optional } = this.options;
     const resource = path.slice(path.lastIndexOf('/') + 1);
     const fault = { resource, cause: messageOf(error), isMissing: hasStatus(error, 404) };
-    // 410: the position has been compacted away. 504: it lies ahead of the server, as after a restore.
-    if (hasStatus(error, 404, 410, 504)) this.#position = undefined;
+    // A server that sheds load is spared the list.
+    if (!hasStatus(error, 429)) this.#position = undefined;
     if (optional && hasStatus(error, 404)) {
       this.context.health?.report(this, fault);
       this.#finishList(new Set());
@@ -151,7 +156,8 @@ export class Reflector<Raw extends KubeObject, T> {
     this.options.onSynced?.();
   }
 
-  async #watch(signal: AbortSignal): Promise<void> {
+  /** Resolves with whether the next watch may resume from this one. */
+  async #watch(signal: AbortSignal): Promise<boolean> {
     const seconds = Math.ceil((this.context.watchTimeoutMs / 1000) * (0.7 + Math.random() * 0.3));
     const query = {
       ...this.options.query,
@@ -161,10 +167,28 @@ export class Reflector<Raw extends KubeObject, T> {
     };
     const timeoutMs = seconds * 1000 + Math.min(5000, this.context.watchTimeoutMs);
     const onOpen = (): void => this.context.health?.report(this, undefined);
+    const started = performance.now();
+    let isSilent = true;
     await this.context.client.watch(this.options.path, { query, timeoutMs, signal, onOpen }, (line) => {
       const event: WatchEvent<Raw> = JSON.parse(line);
+      isSilent = false;
       this.#apply(event);
     });
+    const lastedMs = performance.now() - started;
+    if (lastedMs < seconds * 1000 * ON_TIME || lastedMs > timeoutMs) return false;
+    return !isSilent || !(await this.#isAheadOfServer(signal));
+  }
+
+  /** A watch from the future gets not even a bookmark. That is how it shows when API servers restart one by one. */
+  async #isAheadOfServer(signal: AbortSignal): Promise<boolean> {
+    const { path, query: { fieldSelector } = {} } = this.options;
+    // A selector would make the server search, but the right to list may be for one name only.
+    const query = {
+      limit: '1',
+      fieldSelector: fieldSelector?.startsWith('metadata.name=') ? fieldSelector : undefined,
+    };
+    const { metadata } = await this.context.client.get<Page<Raw>>(path, { query, signal });
+    return isOlder(metadata.resourceVersion, this.#position ?? '');
   }
 
   #apply({ type, object }: WatchEvent<Raw>): void {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../kube/paths.ts';
 import type { CommonStatus, Condition } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
@@ -21,6 +22,8 @@ export interface StoredPolicy {
   createdAt: number;
   isDeleting: boolean;
   finalizers: string[];
+  /** As written. After etcd is restored, one generation can stand for two specs. */
+  spec: unknown;
   parsed: ParsedPolicy;
   status: PolicyStatus;
 }
@@ -36,7 +39,8 @@ export function toStoredPolicy(
   previous?: StoredPolicy,
 ): StoredPolicy {
   const { name, uid, resourceVersion, generation = 0 } = metadata;
-  const isUnedited = previous?.uid === uid && previous.generation === generation;
+  const isUnedited =
+    previous?.uid === uid && previous.generation === generation && isDeepStrictEqual(previous.spec, spec);
   return {
     id: policyId({ kind, name }),
     uid,
@@ -45,6 +49,7 @@ export function toStoredPolicy(
     createdAt: Date.parse(metadata.creationTimestamp),
     isDeleting: !!metadata.deletionTimestamp,
     finalizers: metadata.finalizers ?? [],
+    spec,
     parsed: isUnedited ? previous.parsed : parsePolicy(kind, name, spec),
     status: status ?? {},
   };

@@ -1,6 +1,6 @@
 // etcd, the API server, the controller manager and the scheduler, on loopback. There is no kubelet.
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
 import { issueCa, issueServing } from '../../src/tls/issue.ts';
@@ -73,12 +73,14 @@ export async function startControlPlane({
     });
 
   const etcd = `http://127.0.0.1:${etcdPort}`;
-  launch('etcd', [
-    '--data-dir=etcd',
-    `--listen-client-urls=${etcd}`,
-    `--advertise-client-urls=${etcd}`,
-    `--listen-peer-urls=http://127.0.0.1:${peerPort}`,
-  ]);
+  const startEtcd = (data) =>
+    launch('etcd', [
+      `--data-dir=${data}`,
+      `--listen-client-urls=${etcd}`,
+      `--advertise-client-urls=${etcd}`,
+      `--listen-peer-urls=http://127.0.0.1:${peerPort}`,
+    ]);
+  let etcdServer = startEtcd('etcd');
   const flags = [
     `--etcd-servers=${etcd}`,
     '--bind-address=127.0.0.1',
@@ -151,6 +153,18 @@ export async function startControlPlane({
     services,
     children,
     startApiServer,
+    /** Copies etcd's data. The result goes back to that copy, and restarts the API server. */
+    backUp() {
+      const copy = `etcd-${children.length}`;
+      etcdServer.child.kill('SIGSTOP');
+      cpSync(join(folder.path, 'etcd'), join(folder.path, copy), { recursive: true });
+      etcdServer.child.kill('SIGCONT');
+      return async () => {
+        await Promise.all([apiServer.stop(), etcdServer.stop()]);
+        etcdServer = startEtcd(copy);
+        await startApiServer();
+      };
+    },
     stopApiServer: () => apiServer.stop(),
     stop,
   };

@@ -24,10 +24,12 @@ test.each([
   ['a reset', ({ request }) => request.socket.resetAndDestroy()],
   ['silence', ({ response }) => response.writeHead(200).flushHeaders()],
   ['a garbled line', ({ response }) => response.write('{"type"\n')],
-])('after %s, the watch resumes where it was', async (_, fault) => {
+  ['an early end', ({ response }) => response.end()],
+])('after %s, it lists again, since etcd may have been restored', async (_, fault) => {
   const resumedAt: string[] = [];
   const api = await fakeApi((call) => {
-    if (!call.query.watch) call.reply(200, list(1, thing('a', 1)));
+    if (!call.query.watch)
+      call.reply(200, resumedAt.length > 0 ? list(1, thing('a', 1)) : list(1, thing('lost', 1)));
     else if (resumedAt.push(call.query.resourceVersion) === 1) fault(call);
     else call.response.write(line('ADDED', thing('b', 2)));
   });
@@ -74,4 +76,24 @@ test('a change outside the trimmed fields wakes nothing, and the watch does not 
       line('ADDED', thing('b', 5)),
   );
   await expect.poll(() => changes).toEqual(['a=v', 'a=new', 'b=v']);
+});
+
+test.each([
+  ['is resumed with no list', 9, ['9', '9']],
+  ['is given up if it is ahead of the server', 4, ['9', '4']],
+])('a silent watch that ends on time %s', async (_, later, expected) => {
+  const resumedAt: string[] = [];
+  let lists = 0;
+  const api = await fakeApi(({ query, reply, response }) => {
+    if (query.watch) {
+      resumedAt.push(query.resourceVersion);
+      setTimeout(() => response.end(), query.timeoutSeconds * 1000);
+    } else {
+      lists += Number(query.limit !== '1');
+      reply(200, list(resumedAt.length > 0 ? later : 9));
+    }
+  });
+  reflect(api);
+  await expect.poll(() => resumedAt.slice(0, 2)).toEqual(expected);
+  expect(lists).toBe(new Set(expected).size);
 });

@@ -143,7 +143,7 @@ async function clean<Raw extends KubeObject>(
 async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFlags): Promise<void> {
   for (let waited = 0; ; waited++) {
     const lease = await reader.lease();
-    if (!lease || !isHeld(lease, Date.now())) return;
+    if (!lease || !isHeld(lease, reader.client.now())) return;
     const message = `${lease.spec.holderIdentity} holds the lease ${keyOf(lease.metadata)}`;
     if (dryRun) return warn(`${message}, so a real run would be refused`);
     if (!wait || waited === LEASE_WAIT_SECONDS)

@@ -34,6 +34,7 @@ interface Objects {
   daemonSets: DaemonSet[];
   pods: NodePod[];
   policies: PolicySet;
+  now: number;
 }
 
 async function fromFiles(files: readonly string[], flags: SimulateFlags): Promise<Objects> {
@@ -48,6 +49,7 @@ async function fromFiles(files: readonly string[], flags: SimulateFlags): Promis
     );
   const gates = ofKind(API_VERSION, 'StartupGate');
   return {
+    now: Date.now(),
     nodes,
     daemonSets: ofKind('apps/v1', 'DaemonSet').map((each) => validate(daemonSetSchema, each)),
     pods: ofKind('v1', 'Pod').map((each) => validate(nodePodSchema, each)),
@@ -72,6 +74,7 @@ async function fromCluster(flags: SimulateFlags): Promise<Objects> {
     nodes: await reader.list(paths.nodes(), (raw) => sampleNodeSchema.parse(raw)),
     daemonSets: await reader.list(paths.daemonSets(), (raw) => daemonSetSchema.parse(raw)),
     pods: flags.template ? [] : await reader.list(paths.pods(), keepPod),
+    now: reader.client.now(),
   };
 }
 
@@ -117,7 +120,7 @@ export async function simulate(files: readonly string[], flags: SimulateFlags): 
     throw new UsageError(
       `Cluster Autoscaler has --startup-taint-prefix only from ${formatVersion(STARTUP_TAINT_PREFIX_SINCE)}; give each key with --startup-taint`,
     );
-  const { nodes, pods, ...objects } =
+  const { nodes, pods, now, ...objects } =
     files.length > 0 ? await fromFiles(files, flags) : await fromCluster(flags);
   const { groupBy } = flags;
   if (groupBy && !nodes.some(({ metadata }) => own(metadata.labels, groupBy)))
@@ -131,7 +134,7 @@ export async function simulate(files: readonly string[], flags: SimulateFlags): 
     isTemplate: !!flags.template,
     podsOn: (node: string) => byNode.get(node),
   };
-  const groups = groupNodes(nodes, groupBy, flags, Date.now()).map((group) => templateNodeOf(group, input));
+  const groups = groupNodes(nodes, groupBy, flags, now).map((group) => templateNodeOf(group, input));
   const warnings = flags.template ? [] : unreadyWarnings(nodes, flags);
   if (flags.output === 'json') return sayJson({ groups, warnings });
   if (groups.length === 0) say('The cluster has no nodes.');

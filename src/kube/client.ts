@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Call, Connection } from './connection.ts';
 import { hasStatus } from './errors.ts';
-import { sleep } from './timing.ts';
+import { sleep, type Clock } from './timing.ts';
 
 export type Query = Record<string, string | undefined>;
 
@@ -45,6 +45,9 @@ export class KubeClient {
     private readonly connection: Connection,
     private readonly guard?: WriteGuard,
   ) {}
+
+  /** The API server's time, once it has answered. */
+  readonly now: Clock = () => this.connection.clock.now();
 
   guardedBy(guard: WriteGuard): KubeClient {
     return new KubeClient(this.connection, guard);

@@ -10,6 +10,7 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import { valueAt } from '../scheduling/objects.ts';
 import { ApiError, messageOf } from './errors.ts';
 import { checkIdentity } from './server-identity.ts';
+import { ServerClock } from './server-clock.ts';
 
 /** Loading credentials reads files, so the answer is kept for a moment. */
 const CREDENTIALS_TTL_MS = 5000;
@@ -46,6 +47,7 @@ interface Credentials {
 
 export class Connection {
   readonly server: URL;
+  readonly clock = new ServerClock();
   readonly #route: string;
   #credentials?: Credentials;
   #pool?: { agent: http.Agent; identity: unknown[] };
@@ -68,6 +70,7 @@ export class Connection {
       const used = this.#currentCredentials();
       const credentials = await used.options;
       call.onSend?.();
+      const sentAt = performance.now();
       const request = (this.server.protocol === 'http:' ? http : https).request({
         ...urlToHttpOptions(this.server),
         ...credentials,
@@ -101,6 +104,8 @@ export class Connection {
         this.login?.forget();
       }
       if ((response.statusCode ?? 0) >= 300) throw await this.#refusal(response);
+      // A refusal may come from a proxy, with that machine's time.
+      this.clock.observe(response.headers.date, sentAt, performance.now());
       return await read(response);
     } catch (error) {
       if (error instanceof ApiError) throw error;

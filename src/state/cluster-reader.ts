@@ -67,6 +67,6 @@ export class ClusterReader {
   /** The one that is held, if any is. */
   async lease(): Promise<Lease | undefined> {
     const leases = await this.client.list<Lease>(paths.leases(), { query: OWN_OBJECTS });
-    return leases.find((lease) => isHeld(lease, Date.now())) ?? leases[0];
+    return leases.find((lease) => isHeld(lease, this.client.now())) ?? leases[0];
   }
 }

@@ -89,7 +89,7 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
     ),
   ]);
   // Judged now, since reading a large cluster takes longer than a lease lasts.
-  const hasLeader = !!lease && isHeld(lease, Date.now());
+  const hasLeader = !!lease && isHeld(lease, reader.client.now());
   const settings = readSettings(lease);
   const policies = compileStored(stored, settings);
   const namespaces = new Map(labelled);
@@ -115,7 +115,7 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
   ]);
   const lists: Lists = { policies: stored, nodes, daemonSets, pods, nodeFeatures, refusals, namespaceLabels };
 
-  const now = Date.now();
+  const now = reader.client.now();
   const leader = hasLeader ? readLeaderFindings(lease) : undefined;
   const newestOwnPod = ownPods
     .toSorted((a, b) => compareText(a.metadata.creationTimestamp, b.metadata.creationTimestamp))

@@ -7,6 +7,7 @@ import type { Clock } from '../kube/timing.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import { OWN_LABELS } from '../policy/names.ts';
 import type { LabelSelector } from '../scheduling/objects.ts';
+import { Disputes } from './disputes.ts';
 import { verifies } from './pem.ts';
 import {
   bundleOf,
@@ -53,6 +54,7 @@ export function serviceNames(service: string, namespace: string): string[] {
 export class InClusterCertificates {
   #published: Published = { bundle: '', since: 0 };
   readonly #queue: WorkQueue;
+  readonly #disputes = new Disputes();
 
   constructor(
     private readonly context: WatchContext,
@@ -98,6 +100,7 @@ export class InClusterCertificates {
       log.warn({ webhookName }, 'not ready: the MutatingWebhookConfiguration does not exist');
     this.#observe(registration);
     const authority = await this.#advance();
+    if (!authority) return;
 
     const bundle = bundleOf(authority);
     const stale = registration?.webhooks?.filter(
@@ -123,8 +126,8 @@ export class InClusterCertificates {
     this.#queue.addAfter(KEY, this.certificate.pair?.cert === serving.cert ? idleMs : Math.min(idleMs, 1000));
   }
 
-  /** Takes the next rotation step, if one is due. */
-  async #advance(): Promise<Authority> {
+  /** Takes the next rotation step, if one is due. Undefined when that must wait. */
+  async #advance(): Promise<Authority | undefined> {
     const { client, log } = this.context;
     const { namespace, secretName: name, serviceName, lifetimes } = this.options;
     const secret = await unlessMissing(client.get<Secret>(paths.secrets({ namespace, name })));
@@ -132,7 +135,19 @@ export class InClusterCertificates {
     const wanted = { names: serviceNames(serviceName, namespace), lifetimes };
     const now = this.options.now();
     const step = nextStep(authority, this.#published, wanted, now);
-    if (!step) return authority;
+    if (!step) {
+      this.#disputes.accept(authority);
+      return authority;
+    }
+    const waitMs = Math.ceil(this.#disputes.waitMs(authority, now));
+    if (waitMs > 0) {
+      log.warn(
+        { step, secret: name, waitMs },
+        "another writer keeps replacing the certificates; compare the replicas' flags and clocks",
+      );
+      this.#queue.addAfter(KEY, waitMs);
+      return undefined;
+    }
 
     const next = await takeStep(step, authority, this.#published, wanted, now);
     const data = writeAuthority(next);
@@ -148,6 +163,7 @@ export class InClusterCertificates {
         data: present,
       });
     }
+    this.#disputes.replaced(authority, next, now);
     log.info({ step, secret: name }, 'updated the certificates');
     return next;
   }

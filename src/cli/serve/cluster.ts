@@ -22,11 +22,12 @@ import type { Mode, Runtime } from './mode.ts';
 const EVENT_FLUSH_MS = 5000;
 
 export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<Mode> {
-  const { log, now, registry, certificate } = runtime;
+  const { log, registry, certificate } = runtime;
   const { kubeconfig, serviceName, secretName, webhookName } = flags;
   const { client, namespace: contextNamespace } = kubeconfig
     ? clusterInFiles([kubeconfig])
     : clusterFromPod();
+  const { now } = client;
   const namespace = flags.namespace ?? contextNamespace;
   const podName = flags.podName ?? (kubeconfig ? undefined : hostname());
   if (!namespace || !podName)

@@ -1,0 +1,38 @@
+// Replicas that differ in their flags or their time each find the other's certificates unfit, and replace them.
+import { backoffMs } from '../kube/timing.ts';
+import { keyMatches } from './pem.ts';
+import type { Authority } from './rotation.ts';
+
+/** A restore or an edit by hand is mended at once. */
+const FREE_REWRITES = 2;
+const MAX_WAIT_MS = 300_000;
+
+export class Disputes {
+  /** The last serving certificate that this replica wrote or found fit. Its ageing is no dispute. */
+  #accepted: string | undefined;
+  #rewrites = 0;
+  #retryAt = 0;
+
+  accept({ serving }: Authority): void {
+    this.#accepted = serving.cert;
+  }
+
+  /** How long what is in the Secret must be left there. */
+  waitMs(found: Authority, now: number): number {
+    return this.#isDisputed(found) ? Math.max(0, this.#retryAt - now) : 0;
+  }
+
+  replaced(found: Authority, written: Authority, now: number): void {
+    if (this.#isDisputed(found)) {
+      this.#rewrites = now - this.#retryAt > MAX_WAIT_MS ? 1 : this.#rewrites + 1;
+      const excess = this.#rewrites - FREE_REWRITES;
+      this.#retryAt = now + (excess > 0 ? backoffMs(excess, 2000, MAX_WAIT_MS) : 0);
+    }
+    this.accept(written);
+  }
+
+  /** A missing or corrupt Secret is nobody's opinion. */
+  #isDisputed({ ca, serving }: Authority): boolean {
+    return serving.cert !== this.#accepted && keyMatches(ca) && keyMatches(serving);
+  }
+}

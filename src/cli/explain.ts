@@ -46,7 +46,12 @@ export async function explain(name: string, flags: ExplainFlags): Promise<void> 
   const node = trimNode(raw);
   const snapshot = await readSnapshot(reader, node);
   const { cluster, now } = snapshot;
-  const explanation = explainNode(node, cluster, diagnoseCluster(snapshot).general, now);
+  const explanation = explainNode(
+    cluster.node(name) ?? node,
+    cluster,
+    diagnoseCluster(snapshot).general,
+    now,
+  );
   if (flags.output === 'json') return sayJson(explanation);
   const { taints, findings } = explanation;
   const notes = explanation.notes.filter((note) => !findings.some(({ message }) => message === note));

@@ -7,12 +7,13 @@ import { oneLine, shellCommand } from '../diagnosis/text.ts';
 import { describeAll } from '../diagnosis/wording/table.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, unlessMissing } from '../kube/errors.ts';
-import { isHeld } from '../kube/lease.ts';
+import { isHeld, type Lease } from '../kube/lease.ts';
 import { keyOf, paths, policyPath, type KubeObject } from '../kube/paths.ts';
 import { sleep } from '../kube/timing.ts';
 import { INHERITED_ANNOTATION, RECORD_ANNOTATION, REMEDIATION_FINALIZER } from '../policy/names.ts';
 import { own } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
+import { DisplacedRecords } from '../state/displaced-records.ts';
 import { readKnownGates, readSettings } from '../state/published.ts';
 import { readNodePools } from '../state/read-autoscalers.ts';
 import { compileStored } from '../state/stored-policy.ts';
@@ -52,11 +53,11 @@ const MAX_ATTEMPTS = 8;
 const LEASE_WAIT_SECONDS = 60;
 
 /** The record of a node that stays shut is kept, so that the next run names the node again. */
-const nodesTarget = (stayShut: ReadonlySet<string>): Target<RawNode> => ({
+const nodesTarget = (stayShut: ReadonlySet<string>, records: DisplacedRecords): Target<RawNode> => ({
   kind: 'node',
   path: paths.nodes,
   plan(raw, client) {
-    const node = trimNode(raw);
+    const node = records.applyTo(trimNode(raw));
     if (node.recordText === undefined) return undefined;
     if (!node.record) {
       const command = shellCommand('kubectl', 'annotate', 'node', node.name, `${RECORD_ANNOTATION}-`);
@@ -66,11 +67,12 @@ const nodesTarget = (stayShut: ReadonlySet<string>): Target<RawNode> => ({
     }
     const owned = node.taints.filter((taint) => entryFor(node, taint)?.added);
     const taints = node.taints.filter((taint) => !owned.includes(taint));
-    const held = stayShut.has(node.name) ? node.record.taints.filter(({ added }) => !added) : [];
+    const held =
+      stayShut.has(node.name) && !node.recordRefusal ? node.record.taints.filter(({ added }) => !added) : [];
     const recordText = writeRecord({ taints: held });
     const removes = [
       ...owned.map((taint) => `taint ${formatTaint(taint)}`),
-      ...(recordText ? [] : [`annotation ${RECORD_ANNOTATION}`]),
+      ...(recordText || node.recordRefusal ? [] : [`annotation ${RECORD_ANNOTATION}`]),
     ];
     if (removes.length === 0) return undefined;
     return {
@@ -152,14 +154,17 @@ async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFla
   }
 }
 
-async function readLeftBehind(reader: ClusterReader): Promise<Finding[]> {
-  const [nodes, pools, lease, stored] = await Promise.all([
-    reader.list(paths.nodes(), trimNode),
+async function readLeftBehind(
+  reader: ClusterReader,
+  lease: Lease | undefined,
+  records: DisplacedRecords,
+): Promise<Finding[]> {
+  const [nodes, pools, stored] = await Promise.all([
+    reader.list(paths.nodes(), (raw: RawNode) => records.applyTo(trimNode(raw))),
     readNodePools(reader).catch((error) => {
       warn(`NodePools are not checked: ${describeFailure(error)}`);
       return [];
     }),
-    reader.lease(),
     reader.policies(),
   ]);
   return leftBehind(nodes, pools, readKnownGates(lease), compileStored(stored, readSettings(lease)));
@@ -170,9 +175,11 @@ export async function prune(flags: PruneFlags): Promise<void> {
   const reader = readerFor(flags);
   await requireNoLeader(reader, flags);
   const result: Result = { removed: [], failures: [] };
-  const left = await readLeftBehind(reader);
+  const lease = await reader.lease();
+  const records = new DisplacedRecords(lease);
+  const left = await readLeftBehind(reader, lease, records);
   const stayShut = new Set(left.flatMap((finding) => ('node' in finding ? finding.node : [])));
-  await clean(nodesTarget(stayShut), reader, dryRun, result);
+  await clean(nodesTarget(stayShut, records), reader, dryRun, result);
   // A finalizer comes off only after its taint.
   if (result.failures.length === 0) await clean(REMEDIATIONS, reader, dryRun, result);
   await clean(DAEMON_SETS, reader, dryRun, result);

@@ -12,7 +12,7 @@ import { wakeForBudgets } from './nodes/waiting.ts';
 
 export async function lead(context: LeaderContext): Promise<void> {
   const { state, signal, metrics, events, health, publisher } = context;
-  const cache = new LeaderCache(context, state, context.settings);
+  const cache = new LeaderCache(context, state, context.settings, publisher.records);
   const nodes = new NodeLoop(context, cache);
   const finalizers = finalizerLoop(context, cache, nodes);
   const repair = new RepairLoop(context, cache, nodes.index, (policy) => status.refresh(policy));
@@ -49,6 +49,7 @@ export async function lead(context: LeaderContext): Promise<void> {
   publisher.on('gates', () => cache.emit('all'));
   publisher.sources = () => ({
     refusals: [...nodes.refusals.causes],
+    contests: nodes.contests.all(),
     repairs: repair.findings,
     watches: watchFindings(health).filter((finding) => finding.type === 'watch-failing'),
   });

@@ -3,9 +3,15 @@ import { EventEmitter } from 'node:events';
 import type { KnownGate } from '../diagnosis/observed.ts';
 import { rememberGates } from '../diagnosis/removed-gates.ts';
 import type { Lease } from '../kube/lease.ts';
-import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
+import {
+  FINDINGS_ANNOTATION,
+  GATES_ANNOTATION,
+  RECORDS_ANNOTATION,
+  SETTINGS_ANNOTATION,
+} from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { own } from '../scheduling/objects.ts';
+import { DisplacedRecords } from '../state/displaced-records.ts';
 import { readKnownGates, type LeaderFindings } from '../state/published.ts';
 import type { Settings } from '../taints/cluster-view.ts';
 
@@ -16,6 +22,7 @@ type Sources = () => Omit<LeaderFindings, 'holder' | 'moreRefusals'>;
 
 export class Publisher extends EventEmitter<{ gates: [] }> {
   knownGates: readonly KnownGate[] = [];
+  records = new DisplacedRecords(undefined);
   /** Set for the length of a term. */
   sources: Sources | undefined;
   /** What has been in force and may not be on the Lease yet, the present policies included. */
@@ -35,6 +42,7 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
 
   /** The gates are read back from the Lease, so that they outlast a leader and so that a user can have them forgotten. */
   annotations(lease: Lease | undefined): Record<string, string> {
+    if (!this.sources) this.records = new DisplacedRecords(lease);
     const before = JSON.stringify(this.knownGates);
     this.knownGates = this.#inForce.reduce(rememberGates, readKnownGates(lease));
     const gates = JSON.stringify(this.knownGates);
@@ -42,17 +50,19 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
     else if (own(lease?.metadata.annotations, GATES_ANNOTATION) === gates)
       this.#inForce = this.#inForce.slice(-1);
     if (gates !== before) this.emit('gates');
-    const { refusals = [], repairs = [], watches = [] } = this.sources?.() ?? {};
+    const { refusals = [], contests = [], repairs = [], watches = [] } = this.sources?.() ?? {};
     const findings: LeaderFindings = {
       holder: this.holder,
       refusals: refusals.slice(0, MAX_LISTED),
       moreRefusals: Math.max(0, refusals.length - MAX_LISTED),
+      contests: contests.slice(0, MAX_LISTED),
       repairs: repairs.slice(0, MAX_LISTED),
       watches: watches.slice(0, MAX_LISTED),
     };
     return {
       [SETTINGS_ANNOTATION]: JSON.stringify(this.settings),
       [GATES_ANNOTATION]: gates,
+      [RECORDS_ANNOTATION]: this.records.toText(),
       [FINDINGS_ANNOTATION]: JSON.stringify(findings),
     };
   }

@@ -1,7 +1,7 @@
 // Picks what a policy's status should say.
 import type { Report } from '../diagnosis/conditions.ts';
 import type { Finding, InstallationFinding } from '../diagnosis/findings.ts';
-import { invalidity, type GateSetting } from '../diagnosis/policies.ts';
+import { invalidity, unknownFields, type GateSetting } from '../diagnosis/policies.ts';
 import { gateReport, placementReport, remediationReport, ruleReport } from '../diagnosis/reports.ts';
 import { describe } from '../diagnosis/wording/table.ts';
 import type { WatchHealth } from '../kube/watch-health.ts';
@@ -86,6 +86,10 @@ export function reportFor(policy: StoredPolicy, loops: Loops): Report | undefine
   const report =
     ownReport(policy, loops) ??
     (watches.some(({ type }) => type === 'watch-failing') ? lastReport(policy) : undefined);
-  const first: Finding[] = [...watches, ...loops.repair.findings.filter((each) => each.policy === policy.id)];
+  const first: Finding[] = [
+    ...watches,
+    ...unknownFields(policy.id, loops.state.policies),
+    ...loops.repair.findings.filter((each) => each.policy === policy.id),
+  ];
   return report && { ...report, problems: [...first.map(describe), ...(report.problems ?? [])] };
 }

@@ -6,7 +6,13 @@ import type { NodeView } from '../taints/cluster-view.ts';
 import { isFinding, type Finding, type InstallationFinding, type PolicyFinding } from './findings.ts';
 import { diagnoseNode } from './node.ts';
 import type { Observed } from './observed.ts';
-import { diagnoseGate, diagnoseRemediation, invalidity, type GateSetting } from './policies.ts';
+import {
+  diagnoseGate,
+  diagnoseRemediation,
+  invalidity,
+  unknownFields,
+  type GateSetting,
+} from './policies.ts';
 import { gateCounts } from './reports.ts';
 import { StateIndex } from './state-index.ts';
 import { describeAll, type Diagnosis } from './wording/table.ts';
@@ -41,6 +47,7 @@ export function diagnoseCluster(snapshot: Snapshot, coming: readonly Taint[] = [
   const general = [
     ...installation,
     ...[...invalid].flatMap((id) => invalidity(id, policies) ?? []),
+    ...[...withDryRuns(policies).ignoredFields.keys()].flatMap((id) => unknownFields(id, policies)),
     ...published,
     ...allGates(policies).flatMap((gate) => diagnoseGate(gate, setting)),
     ...cluster.remediations.flatMap((each) => diagnoseRemediation(each, cluster.node(each.nodeName)) ?? []),

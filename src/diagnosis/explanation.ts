@@ -49,7 +49,7 @@ function gateOutcome(
   when: string,
 ): string {
   if (opens) return `the taint is due to be removed${when}`;
-  if (agrees) return 'this gate agrees to open, and waits for the others';
+  if (agrees) return 'this gate agrees to open, and waits for the others or for another writer to stop';
   if (heldBy) return "this gate's agents and clocks start";
   if (spec.removal === 'External')
     return `the agent lifts this taint itself; ${owner.timedOut ? 'it is overdue' : 'past the deadline it is reported as overdue'}`;

@@ -1,6 +1,7 @@
 // Everything that taintkeeper can find. `wording/table.ts` gives each its reason, message and fix.
 import type { Taint, Toleration } from '../scheduling/objects.ts';
 import type { Obstacle } from '../scheduling/obstacles.ts';
+import type { Contest } from '../taints/cluster-view.ts';
 import type { Deadline } from '../taints/gate-verdict.ts';
 import type { Standing } from '../taints/outcomes.ts';
 import type { Uncovered } from '../taints/record.ts';
@@ -53,6 +54,8 @@ export type NodeState = {
   | Counted
   | GateOnNode
   | { type: 'write-refused'; policy?: string; cause: string }
+  | { type: 'no-room-for-record'; policy: string; cause: string }
+  | ({ type: 'contested' } & Omit<Contest, 'retryAt'>)
   | { type: 'record-unreadable'; policy?: undefined }
 );
 
@@ -62,6 +65,7 @@ export type RepairFailure = 'off' | 'not-taken' | 'reverted' | 'failed';
 
 export type PolicyFinding = { policy: string; dryRun?: true } & (
   | { type: 'invalid'; problem: string }
+  | { type: 'unknown-field'; fields: string[] }
   | { type: 'agent-absent'; matcher: string }
   | { type: 'controller-not-tolerating'; taint: Taint }
   | { type: 'unknown-after'; names: string[] }

@@ -37,6 +37,15 @@ function refusals(node: NodeView, plan: Plan, cluster: Observed): NodeState[] {
   }));
 }
 
+function displacement({ name, record, recordRefusal: cause }: NodeView): NodeState[] {
+  if (cause === undefined) return [];
+  const policies = [
+    ...policiesIn(record),
+    ...[...(record?.uncovered ?? []), ...(record?.rested ?? [])].map(({ policy }) => policy),
+  ];
+  return [...new Set(policies)].map((policy) => ({ type: 'no-room-for-record', node: name, policy, cause }));
+}
+
 function statesIn(plan: Plan, node: NodeView, cluster: Observed, now: number): NodeState[] {
   return [
     ...plan.gates.flatMap((outcome) => statesBehindGate(outcome, node, cluster, now)),
@@ -63,6 +72,13 @@ export function diagnoseNode(node: NodeView, cluster: Observed, now: number): No
   const dryRuns = diagnoseDryRuns(node, cluster, now);
   const states: NodeState[] = [
     ...refusals(node, plan, cluster),
+    ...displacement(node),
+    ...cluster
+      .contests(node.name)
+      .map(
+        ({ policy, taint, wanted }) =>
+          ({ type: 'contested', node: node.name, policy, taint, wanted }) as const,
+      ),
     ...statesIn(plan, node, cluster, now),
     ...removedGatesOn(node, plan.taints, cluster),
     ...(node.record ? [] : [{ type: 'record-unreadable', node: node.name } as const]),

@@ -65,6 +65,11 @@ export function invalidity(
   return problem && { type: 'invalid', policy, problem: formatProblem(problem) };
 }
 
+export function unknownFields(policy: string, policies: PolicySet): PolicyFinding[] {
+  const fields = setOf(policy, policies).ignoredFields.get(policy);
+  return fields ? [{ type: 'unknown-field', policy, fields }] : [];
+}
+
 export function diagnoseRemediation(
   request: Remediation,
   node: NodeView | undefined,

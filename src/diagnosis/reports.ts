@@ -70,7 +70,7 @@ export function ruleCounts({ id }: Rule, index: StateIndex) {
   return {
     nodesMatched: index.count(id, 'matched'),
     nodesTainted: index.count(id, 'tainted'),
-    nodesWaiting: index.count(id, 'over-budget', 'would-evict'),
+    nodesWaiting: index.count(id, 'over-budget', 'would-evict', 'last-replica'),
     nodesUnknown: index.count(id, 'unknown'),
     nodesInConflict: index.count(id, 'conflict'),
   };
@@ -138,7 +138,10 @@ function remediationReadiness(
       ? say(true, 'Fenced', `${nodeName} has ${taint} and is out of service.`)
       : say(true, 'Tainted', `${nodeName} has ${taint} until this object is deleted.`);
   }
-  const obstacle = exampleOf(id, 'remediation-conflict', index) ?? exampleOf(id, 'remediation-queued', index);
+  const obstacle =
+    exampleOf(id, 'remediation-conflict', index) ??
+    exampleOf(id, 'last-replica', index) ??
+    exampleOf(id, 'remediation-queued', index);
   return obstacle ? notReady(obstacle) : say(false, 'Pending', `About to add ${taint}.`);
 }
 
@@ -154,7 +157,14 @@ export function remediationReport(
   const keepsBoot = !pinned || (spec.fenced && bootId !== undefined);
   return {
     ready: remediationReadiness(request, node, index),
-    problems: problemsOnNodes(id, index, ['write-refused', 'fenced-but-ready', 'fenced-but-returned']),
+    problems: problemsOnNodes(id, index, [
+      'write-refused',
+      'no-room-for-record',
+      'contested',
+      'last-replica',
+      'fenced-but-ready',
+      'fenced-but-returned',
+    ]),
     fields: { nodeName, nodeUID: nodeUid ?? pinned?.uid, bootID: keepsBoot ? bootId : bootIdOf(pinned) },
   };
 }

@@ -17,6 +17,8 @@ export const SETTINGS_ANNOTATION = `${GROUP}/settings`;
 export const FINDINGS_ANNOTATION = `${GROUP}/findings`;
 /** On the Lease: the gates that have been in force, whose taints node pools may still set. */
 export const GATES_ANNOTATION = `${GROUP}/gates`;
+/** On the Lease: the records of Nodes whose annotations are full. */
+export const RECORDS_ANNOTATION = `${GROUP}/records`;
 /** A label that asks the webhook to answer with an annotation of the same name. */
 export const PROBE_LABEL = `${GROUP}/probe`;
 /** The field manager by which admission recognises a repair. */

@@ -6,13 +6,15 @@ import { firstProblem, type Problem } from './problems.ts';
 
 type Specs = { [K in Kind]: z.output<(typeof KINDS)[K]['spec']> };
 export type Policy<K extends Kind = Kind> = {
-  [Each in K]: { kind: Each; name: string; spec: Specs[Each] };
+  [Each in K]: { kind: Each; name: string; spec: Specs[Each]; ignoredFields?: string[] };
 }[K];
 
 export interface InvalidPolicy {
   kind: Kind;
   name: string;
   problem: Problem;
+  /** A gate's key, which stays guarded. */
+  taintKey?: string;
 }
 export type ParsedPolicy = Policy | InvalidPolicy;
 
@@ -42,7 +44,23 @@ export function parsePolicy<K extends Kind>(
   const { path, message } = firstProblem(result.error, input);
   const rule = path[0] === 'rules' ? valueAt(input, [...path.slice(0, 2), 'name']) : undefined;
   const where = typeof rule === 'string' ? ` (rule ${JSON.stringify(rule)})` : '';
-  return { kind, name, problem: { path: ['spec', ...path], message: message + where } };
+  const key =
+    kind === 'StartupGate' && valueAt(input, ['dryRun']) !== true && valueAt(input, ['taint', 'key']);
+  const problem = { path: ['spec', ...path], message: message + where };
+  return { kind, name, problem, ...(typeof key === 'string' && { taintKey: key }) };
+}
+
+/**
+ * A stored policy may have a field from a later release. Dropping a gate or a placement for that would take
+ * tolerations away, so it acts without the field. A rule or a remediation can evict, so it does not guess.
+ */
+export function parseStoredPolicy(kind: Kind, name: string, rawSpec: unknown): ParsedPolicy {
+  if ((kind !== 'StartupGate' && kind !== 'PlacementPolicy') || !isRecord(rawSpec))
+    return parsePolicy(kind, name, rawSpec);
+  const ignoredFields = Object.keys(rawSpec).filter((field) => !Object.hasOwn(KINDS[kind].spec.shape, field));
+  const known = Object.entries(rawSpec).filter(([field]) => !ignoredFields.includes(field));
+  const parsed = parsePolicy(kind, name, Object.fromEntries(known));
+  return isValid(parsed) && ignoredFields.length > 0 ? { ...parsed, ignoredFields } : parsed;
 }
 
 export function isValid(policy: ParsedPolicy): policy is Policy {

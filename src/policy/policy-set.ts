@@ -37,6 +37,8 @@ export interface PolicySet {
   placements: PlacementPolicy[];
   /** By policy id. These change nothing. */
   invalid: Map<string, InvalidPolicy>;
+  /** By policy id: fields of a later release. */
+  ignoredFields: Map<string, string[]>;
   /** Taint keys for which a toleration is never inherited. */
   guardedKeys: Set<string>;
   /** An agent's grants are listed on demand, since listing them for all gates at once is quadratic. */
@@ -119,7 +121,14 @@ function compileAll(parsed: readonly ParsedPolicy[]): PolicySet {
     rules,
     placements,
     invalid: new Map(invalid.map((policy) => [policyId(policy), policy])),
-    guardedKeys: new Set([REMEDIATION_TAINT, ...declaredGates.map(({ spec }) => spec.taint.key)]),
+    ignoredFields: new Map(
+      valid.flatMap((each) => (each.ignoredFields ? [[policyId(each), each.ignoredFields]] : [])),
+    ),
+    guardedKeys: new Set([
+      REMEDIATION_TAINT,
+      ...invalid.flatMap(({ taintKey }) => taintKey ?? []),
+      ...declaredGates.map(({ spec }) => spec.taint.key),
+    ]),
     grants: new MatcherIndex(grants),
     targets: new MatcherIndex(targets),
     usesNamespaceLabels: matchers.some((matcher) => matcher?.namespaceSelector),

@@ -16,6 +16,7 @@ import { protectedPods } from '../taints/rules.ts';
 import type * as View from '../taints/cluster-view.ts';
 import type { ClusterState } from './cluster-state.ts';
 import { MultiMap } from '../policy/multi-map.ts';
+import type { DisplacedRecords } from './displaced-records.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
 import {
   latestRefusals,
@@ -28,7 +29,7 @@ import { PodWatches } from './pod-watches.ts';
 import { RemediationList, toRemediation } from './remediation-list.ts';
 import type { StoredPolicy } from './stored-policy.ts';
 import { trimNode, type RawNode } from './trim-node.ts';
-import { trimAgentPod, trimDaemonSet, trimBoundPod } from './trim-workload.ts';
+import { trimAgentPod, trimBoundPod, trimDaemonSet, trimReplica } from './trim-workload.ts';
 import type { CachedAgentPod, RawDaemonSet, RawPod } from './trim-workload.ts';
 
 interface Events {
@@ -39,6 +40,9 @@ interface Events {
   daemonSets: [];
 }
 
+/** Long enough to list the agents' pods of 5,000 nodes. */
+const WARM_UP_MS = 15_000;
+
 export class LeaderCache extends EventEmitter<Events> {
   readonly nodes: Reflector<RawNode, View.NodeView>;
   readonly allDaemonSets: Reflector<RawDaemonSet, View.DaemonSetView>;
@@ -48,29 +52,38 @@ export class LeaderCache extends EventEmitter<Events> {
   readonly byOwner = new MultiMap<string, string>();
   readonly #agentPods: PodWatches<RawPod, CachedAgentPod>;
   readonly #boundPods: PodWatches<RawPod, View.BoundPod>;
+  readonly #replicas: PodWatches<RawPod, View.Replica>;
+  #coldSince: number | undefined;
   readonly #features: NodeFeatureWatch;
   readonly #refusalEvents: Reflector<RawEvent, RefusalEvent>;
   #refusals: Map<string, PodRefusal> | undefined;
   #matched = new WeakMap<PodMatcher, View.DaemonSetView[]>();
+  readonly #ownPods: PodMatcher | undefined;
   #remediations: RemediationList | undefined;
 
   constructor(
-    context: WatchContext & { now: Clock },
+    private readonly context: WatchContext & { now: Clock },
     private readonly state: ClusterState,
     readonly settings: View.Settings,
+    readonly records: DisplacedRecords,
   ) {
     super();
+    this.#ownPods = state.ownPods;
     this.budgets = new Budgets(settings.budgetRestMs);
     this.nodes = new Reflector(context, {
       path: paths.nodes(),
-      trim: trimNode,
+      trim: (raw) => records.applyTo(trimNode(raw)),
       onChange: (before, after) => {
         this.budgets.observe(before, after, context.now());
+        if (before && before.uid !== after?.uid) records.set(before.uid, undefined);
         this.#index(before, 'delete');
         this.#index(after, 'add');
         this.emit('node', (after ?? before)?.name ?? '');
       },
-      onSynced: () => this.emit('all'),
+      onSynced: () => {
+        records.keepOnly(this.nodes.values());
+        this.emit('all');
+      },
     });
     this.allDaemonSets = new Reflector(context, {
       path: paths.daemonSets(),
@@ -112,6 +125,12 @@ export class LeaderCache extends EventEmitter<Events> {
       onChange: ({ node }) => this.emit('node', node),
       onSynced,
     });
+    this.#replicas = new PodWatches(context, {
+      trim: trimReplica,
+      nodeOf: ({ node }) => node,
+      onChange: () => {},
+      onSynced,
+    });
     this.#features = new NodeFeatureWatch(context, { onChange: (node) => this.emit('node', node), onSynced });
   }
 
@@ -128,13 +147,21 @@ export class LeaderCache extends EventEmitter<Events> {
   }
 
   get isWarm(): boolean {
-    const caches = [this.nodes, this.allDaemonSets, this.#agentPods, this.#boundPods, this.#features];
+    const caches = [
+      this.nodes,
+      this.allDaemonSets,
+      this.#agentPods,
+      this.#boundPods,
+      this.#replicas,
+      this.#features,
+    ];
     return caches.every(({ synced }) => synced);
   }
 
   async run(signal: AbortSignal): Promise<void> {
     const follow = (): void => {
       this.#features.follow(discoveredFeatures(this.policies));
+      this.#replicas.follow(this.#ownPods ? [this.#ownPods] : []);
       this.#boundPods.follow(protectedPods(this.policies));
       this.#followAgents();
       this.emit('all');
@@ -154,7 +181,7 @@ export class LeaderCache extends EventEmitter<Events> {
     follow();
     await Promise.all([this.nodes, this.allDaemonSets, this.#refusalEvents].map((each) => each.run(signal)));
     this.state.off('policies', follow).off('namespaces', onNamespaces).off('object', onObject);
-    for (const watches of [this.#agentPods, this.#boundPods]) watches.follow([]);
+    for (const watches of [this.#agentPods, this.#boundPods, this.#replicas]) watches.follow([]);
     this.#features.follow(new Set());
   }
 
@@ -174,9 +201,13 @@ export class LeaderCache extends EventEmitter<Events> {
   }
 
   /** For one turn of the event loop. */
-  view(): Omit<Observed, 'knownGates' | 'agentMemory' | 'writeRefusal'> {
+  view(): Omit<Observed, 'knownGates' | 'agentMemory' | 'contests' | 'writeRefusal'> {
     const { policies, settings, budgets, nodeCount, remediations } = this;
+    this.#coldSince = this.isWarm ? undefined : (this.#coldSince ?? this.context.now());
     return {
+      warmBy: (this.#coldSince ?? Infinity) + WARM_UP_MS,
+      nodes: () => this.nodes.values(),
+      replicas: () => (this.#ownPods ? this.#replicas.all(this.#ownPods) : []),
       policies,
       settings,
       budgets,

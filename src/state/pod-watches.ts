@@ -1,7 +1,8 @@
 import { paths, type KubeObject } from '../kube/paths.ts';
 import type { WatchContext } from '../kube/reflector.ts';
 import type { PodMatcher } from '../policy/fields.ts';
-import { formatSelector } from '../scheduling/selectors.ts';
+import type { LabelSelector } from '../scheduling/objects.ts';
+import { formatSelector, requirementsOf } from '../scheduling/selectors.ts';
 import { watchByNode, type NodeWatch } from './node-watch.ts';
 
 export interface PodWatchOptions<Raw, T> {
@@ -12,6 +13,19 @@ export interface PodWatchOptions<Raw, T> {
 }
 
 export const UNFINISHED_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
+
+/** Proxies refuse a URL of 8 KB, and escaping can triple a selector. */
+const MAX_SELECTOR_LENGTH = 2000;
+
+/** As much of a selector as fits a URL. It may pick more pods, so the reader must filter them. */
+export function selectorQuery(selector: LabelSelector | undefined): string {
+  let room = MAX_SELECTOR_LENGTH;
+  const fitting = requirementsOf(selector).filter((each) => {
+    const { length } = formatSelector({ matchExpressions: [each] });
+    return length < room && (room -= length + 1) >= 0;
+  });
+  return formatSelector({ matchExpressions: fitting });
+}
 
 /**
  * The pods that a changing set of matchers pick, with one watch for each namespace and pod selector, so the API
@@ -65,7 +79,7 @@ export class PodWatches<Raw extends KubeObject, T> {
     return watchByNode<Raw, T>(this.context, {
       ...options,
       path: paths.pods({ namespace }),
-      query: { labelSelector: formatSelector(podSelector), fieldSelector: UNFINISHED_PODS },
+      query: { labelSelector: selectorQuery(podSelector), fieldSelector: UNFINISHED_PODS },
       onChange: (pod, isNew) => options.onChange(pod, key, isNew),
       onSynced: () => options.onSynced(key),
     });

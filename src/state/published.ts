@@ -36,6 +36,15 @@ const findingsSchema = z.object({
   refusals: z.array(z.tuple([z.string(), z.string()])),
   /** How many more nodes have one. */
   moreRefusals: z.number(),
+  contests: z.array(
+    z.object({
+      node: z.string(),
+      policy: z.string(),
+      taint: taintSchema,
+      wanted: z.enum(['added', 'removed']),
+      retryAt: z.number(),
+    }),
+  ),
   repairs: z.array(
     z.object({
       type: z.literal('not-repaired'),

@@ -8,18 +8,18 @@ import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
 import { picked } from '../policy/matcher.ts';
 import { allGates, type PolicySet } from '../policy/policy-set.ts';
 import { compareText, type Labels } from '../scheduling/objects.ts';
-import { formatSelector } from '../scheduling/selectors.ts';
 import type { NodeView } from '../taints/cluster-view.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
 import { protectedPods } from '../taints/rules.ts';
 import { OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
+import { DisplacedRecords } from './displaced-records.ts';
 import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
-import { UNFINISHED_PODS } from './pod-watches.ts';
+import { selectorQuery, UNFINISHED_PODS } from './pod-watches.ts';
 import { readKnownGates, readLeaderFindings, readSettings, refusalOf } from './published.ts';
 import { observe, type Lists } from './snapshot.ts';
 import { compileStored, conditionIn, type StoredPolicy } from './stored-policy.ts';
 import { NODE_NAME_LABEL, trimNode, trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
-import { slimPod, trimDaemonSet, type RawPod } from './trim-workload.ts';
+import { slimPod, trimDaemonSet, trimReplica, type RawPod } from './trim-workload.ts';
 
 export type OwnPod = RawPod & { spec: { volumes?: { name: string; secret?: { secretName: string } }[] } };
 
@@ -39,7 +39,7 @@ async function readPods(
   const places = only ? [only.name, ''].map((node) => `spec.nodeName=${node},`) : [''];
   const lists = new Map(
     matchers.map(({ namespace, podSelector }) => {
-      const labelSelector = formatSelector(podSelector);
+      const labelSelector = selectorQuery(podSelector);
       return [`${namespace} ${labelSelector}`, { namespace, labelSelector }];
     }),
   );
@@ -102,7 +102,7 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
   );
   const wanted = discoveredFeatures(policies);
   const ofNode = only && { labelSelector: `${NODE_NAME_LABEL}=${only.name}` };
-  const [nodes, pods, nodeFeatures] = await Promise.all([
+  const [listed, pods, nodeFeatures] = await Promise.all([
     only && !hasBudgets ? [only] : reader.list(paths.nodes(), trimNode),
     readPods(reader, [...agents.map((each) => each.pods), ...protectedPods(policies)], only),
     wanted.size > 0
@@ -113,7 +113,19 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
         )
       : [],
   ]);
-  const lists: Lists = { policies: stored, nodes, daemonSets, pods, nodeFeatures, refusals, namespaceLabels };
+  const records = new DisplacedRecords(lease);
+  const nodes = listed.map((node) => records.applyTo(node));
+  const replicas = ownPods.flatMap((pod) => trimReplica(pod) ?? []);
+  const lists: Lists = {
+    policies: stored,
+    replicas,
+    nodes,
+    daemonSets,
+    pods,
+    nodeFeatures,
+    refusals,
+    namespaceLabels,
+  };
 
   const now = reader.client.now();
   const leader = hasLeader ? readLeaderFindings(lease) : undefined;
@@ -126,6 +138,7 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
     cluster: {
       ...observe(lists, policies, settings, now),
       knownGates: readKnownGates(lease),
+      contests: (name) => leader?.contests.filter(({ node }) => node === name) ?? [],
       writeRefusal: (node, isDue) => refusalOf(node, isDue, leader),
     },
     nodes,

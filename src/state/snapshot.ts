@@ -5,7 +5,7 @@ import { picked } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import type { Labels } from '../scheduling/objects.ts';
 import { Budgets } from '../taints/budgets.ts';
-import type { DaemonSetView, NodeFeature, NodeView, Settings } from '../taints/cluster-view.ts';
+import type { DaemonSetView, NodeFeature, NodeView, Replica, Settings } from '../taints/cluster-view.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import { latestRefusals, type RefusalEvent } from './pod-refusals.ts';
 import { RemediationList } from './remediation-list.ts';
@@ -14,6 +14,7 @@ import { trimAgentPod, trimBoundPod, type RawPod } from './trim-workload.ts';
 
 export interface Lists {
   policies: readonly StoredPolicy[];
+  replicas?: readonly Replica[];
   refusals?: readonly RefusalEvent[];
   nodes: readonly NodeView[];
   daemonSets: readonly DaemonSetView[];
@@ -54,6 +55,10 @@ export function observe(lists: Lists, policies: PolicySet, settings: Settings, n
     boundPods: (matcher, node) => picked(matcher, boundPodsOn(node), lists),
     nodeFeatures: byNode(lists.nodeFeatures),
     podRefusal: ({ uid }) => refusals.get(uid),
+    warmBy: Infinity,
+    nodes: () => lists.nodes,
+    replicas: () => lists.replicas ?? [],
+    contests: () => [],
     knownGates: [],
     agentMemory: () => undefined,
     writeRefusal: () => undefined,

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../kube/paths.ts';
 import type { CommonStatus, Condition } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
-import { isValid, parsePolicy, type ParsedPolicy } from '../policy/parse.ts';
+import { isValid, parseStoredPolicy, type ParsedPolicy } from '../policy/parse.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
 import { compareText } from '../scheduling/objects.ts';
 
@@ -50,7 +50,7 @@ export function toStoredPolicy(
     isDeleting: !!metadata.deletionTimestamp,
     finalizers: metadata.finalizers ?? [],
     spec,
-    parsed: isUnedited ? previous.parsed : parsePolicy(kind, name, spec),
+    parsed: isUnedited ? previous.parsed : parseStoredPolicy(kind, name, spec),
     status: status ?? {},
   };
 }

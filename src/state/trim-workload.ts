@@ -6,7 +6,7 @@ import { namespaceOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
 import { daemonSetOwner, isMirrorPod, podSpecSchema, type Pod } from '../scheduling/objects.ts';
 import { endOfSecond } from '../taints/gate-verdict.ts';
-import type { AgentPod, DaemonSetView, BoundPod } from '../taints/cluster-view.ts';
+import type { AgentPod, BoundPod, DaemonSetView, Replica } from '../taints/cluster-view.ts';
 
 export interface RawDaemonSet extends KubeObject {
   spec: { selector: PodMatcher['podSelector']; template: Pod };
@@ -113,4 +113,17 @@ export function trimBoundPod(raw: RawPod): BoundPod | undefined {
   if (!spec.nodeName || metadata.deletionTimestamp || isMirrorPod(metadata)) return undefined;
   const [labels, tolerations] = [metadata.labels ?? {}, spec.tolerations ?? []];
   return { namespace: namespaceOf(raw), name: metadata.name, node: spec.nodeName, labels, tolerations };
+}
+
+export function trimReplica(raw: RawPod): Replica | undefined {
+  const { metadata, spec, status } = raw;
+  if (!spec.nodeName || metadata.deletionTimestamp) return undefined;
+  const isReady = !!status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
+  return {
+    namespace: namespaceOf(raw),
+    name: metadata.name,
+    node: spec.nodeName,
+    isReady,
+    spec: podSpecSchema.parse(spec),
+  };
 }

@@ -1,12 +1,16 @@
 // The cluster-wide count of which nodes use which budget.
 import { REMEDIATION_TAINT } from '../policy/names.ts';
-import { own, type Labels } from '../scheduling/objects.ts';
+import { own, type Labels, type Taint } from '../scheduling/objects.ts';
+import { formatTaint } from '../scheduling/taints.ts';
+import { entryFor } from './ledger.ts';
 import type { TaintRecord } from './record.ts';
 import type { NodeView } from './cluster-view.ts';
 
 // A rule's budget goes by the rule's id. Remediations share these two.
 export const REMEDIATIONS = 'remediations';
 export const CONTROL_PLANE = 'control-plane';
+/** Held only by a write in flight that evicts one of taintkeeper's own pods. */
+export const OWN_REPLICAS = 'own-replicas';
 
 export function isControlPlane(labels: Labels): boolean {
   return ['control-plane', 'master'].some(
@@ -29,6 +33,20 @@ export function slotsIn(record: TaintRecord | undefined, labels: Labels): string
     if (isControlPlane(labels)) slots.add(CONTROL_PLANE);
   }
   return [...slots];
+}
+
+/** Every node with a NoExecute taint is filed under it, whoever the record says put it there. */
+export function taintBudget(taint: Taint): string {
+  return `taint ${formatTaint(taint)}`;
+}
+
+/** A record can be lost. The taints that it spoke of still keep their nodes empty. */
+function slotsByTaints(node: NodeView): string[] {
+  const slots = node.taints.filter(({ effect }) => effect === 'NoExecute').map(taintBudget);
+  const isUnrecorded = node.taints.some((taint) => taint.key === REMEDIATION_TAINT && !entryFor(node, taint));
+  return isUnrecorded
+    ? [...slots, REMEDIATIONS, ...(isControlPlane(node.labels) ? [CONTROL_PLANE] : [])]
+    : slots;
 }
 
 /** From budget to node to the time when the node's slot is free again. */
@@ -80,7 +98,7 @@ export class Budgets {
     if (!after) return;
     for (const { policy, until } of after.record?.rested ?? [])
       this.#recorded.set(policy, after.name, Date.parse(until));
-    for (const budget of slotsIn(after.record, after.labels))
+    for (const budget of [...slotsIn(after.record, after.labels), ...slotsByTaints(after)])
       this.#recorded.set(budget, after.name, Infinity);
   }
 

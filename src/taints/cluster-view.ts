@@ -19,6 +19,8 @@ export interface NodeView {
   recordText: string | undefined;
   /** Undefined when the annotation is unreadable. */
   record: TaintRecord | undefined;
+  /** Why the Node has no room for its record, which the Lease then holds. */
+  recordRefusal?: string;
   /** From type to status. */
   conditions: Labels;
   info: Labels;
@@ -61,6 +63,22 @@ export interface BoundPod {
   node: string;
   labels: Labels;
   tolerations: readonly Toleration[];
+}
+
+export interface Replica {
+  namespace: string;
+  name: string;
+  node: string;
+  isReady: boolean;
+  spec: PodSpec;
+}
+
+/** A change of one taint that another writer keeps undoing. */
+export interface Contest {
+  policy: string;
+  taint: Taint;
+  wanted: 'added' | 'removed';
+  retryAt: number;
 }
 
 export interface NodeFeature {
@@ -108,10 +126,16 @@ export interface ClusterView {
   readonly settings: Settings;
   readonly budgets: { usedBy(budget: string, now: number): Set<string> };
   readonly nodeCount: number;
+  /** Until then, a cold cache is waited for. After that, timeouts fire without it. */
+  readonly warmBy: number;
   /** Oldest first. */
   readonly remediations: readonly Remediation[];
   remediationsOf(node: string): readonly Remediation[];
   node(name: string): NodeView | undefined;
+  nodes(): readonly NodeView[];
+  /** taintkeeper's own pods that are on a node. */
+  replicas(): readonly Replica[] | undefined;
+  contests(node: string): readonly Contest[];
   daemonSets(matcher: PodMatcher): readonly DaemonSetView[] | undefined;
   agentPods(daemonSet: DaemonSetView, node: string): readonly AgentPod[] | undefined;
   boundPods(matcher: PodMatcher, node: string): readonly BoundPod[] | undefined;

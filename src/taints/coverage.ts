@@ -95,7 +95,7 @@ export function planCoverage(
     const { id: policy, spec } = gate;
     if (!selects(spec.nodeSelector, node.labels)) continue;
     const outcome = outcomes.find((each) => each.gate === gate);
-    if (outcome?.opens && unready(outcome.agents).length > 0)
+    if (outcome?.opens && (!outcome.agents || unready(outcome.agents).length > 0))
       result.uncovered.push({ policy, cause: 'timeout' });
     if (outcome?.opens && outcome.isReady) result.coverage.push({ policy, isReady: true });
     if (node.taints.some(({ key }) => key === spec.taint.key)) continue;

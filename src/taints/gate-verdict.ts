@@ -97,6 +97,21 @@ function awaitAgents(base: GateVerdict, agents: Agent[], { node, now }: GateInpu
   };
 }
 
+/** Not knowing whether the agents have pods, it gives them both timeouts. */
+function awaitCaches(base: GateVerdict, { cluster, now }: GateInput): GateVerdict {
+  const { spec } = base.gate;
+  const latest = clockStart(base) + durationMs(spec.schedulingTimeout) + durationMs(spec.readinessTimeout);
+  const at = Math.max(latest, cluster.warmBy);
+  const isDue = now >= at;
+  return {
+    ...base,
+    owner: { ...base.owner, timedOut: base.owner.timedOut ?? (isDue || undefined) },
+    deadline: { phase: 'readiness', at },
+    agrees: isDue && spec.removal === 'WhenReady' && spec.onTimeout === 'Remove',
+    recheckAt: isDue ? undefined : at,
+  };
+}
+
 export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdict {
   const { node, taintsNow, cluster, now } = input;
   const before = ownerIn(entryFor(node, taint), gate.id);
@@ -121,5 +136,5 @@ export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdi
     startsNow || earlierTaintIn(node.taints, gate) ? { started: isoTime(now) } : { ...before, started };
   const running = { ...base, owner: { ...clocks, ...owner } };
   const agents = agentsOn(node, gate, cluster);
-  return agents ? awaitAgents(running, agents, input) : running;
+  return agents ? awaitAgents(running, agents, input) : awaitCaches(running, input);
 }

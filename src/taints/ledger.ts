@@ -3,7 +3,7 @@ import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, sameTaint } from '../scheduling/taints.ts';
 import type { Change } from './outcomes.ts';
 import { isoTime, ownerIn, type Entry, type Owner } from './record.ts';
-import type { NodeView } from './cluster-view.ts';
+import type { Contest, NodeView } from './cluster-view.ts';
 
 /** A policy's wish for a taint. */
 export interface Claim {
@@ -39,6 +39,8 @@ export class Ledger {
     private readonly node: NodeView,
     /** An invalid policy keeps what it owns, as it is. */
     private readonly isFrozen: (policy: string) => boolean,
+    /** The changes that are not tried again yet. */
+    private readonly resisted: readonly Contest[],
     private readonly now: number,
   ) {
     this.taints = node.taints;
@@ -52,7 +54,7 @@ export class Ledger {
       this.#record(present, false, this.#frozenIn(entry));
       return;
     }
-    const wanting = claims.filter(({ keepOnly }) => !keepOnly);
+    const wanting = claims.filter(({ taint, keepOnly }) => !keepOnly && !this.#isResisted(taint, 'added'));
     const staying = (entry?.owners ?? []).filter(
       ({ policy }) =>
         this.isFrozen(policy) || claims.some(({ owner, keepOnly }) => keepOnly && owner.policy === policy),
@@ -78,12 +80,17 @@ export class Ledger {
   }
 
   mayLift(taint: Taint): boolean {
-    return this.#frozenIn(entryFor(this.node, taint)).length === 0;
+    return this.#frozenIn(entryFor(this.node, taint)).length === 0 && !this.#isResisted(taint, 'removed');
   }
 
   /** Opens a gate, whoever put its taint there. */
   lift(taint: Taint): void {
     this.taints = this.taints.filter((each) => !sameIdentity(each, taint));
+  }
+
+  #isResisted(taint: Taint, change: Contest['wanted']): boolean {
+    const isDone = this.node.taints.some((each) => sameTaint(each, taint)) === (change === 'added');
+    return !isDone && this.resisted.some((each) => each.wanted === change && sameIdentity(each.taint, taint));
   }
 
   #frozenIn(entry: Entry | undefined): Owner[] {

@@ -12,6 +12,7 @@ export type Standing = { policy: string } & (
   | { type: 'over-budget'; limit: number }
   /** With no pod, the node's pods are still being looked up. */
   | { type: 'would-evict'; taint: Taint; pod: string | undefined }
+  | { type: 'last-replica'; taint: Taint; pod: { namespace: string; name: string } }
   | { type: 'remediation-conflict'; taint: Taint }
   | { type: 'remediation-queued'; limit: number | 'control-plane' }
   | { type: 'fenced' }

@@ -1,11 +1,12 @@
 // The one function that decides a node's taints. Gates, rules and remediations are its inputs.
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
-import { isRuleBudget, slotsIn } from './budgets.ts';
+import { isRuleBudget, OWN_REPLICAS, slotsIn } from './budgets.ts';
 import { planCoverage, type Coverage, type Gap } from './coverage.ts';
 import { planGates, type GateOutcome } from './gates.ts';
 import { Ledger } from './ledger.ts';
 import type { Change, Standing } from './outcomes.ts';
+import { evictedBy } from './own-replicas.ts';
 import { isoTime, policiesIn, writeRecord, type TaintRecord } from './record.ts';
 import { planRemediations } from './remediations.ts';
 import { planRule } from './rules.ts';
@@ -48,7 +49,8 @@ function restingSlots(node: NodeView, slots: readonly string[], cluster: Cluster
 
 export function planNode(node: NodeView, cluster: ClusterView, now: number): Plan {
   const { policies } = cluster;
-  const ledger = new Ledger(node, (policy) => policies.invalid.has(policy), now);
+  const resisted = cluster.contests(node.name).filter(({ retryAt }) => retryAt > now);
+  const ledger = new Ledger(node, (policy) => policies.invalid.has(policy), resisted, now);
   const gates = planGates(node, ledger, cluster, now);
   const coverage = planCoverage(node, gates.outcomes, cluster, now);
   const desired = [
@@ -76,7 +78,12 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
   const recordText = writeRecord(record) ?? (node.record ? undefined : node.recordText);
   const isReplaced = !node.record && recordText !== node.recordText;
   const [slotsBefore, owners] = [slotsIn(node.record, node.labels), policiesIn(record)];
+  const evictsReplica = ledger.changes.some(
+    (change) =>
+      change.type === 'taint-added' && evictedBy(change.taint, node, cluster.replicas() ?? []).length > 0,
+  );
   const moments = [
+    ...resisted.map(({ retryAt }) => retryAt),
     ...gates.outcomes.map(({ recheckAt = Infinity }) => recheckAt),
     ...resting.map(({ at }) => at),
     ...coverage.gaps.map((gap) => (gap.state === 'passing' ? gap.countsAt : Infinity)),
@@ -96,7 +103,10 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
     gaps: coverage.gaps,
     coverage: coverage.coverage,
     gates: gates.outcomes,
-    slotsTaken: slots.filter((slot) => !slotsBefore.includes(slot)),
+    slotsTaken: [
+      ...slots.filter((slot) => !slotsBefore.includes(slot)),
+      ...(evictsReplica ? [OWN_REPLICAS] : []),
+    ],
     formerOwners: policiesIn(node.record).filter((policy) => !owners.includes(policy)),
   };
 }

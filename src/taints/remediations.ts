@@ -2,9 +2,11 @@
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { resolveLimit } from '../policy/node-limit.ts';
 import { own } from '../scheduling/objects.ts';
+import { sameIdentity } from '../scheduling/taints.ts';
 import { CONTROL_PLANE, isControlPlane, REMEDIATIONS } from './budgets.ts';
 import { OUT_OF_SERVICE } from './known-taints.ts';
 import { carriesTaintOf, foreignTaint } from './ledger.ts';
+import { takesLastReplica } from './own-replicas.ts';
 import { ownerIn } from './record.ts';
 import type { DesiredTaints } from './rules.ts';
 import type { NodeView, Remediation, ClusterView } from './cluster-view.ts';
@@ -54,7 +56,14 @@ function limitReached(
     if (other.name === node.name) return isBlocked ? 'control-plane' : undefined;
     const needsNoSlot =
       fencing(request, other) === 'fenced' || other.taints.some(({ key }) => key === REMEDIATION_TAINT);
-    if (isBlocked || needsNoSlot) continue;
+    const isHeldBack = takesLastReplica(
+      request.id,
+      { key: REMEDIATION_TAINT, effect: request.spec.effect },
+      other,
+      cluster,
+      now,
+    );
+    if (isBlocked || needsNoSlot || isHeldBack) continue;
     used.add(other.name);
     if (isControlPlane(other.labels)) usedByControlPlane.add(other.name);
   }
@@ -69,8 +78,11 @@ export function planRemediations(node: NodeView, cluster: ClusterView, now: numb
     const state = fencing(request, node);
     const limit = state === 'fenced' ? undefined : limitReached(node, cluster, now);
     const foreign = foreignTaint(node, taint);
+    const isNew = state !== 'fenced' && !node.taints.some((each) => sameIdentity(each, taint));
+    const lastReplica = isNew ? takesLastReplica(policy, taint, node, cluster, now) : undefined;
     // The finalizer and the pin come first, so that no taint outlives its request or lands on the wrong Node.
-    const keepOnly = !request.hasFinalizer || !request.nodeUid || limit !== undefined || !!foreign;
+    const keepOnly =
+      !request.hasFinalizer || !request.nodeUid || limit !== undefined || !!foreign || !!lastReplica;
     const owner = {
       policy,
       fenced: state === 'fenced' || undefined,
@@ -79,6 +91,7 @@ export function planRemediations(node: NodeView, cluster: ClusterView, now: numb
     desired.claims.push({ taint, owner, keepOnly });
     if (state === 'fenced') desired.claims.push({ taint: OUT_OF_SERVICE, owner, keepOnly });
 
+    if (lastReplica) desired.standings.push(lastReplica);
     if (foreign) desired.standings.push({ policy, type: 'remediation-conflict', taint: foreign });
     if (carriesTaintOf(node, policy)) desired.standings.push({ policy, type: 'tainted' });
     if (limit !== undefined) desired.standings.push({ policy, type: 'remediation-queued', limit });

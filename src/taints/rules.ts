@@ -6,10 +6,11 @@ import type { Rule } from '../policy/rule-set.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { sameTaint } from '../scheduling/taints.ts';
 import { toleratesForGood } from '../scheduling/tolerations.ts';
-import { slotsIn } from './budgets.ts';
+import { slotsIn, taintBudget } from './budgets.ts';
 import { carriesTaintOf, entryFor, foreignTaint, type Claim } from './ledger.ts';
 import { judgeFeatures } from './node-features.ts';
 import type { Standing } from './outcomes.ts';
+import { takesLastReplica } from './own-replicas.ts';
 import { ownerIn } from './record.ts';
 import type { NodeView, ClusterView } from './cluster-view.ts';
 
@@ -23,6 +24,14 @@ export function protectedPods({ rules }: PolicySet): PodMatcher[] {
   const evicts = ({ entries }: Rule): boolean =>
     entries.some(({ taints }) => taints.some(({ effect }) => effect === 'NoExecute'));
   return rules.filter(evicts).flatMap(({ tolerate }) => tolerate);
+}
+
+/** The nodes that count against a rule's budget. */
+export function emptiedBy({ id, entries }: Rule, budgets: ClusterView['budgets'], now: number): Set<string> {
+  const evicting = entries.flatMap(({ taints }) => taints).filter(({ effect }) => effect === 'NoExecute');
+  return new Set(
+    [id, ...new Set(evicting.map(taintBudget))].flatMap((budget) => [...budgets.usedBy(budget, now)]),
+  );
 }
 
 /** Why a NoExecute taint that the rule does not have on this node yet must wait. */
@@ -40,9 +49,11 @@ function obstacleTo(
     const pod = pods.find(({ tolerations }) => !toleratesForGood(tolerations, taint));
     if (pod) return { policy, type: 'would-evict', taint, pod: `${pod.namespace}/${pod.name}` };
   }
+  const lastReplica = takesLastReplica(policy, taint, node, cluster, now);
+  if (lastReplica) return lastReplica;
   if (slotsIn(node.record, node.labels).includes(policy)) return undefined;
   const limit = resolveLimit(rule.spec.maxNoExecuteNodes, cluster.nodeCount);
-  const used = cluster.budgets.usedBy(policy, now);
+  const used = emptiedBy(rule, cluster.budgets, now);
   if (used.size - Number(used.has(node.name)) < limit) return undefined;
   return { policy, type: 'over-budget', limit };
 }

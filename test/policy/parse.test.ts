@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import { durationMs } from '../../src/policy/duration.ts';
+import { parseStoredPolicy } from '../../src/policy/parse.ts';
+import { compilePolicies } from '../../src/policy/policy-set.ts';
 import { formatProblem } from '../../src/policy/problems.ts';
-import { compile, gate, gateTaint, placement } from '../builders.ts';
+import { compile, gate, gateTaint, placement, rule } from '../builders.ts';
 
 const problems = (...policies) =>
   Object.fromEntries(
@@ -36,4 +38,14 @@ test('a gate cannot come after one that shares its taint', () => {
 
 test("durations are Go's", () => {
   expect(['0', '90s', '1h30m', '1.5s', '250ms'].map(durationMs)).toEqual([0, 90_000, 5_400_000, 1500, 250]);
+});
+
+test('an unknown field deeper in a stored gate, or in a stored rule, makes it invalid, and the key stays guarded', () => {
+  const stored = [
+    parseStoredPolicy('StartupGate', 'g', { taint: { key: 'k', later: 1 }, agents: [{ namespace: 'a' }] }),
+    parseStoredPolicy('NodeTaintRule', 'r', { ...rule('r', []).spec, later: 1 }),
+    parseStoredPolicy('NodeRemediation', 'n', { later: 1 }),
+  ];
+  const { invalid, guardedKeys } = compilePolicies(stored);
+  expect([invalid.size, guardedKeys.has('k')]).toEqual([3, true]);
 });

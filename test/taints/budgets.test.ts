@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
+import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { trimNode } from '../../src/state/trim-node.ts';
 import { Budgets } from '../../src/taints/budgets.ts';
-import { rule } from '../builders.ts';
+import { remediation, rule } from '../builders.ts';
 import { newScene } from './scene.ts';
 
 const RULE = 'NodeTaintRule/r';
@@ -23,4 +24,14 @@ test('the slot of a deleted node rests too', () => {
   budgets.observe(undefined, node, 0);
   budgets.observe(node, undefined, 1000);
   expect([budgets.usedBy(RULE, 5999).size, budgets.usedBy(RULE, 6000).size]).toEqual([1, 0]);
+});
+
+test.each([undefined, '{'])('taints whose record has become %s still use the budget', (text) => {
+  const scene = newScene(rule('bad', ['bad:NoExecute'], { maxNoExecuteNodes: 1 }));
+  scene.settings.maxRemediations = 1;
+  const nodes = ['a', 'b'].map((name) => scene.addNode(name, [], { bad: '' }));
+  scene.policies.push(...['a', 'b'].map((name) => scene.pinned(remediation(name))));
+  expect(scene.settle().taints('a')).toHaveLength(2);
+  nodes[0].metadata.annotations[RECORD_ANNOTATION] = text;
+  expect(scene.settle().settle(3600).taints('b')).toEqual([]);
 });

@@ -141,12 +141,26 @@ describe('clocks', () => {
   });
 });
 
-describe('what removes nothing', () => {
-  test.each(['daemonSets', 'agentPods'])('a cold cache of %s, even past the deadline', (cache) => {
+test.each(['daemonSets', 'agentPods'])(
+  'a cache of %s that never warms does not stop the timeouts',
+  (cache) => {
     const scene = joined();
-    scene.now += 3_600_000;
-    expect(scene.plan('n', { [cache]: () => undefined }).isChange).toBe(false);
-  });
+    const blind = () => scene.plan('n', { [cache]: () => undefined, warmBy: 0 });
+    expect([blind().isChange, blind().recheckAt]).toEqual([false, scene.now + 900_000]);
+    scene.now += 900_000;
+    expect([blind().taints, blind().changes[0]?.type]).toEqual([[], 'gate-timed-out']);
+  },
+);
+
+describe('what removes nothing', () => {
+  test.each(['daemonSets', 'agentPods'])(
+    'a cache of %s that is still warming, even past the deadline',
+    (cache) => {
+      const scene = joined();
+      scene.now += 3_600_000;
+      expect(scene.plan('n', { [cache]: () => undefined }).isChange).toBe(false);
+    },
+  );
 
   test('an invalid gate', () => {
     const scene = joined();

@@ -1,5 +1,6 @@
 // Plans each node whenever something it depends on changes, and writes the difference.
 import { EventEmitter } from 'node:events';
+import { isFinding, type NodeFinding } from '../../diagnosis/findings.ts';
 import { diagnoseNode } from '../../diagnosis/node.ts';
 import type { Observed } from '../../diagnosis/observed.ts';
 import { eventOf } from '../../diagnosis/wording/events.ts';
@@ -10,6 +11,8 @@ import { splitPolicyId } from '../../policy/kinds.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
 import { AgentHistory } from '../../taints/agent-history.ts';
+import type { NodeView } from '../../taints/cluster-view.ts';
+import { Contests } from '../../taints/contests.ts';
 import { type Plan } from '../../taints/plan.ts';
 import { reportFailure, type LeaderContext } from '../context.ts';
 import { Refusals } from './refusals.ts';
@@ -33,6 +36,7 @@ interface Events {
 export class NodeLoop extends EventEmitter<Events> {
   readonly index = new StateIndex();
   readonly refusals = new Refusals();
+  readonly contests = new Contests();
   readonly queue: WorkQueue;
   readonly #unplanned = new Set<string>();
   readonly #history = new AgentHistory();
@@ -60,7 +64,11 @@ export class NodeLoop extends EventEmitter<Events> {
 
   /** Whether the index describes every node under the present policies. */
   get isCurrent(): boolean {
-    return this.#unplanned.size === 0 && this.cache.isWarm;
+    const { cache, context } = this;
+    // A watch that keeps failing is reported beside the counts, and does not freeze them.
+    const isRead =
+      cache.isWarm || (cache.nodes.synced && context.health.faults.some(({ isMissing }) => !isMissing));
+    return this.#unplanned.size === 0 && isRead;
   }
 
   hasPlanned(name: string): boolean {
@@ -75,6 +83,7 @@ export class NodeLoop extends EventEmitter<Events> {
     return {
       ...this.cache.view(),
       knownGates: this.context.publisher.knownGates,
+      contests: (node) => this.contests.of(node),
       agentMemory: (gate, node) => this.#history.of(gate, node),
       writeRefusal: (node, isDue) => (isDue ? this.refusals.causes.get(node) : undefined),
     };
@@ -95,7 +104,7 @@ export class NodeLoop extends EventEmitter<Events> {
       const node = cache.node(name);
       if (!node || !plan?.isChange) return this.refusals.clear(name);
       if (await writePlan(context, cache, { node, plan, cluster: this.view() }))
-        return this.refusals.clear(name);
+        return this.#succeed(node, plan);
       const fresh = await unlessMissing(context.client.get<RawNode>(paths.nodes({ name })));
       if (!fresh) return;
       cache.nodes.offer(fresh);
@@ -103,15 +112,33 @@ export class NodeLoop extends EventEmitter<Events> {
     throw new Error('other writers keep changing the node');
   }
 
+  #succeed(node: NodeView, { changes }: Plan): void {
+    const { name } = node;
+    const contested = this.contests.of(name).length;
+    this.refusals.clear(name);
+    this.contests.observe(name, changes, this.context.now());
+    if (this.contests.of(name).length > contested) this.#announce(name, 'contested');
+    if (!node.recordRefusal && this.cache.node(name)?.recordRefusal)
+      this.#announce(name, 'no-room-for-record');
+  }
+
+  #announce(name: string, type: NodeFinding['type']): void {
+    this.#plan(name);
+    const [node, finding] = [
+      this.cache.node(name),
+      this.index
+        .on(name)
+        .filter(isFinding)
+        .find((each) => each.type === type),
+    ];
+    if (node && finding) tell(this.context, node, eventOf(finding));
+  }
+
   #fail(name: string, error: unknown): void {
     const { context, cache } = this;
     reportFailure(context, 'nodes', name, error);
-    const node = cache.node(name);
-    if (context.signal.aborted || !node) return;
-    const isNews = this.refusals.fail(name, error);
-    this.#plan(name);
-    const finding = this.index.on(name).find((state) => state.type === 'write-refused');
-    if (isNews && finding) tell(context, node, eventOf(finding));
+    if (context.signal.aborted || !cache.node(name)) return;
+    if (this.refusals.fail(name, error)) this.#announce(name, 'write-refused');
   }
 
   #plan(name: string): Plan | undefined {

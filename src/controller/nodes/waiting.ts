@@ -3,6 +3,7 @@ import { sleep } from '../../kube/timing.ts';
 import { resolveLimit, type NodeLimit } from '../../policy/node-limit.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import { REMEDIATIONS } from '../../taints/budgets.ts';
+import { emptiedBy } from '../../taints/rules.ts';
 import type { LeaderContext } from '../context.ts';
 import type { NodeLoop } from './loop.ts';
 
@@ -13,18 +14,21 @@ export async function wakeForBudgets(
   cache: LeaderCache,
   nodes: NodeLoop,
 ): Promise<void> {
-  const wake = (budget: string, limit: NodeLimit, waiting: ReadonlySet<string>): void => {
-    if (
-      waiting.size === 0 ||
-      cache.budgets.usedBy(budget, now()).size >= resolveLimit(limit, cache.nodeCount)
-    )
-      return;
-    for (const node of waiting) nodes.queue.add(node);
+  const wake = (waiting: ReadonlySet<string>, limit: NodeLimit, used: () => ReadonlySet<string>): void => {
+    if (waiting.size > 0 && used().size < resolveLimit(limit, cache.nodeCount))
+      for (const node of waiting) nodes.queue.add(node);
   };
   while (!signal.aborted) {
+    const { index } = nodes;
     for (const rule of cache.policies.rules)
-      wake(rule.id, rule.spec.maxNoExecuteNodes, nodes.index.nodes(rule.id, 'over-budget'));
-    wake(REMEDIATIONS, cache.settings.maxRemediations, nodes.index.allNodes('remediation-queued'));
+      wake(index.nodes(rule.id, 'over-budget'), rule.spec.maxNoExecuteNodes, () =>
+        emptiedBy(rule, cache.budgets, now()),
+      );
+    wake(index.allNodes('remediation-queued'), cache.settings.maxRemediations, () =>
+      cache.budgets.usedBy(REMEDIATIONS, now()),
+    );
+    for (const node of [...index.allNodes('last-replica'), ...nodes.contests.expire(now())])
+      nodes.queue.add(node);
     await sleep(INTERVAL_MS, signal);
   }
 }

@@ -7,12 +7,13 @@ import type { KubeClient } from '../../kube/client.ts';
 import { RECORD_ANNOTATION } from '../../policy/names.ts';
 import { own, type Taint } from '../../scheduling/objects.ts';
 import { formatTaint, sameTaint } from '../../scheduling/taints.ts';
+import type { Displaced } from '../../state/displaced-records.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
 import { clockStart } from '../../taints/gate-verdict.ts';
 import type { Plan } from '../../taints/plan.ts';
 import type { NodeView } from '../../taints/cluster-view.ts';
-import type { LeaderContext } from '../context.ts';
+import { causeOf, type LeaderContext } from '../context.ts';
 
 /** Every write replaces the whole list of taints, so it is made only against the version that was planned on. */
 export function patchTaints(
@@ -44,7 +45,10 @@ export function tell(
 }
 
 /** A mutating webhook can undo a write that the API server then reports as made. */
-function requireStored({ taints, recordText }: Plan, { metadata, spec }: RawNode): void {
+function requireStored(
+  { taints, recordText }: Pick<Plan, 'taints' | 'recordText'>,
+  { metadata, spec }: RawNode,
+): void {
   const missing = taints.find((taint) => !spec?.taints?.some((each) => sameTaint(each, taint)));
   if (missing) throw new Error(`admission took ${formatTaint(missing)} out of the write`);
   if (own(metadata.annotations, RECORD_ANNOTATION) !== recordText)
@@ -73,6 +77,44 @@ function report(context: LeaderContext, planned: Planned): void {
   metrics.openLatency.observe((now() - couldOpenAt) / 1000);
 }
 
+/** False when the node has gone. */
+async function store(
+  { client }: LeaderContext,
+  cache: LeaderCache,
+  planned: Planned,
+  version: string,
+): Promise<boolean> {
+  const { node, plan } = planned;
+  const write = async (displaced: Displaced | undefined): Promise<boolean> => {
+    const before = cache.records.get(node.uid);
+    const wanted = { taints: plan.taints, recordText: displaced ? undefined : plan.recordText };
+    // First, because the watch may bring the write before its answer does.
+    if (displaced) cache.records.set(node.uid, displaced);
+    try {
+      const written = await unlessMissing(patchTaints(client, node.name, version, wanted));
+      if (!written) return false;
+      cache.records.set(node.uid, displaced);
+      cache.nodes.offer(written);
+      requireLifted(planned, written);
+      requireStored(wanted, written);
+      return true;
+    } catch (error) {
+      if (hasStatus(error, 400, 403, 409, 422)) cache.records.set(node.uid, before);
+      throw error;
+    } finally {
+      cache.nodes.amend(node.name, (cached) => cache.records.applyTo(cached));
+    }
+  };
+  try {
+    return await write(undefined);
+  } catch (error) {
+    const displaced = { text: plan.recordText ?? '', cause: causeOf(error) };
+    const isFull = hasStatus(error, 422) && /annotations: too long/i.test(error.message);
+    if (!isFull || !cache.records.hasRoomFor(displaced)) throw error;
+    return write(displaced);
+  }
+}
+
 /** To be called in the same turn of the event loop as the plan. False when the node has changed or gone since. */
 export async function writePlan(
   context: LeaderContext,
@@ -85,11 +127,7 @@ export async function writePlan(
   if (!version) return false;
   cache.budgets.reserve(name, plan.slotsTaken);
   try {
-    const written = await unlessMissing(patchTaints(context.client, name, version, plan));
-    if (!written) return false;
-    cache.nodes.offer(written);
-    requireLifted(planned, written);
-    requireStored(plan, written);
+    if (!(await store(context, cache, planned, version))) return false;
     report(context, planned);
     return true;
   } catch (error) {

@@ -7,6 +7,7 @@ import type { KeptOff, NodeFinding } from '../findings.ts';
 import { kubectl, someOf } from '../text.ts';
 import type { Table } from './entry.ts';
 import { explainNode, FATES, onPolicy, tolerationLines, untaint } from './fixes.ts';
+import { HELD_BACK } from './held-back.ts';
 import { describeExcluded, describeKeptOff, describeTimeout } from './waits.ts';
 
 function letOn({ daemonSet: { namespace, name }, obstacle }: KeptOff): string[] {
@@ -33,7 +34,6 @@ const UNCOVERED = {
 };
 
 const PROBLEM = { severity: 'problem', check: 'nodes' } as const;
-const HELD_BACK = { severity: 'problem', check: 'rules' } as const;
 
 export const NODES: Table<NodeFinding> = {
   'write-refused': {
@@ -41,13 +41,28 @@ export const NODES: Table<NodeFinding> = {
     reason: 'WriteRefused',
     message: ({ node, cause }) =>
       `Node ${node} is stuck as it is, because taintkeeper's write to it fails: ${cause}`,
-    fix: ({ node, cause }) =>
-      /annotations.*too long/i.test(cause)
-        ? [`${kubectl('edit', 'node', node)}  # remove annotations: they may have 256 KiB in all`]
-        : [
-            '# Have what refuses the write allow it. taintkeeper keeps trying.',
-            "# Where a node pool's taint cannot be removed, as on AKS, take it out of the pool and set taintNewNodes.",
-          ],
+    fix: () => [
+      '# Have what refuses the write allow it. taintkeeper keeps trying.',
+      "# Where a node pool's taint cannot be removed, as on AKS, take it out of the pool and set taintNewNodes.",
+    ],
+  },
+  'no-room-for-record': {
+    ...PROBLEM,
+    reason: 'WriteRefused',
+    message: ({ node, cause }) =>
+      `Node ${node} has no room for taintkeeper's record, which the Lease holds for now: ${cause}`,
+    fix: ({ node }) => [
+      `${kubectl('edit', 'node', node)}  # remove annotations: they may have 256 KiB in all`,
+    ],
+  },
+  contested: {
+    ...PROBLEM,
+    reason: 'TaintContested',
+    message: ({ node, policy, taint, wanted }) =>
+      `Node ${node} has another writer, which keeps ${wanted === 'added' ? 'removing' : 'putting back'} ${formatTaint(taint)}, so ${policy} backs off.`,
+    fix: ({ node }) => [
+      `${kubectl('get', 'node', node, '--show-managed-fields', '-o', 'yaml')}  # the manager of f:taints is that writer; have it stop`,
+    ],
   },
   mismatch: {
     ...PROBLEM,
@@ -163,65 +178,5 @@ export const NODES: Table<NodeFinding> = {
     message: ({ node, policy, lacks }) => `Node ${node} gets no agent of ${policy}: ${lacks.join('; ')}.`,
     fix: ({ policy, excluded }) => [...letOnFirst(excluded), leaveOut(policy)],
   },
-  'over-budget': {
-    ...HELD_BACK,
-    reason: 'BudgetExhausted',
-    message: ({ node, policy, limit }) =>
-      `${policy} is held back on ${node}: NoExecute waits, because maxNoExecuteNodes allows ${limit}.`,
-    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # raise it, or mend the nodes that have the taint`],
-  },
-  'would-evict': {
-    ...HELD_BACK,
-    reason: 'WaitingForPods',
-    message: ({ node, policy, pod, taint }) =>
-      `${policy} is held back on ${node}: ${pod ? `pod ${pod} does not tolerate ${formatTaint(taint)} yet` : 'its pods are being looked up'}.`,
-    fix: ({ policy }) => [
-      `${onPolicy('edit', policy)}  # or recreate the pod, which gives it the toleration`,
-    ],
-  },
-  conflict: {
-    ...HELD_BACK,
-    reason: 'TaintConflict',
-    message: ({ node, policy, taint }) =>
-      `${policy} is held back on ${node}: ${formatTaint(taint)} is someone else's, and is left as it is.`,
-    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or have the other writer give the taint up`],
-  },
-  unknown: {
-    ...HELD_BACK,
-    reason: 'NodesUnknown',
-    message: ({ node, policy, rule, cause }) =>
-      `${policy} is held back on ${node}, whose taints stay as they are: rule ${JSON.stringify(rule)}: ${cause}.`,
-    fix: ({ policy }) => [onPolicy('edit', policy)],
-  },
-  'remediation-conflict': {
-    ...PROBLEM,
-    reason: 'TaintConflict',
-    check: 'policies',
-    message: ({ node, policy, taint }) =>
-      `${policy} is not Ready: someone else put ${formatTaint(taint)} on ${node}. It is left as it is.`,
-    fix: ({ node, taint }) => [`${untaint(node, taint)}  # taintkeeper then adds its own`],
-  },
-  'remediation-queued': {
-    ...PROBLEM,
-    reason: 'Waiting',
-    check: 'policies',
-    message: ({ node, policy, limit }) =>
-      `${policy} waits its turn for ${node}: ${limit === 'control-plane' ? 'another control-plane node is in remediation' : `--max-remediations allows ${limit} at a time`}.`,
-    fix: () => ["# Finish another remediation, or raise the chart's maxRemediations."],
-  },
-  'fenced-but-ready': {
-    ...HELD_BACK,
-    reason: 'NodeIsReady',
-    message: ({ node, policy }) =>
-      `${policy} is fenced, but ${node} is Ready, so it is not marked out of service.`,
-    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # set fenced to false, unless the machine is off`],
-  },
-  'fenced-but-returned': {
-    ...HELD_BACK,
-    reason: 'NodeReturned',
-    message: ({ node, policy }) => `${policy} is fenced, but ${node} has come back since.`,
-    fix: ({ policy }) => [
-      `${onPolicy('edit', policy)}  # to fence it again, set fenced to false and then to true`,
-    ],
-  },
+  ...HELD_BACK,
 };

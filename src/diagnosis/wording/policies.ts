@@ -25,6 +25,13 @@ export const POLICIES: Table<PolicyFinding> = {
     message: ({ policy, problem }) => `${policy} is not Ready: ${problem}`,
     fix: ({ policy }) => [onPolicy('edit', policy)],
   },
+  'unknown-field': {
+    ...PROBLEM,
+    reason: 'UnknownField',
+    message: ({ policy, fields }) =>
+      `${policy} is in force without ${fields.map((field) => `spec.${field}`).join(', ')}, which this release does not know.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or upgrade taintkeeper to the release of its CRDs`],
+  },
   'not-repaired': {
     ...PROBLEM,
     reason: 'NotRepaired',

@@ -2,6 +2,7 @@
 import { EventEmitter } from 'node:events';
 import type { KnownGate } from '../diagnosis/observed.ts';
 import { rememberGates } from '../diagnosis/removed-gates.ts';
+import type { KubeClient } from '../kube/client.ts';
 import type { Lease } from '../kube/lease.ts';
 import {
   FINDINGS_ANNOTATION,
@@ -29,6 +30,7 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
   #inForce: PolicySet[] = [];
 
   constructor(
+    private readonly leasePath: string,
     private readonly holder: string,
     private readonly settings: Settings,
   ) {
@@ -38,6 +40,12 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
   remember(policies: PolicySet): void {
     this.#inForce.push(policies);
     this.knownGates = rememberGates(this.knownGates, policies);
+  }
+
+  /** A taint's record must be stored before the taint is, so it cannot wait for a renewal. */
+  async publishRecords(client: KubeClient): Promise<void> {
+    const annotations = { [RECORDS_ANNOTATION]: this.records.toText() };
+    await client.patch(this.leasePath, 'merge', { metadata: { annotations } });
   }
 
   /** The gates are read back from the Lease, so that they outlast a leader and so that a user can have them forgotten. */

@@ -6,8 +6,10 @@ import { podMatcher } from '../policy/fields.ts';
 import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
 import { nodeLimit } from '../policy/node-limit.ts';
 import { parseStored } from '../policy/stored.ts';
-import { own, taintSchema } from '../scheduling/objects.ts';
+import { own, taintSchema, type Taint } from '../scheduling/objects.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../taints/cluster-view.ts';
+
+const taint: z.ZodType<Taint> = taintSchema;
 
 const settingsSchema = z.object({
   enableTaints: z.boolean(),
@@ -22,7 +24,7 @@ export function readSettings(lease: Lease | undefined): Settings {
 }
 
 const knownGatesSchema = z.array(
-  z.object({ policy: z.string(), taint: taintSchema, agents: z.array(podMatcher).optional() }),
+  z.object({ policy: z.string(), taint, agents: z.array(podMatcher).optional() }),
 );
 
 export function readKnownGates(lease: Lease | undefined): KnownGate[] {
@@ -40,7 +42,7 @@ const findingsSchema = z.object({
     z.object({
       node: z.string(),
       policy: z.string(),
-      taint: taintSchema,
+      taint,
       wanted: z.enum(['added', 'removed']),
       retryAt: z.number(),
     }),
@@ -50,7 +52,7 @@ const findingsSchema = z.object({
       type: z.literal('not-repaired'),
       policy: z.string(),
       daemonSet: z.object({ namespace: z.string(), name: z.string() }),
-      taint: taintSchema,
+      taint,
       failure: z.enum(['off', 'not-taken', 'reverted', 'failed']),
       cause: z.string().optional(),
     }),

@@ -24,6 +24,18 @@ export function newScene(...policies) {
     ...extra,
   });
   const history = new AgentHistory();
+  let last;
+  const compiled = () => {
+    const key = JSON.stringify([scene.policies, scene.settings]);
+    if (last?.key === key) return last;
+    const stored = scene.policies.map((raw) =>
+      toStoredPolicy(raw.kind, {
+        ...raw,
+        metadata: { uid: 'uid', creationTimestamp: iso(START), ...raw.metadata },
+      }),
+    );
+    return (last = { key, stored, set: compileStored(stored, scene.settings) });
+  };
   const scene = {
     now: START,
     policies,
@@ -71,18 +83,13 @@ export function newScene(...policies) {
     view() {
       const lists = {
         ...scene,
-        policies: scene.policies.map((raw) =>
-          toStoredPolicy(raw.kind, {
-            ...raw,
-            metadata: { uid: 'uid', creationTimestamp: iso(START), ...raw.metadata },
-          }),
-        ),
+        policies: compiled().stored,
         nodes: Object.values(scene.nodes).map(trimNode),
         daemonSets: scene.daemonSets.flatMap((each) => trimDaemonSet(each) ?? []),
         nodeFeatures: scene.nodeFeatures.flatMap((each) => trimNodeFeature(each, FEATURES) ?? []),
         namespaceLabels: () => ({}),
       };
-      const view = observe(lists, compileStored(lists.policies, scene.settings), scene.settings, scene.now);
+      const view = observe(lists, compiled().set, scene.settings, scene.now);
       return {
         ...view,
         writeRefusal: (name, isDue) => (isDue ? scene.writeRefusals[name] : undefined),

@@ -79,7 +79,7 @@ function report(context: LeaderContext, planned: Planned): void {
 
 /** False when the node has gone. */
 async function store(
-  { client }: LeaderContext,
+  { client, publisher }: LeaderContext,
   cache: LeaderCache,
   planned: Planned,
   version: string,
@@ -91,6 +91,8 @@ async function store(
     // First, because the watch may bring the write before its answer does.
     if (displaced) cache.records.set(node.uid, displaced);
     try {
+      if (displaced && plan.changes.some(({ type }) => type === 'taint-added'))
+        await publisher.publishRecords(client);
       const written = await unlessMissing(patchTaints(client, node.name, version, wanted));
       if (!written) return false;
       cache.records.set(node.uid, displaced);

@@ -17,6 +17,7 @@ export function reportingDryRuns(
     ownPods: context.ownPods,
     sourceOf: (policy) => context.sourceOf(policy),
     namespaceLabels: (namespace) => context.namespaceLabels(namespace),
+    whitelistOf: (namespace) => context.whitelistOf?.(namespace),
   });
   const lost = onlyIn(actual, switchedOn).map((action) => ({ ...action, what: `no longer ${action.what}` }));
   return { ...actual, actions: [...actual.actions, ...onlyIn(switchedOn, actual), ...lost] };

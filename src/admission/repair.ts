@@ -1,27 +1,51 @@
 // Which DaemonSets admission has missed, and where that keeps them off a node.
 import type { Grant, PolicySet } from '../policy/policy-set.ts';
 import { daemonTolerations, whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
-import type { Taint } from '../scheduling/objects.ts';
+import type { Taint, Toleration } from '../scheduling/objects.ts';
 import { toleratesForGood } from '../scheduling/tolerations.ts';
 import { lastingTaints } from '../taints/known-taints.ts';
 import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
 import { addTolerations, grantsFor } from './tolerations.ts';
 import type { AdmissionContext } from './types.ts';
+import { isAllowed, refusedIn } from './whitelist.ts';
 
 export interface Missed {
   daemonSet: DaemonSetView;
   missing: Grant[];
 }
 
-/** What gates and rules grant a DaemonSet and it lacks. Undefined when that is nothing. */
-export function missedBy(
-  daemonSet: DaemonSetView,
-  context: Pick<AdmissionContext, 'policies' | 'namespaceLabels'>,
-): Missed | undefined {
-  const { namespace, labels, spec } = daemonSet;
+export type RepairContext = Pick<AdmissionContext, 'policies' | 'namespaceLabels' | 'whitelistOf'>;
+
+/** `refused` is what the namespace's whitelist would have to allow. */
+export interface Forbidden extends Missed {
+  refused: Toleration[];
+}
+
+/** Sorts what gates and rules grant a DaemonSet and it lacks. If any new pod of it is refused, nothing may roll it. */
+function lacking({ namespace, labels, spec }: DaemonSetView, context: RepairContext) {
   const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace) };
-  const missing = addTolerations(spec.tolerations ?? [], grantsFor(subject, context.policies)).added;
+  const whitelist = context.whitelistOf?.(namespace);
+  const isRefused = (toleration: Toleration): boolean => !isAllowed(toleration, whitelist);
+  const refusedAlready = refusedIn(spec, whitelist);
+  const grants = grantsFor(subject, context.policies);
+  const allowed = refusedAlready.length > 0 ? [] : grants.filter(({ toleration }) => !isRefused(toleration));
+  const { tolerations, added } = addTolerations(spec.tolerations ?? [], allowed);
+  const forbidden = whitelist ? addTolerations(tolerations, grants).added : [];
+  const refused = [...forbidden.map(({ toleration }) => toleration).filter(isRefused), ...refusedAlready];
+  return { added, forbidden, refused };
+}
+
+/** What a repair would add to a DaemonSet. Undefined when that is nothing. */
+export function missedBy(daemonSet: DaemonSetView, context: RepairContext): Missed | undefined {
+  const missing = lacking(daemonSet, context).added;
   return missing.length > 0 ? { daemonSet, missing } : undefined;
+}
+
+/** What a DaemonSet lacks and its namespace's whitelist keeps from it. Undefined when that is nothing. */
+export function forbiddenTo(daemonSet: DaemonSetView, context: RepairContext): Forbidden | undefined {
+  if (!context.whitelistOf?.(daemonSet.namespace)) return undefined;
+  const { forbidden: missing, refused } = lacking(daemonSet, context);
+  return missing.length > 0 ? { daemonSet, missing, refused } : undefined;
 }
 
 /**

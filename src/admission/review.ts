@@ -42,6 +42,7 @@ export function readReview(body: unknown): Review | string {
     user: textOf(fieldsOf(request.userInfo).username),
     fieldManager: textOf(fieldsOf(request.options).fieldManager),
     object: request.object,
+    oldObject: request.oldObject,
   };
 }
 

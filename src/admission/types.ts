@@ -2,8 +2,9 @@ import type { PodMatcher } from '../policy/fields.ts';
 import type { Source } from '../policy/placement.ts';
 import type { PlacementPolicy, PolicySet } from '../policy/policy-set.ts';
 import type { Problem } from '../policy/problems.ts';
-import type { Labels } from '../scheduling/objects.ts';
-import type { Operation } from './patch.ts';
+import type { Labels, Metadata, Pod } from '../scheduling/objects.ts';
+import type { Operation, Path } from './patch.ts';
+import type { Whitelist } from './whitelist.ts';
 
 /** One object on its way into a cluster. */
 export interface Request {
@@ -12,10 +13,20 @@ export interface Request {
   operation: string;
   namespace: string;
   object: unknown;
+  oldObject?: unknown;
   subResource?: string;
   dryRun?: boolean;
   user?: string;
   fieldManager?: string;
+}
+
+export interface Workload {
+  request: Request;
+  /** The object's own metadata. For a Pod, that is `pod.metadata`. */
+  metadata: Metadata | null | undefined;
+  pod: Pod;
+  /** From the object to `pod`; empty for a Pod. */
+  templatePath: Path;
 }
 
 /** All that a decision depends on besides the object. */
@@ -25,6 +36,7 @@ export interface AdmissionContext {
   readonly ownPods: PodMatcher | undefined;
   sourceOf(policy: PlacementPolicy): Source | undefined;
   namespaceLabels(namespace: string): Labels | undefined;
+  whitelistOf?(namespace: string): Whitelist | undefined;
 }
 
 export interface Action {

@@ -4,22 +4,16 @@ import { INHERIT_LABEL, INHERITED_ANNOTATION, REPAIR_MANAGER } from '../policy/n
 import { inheritable } from '../policy/placement.ts';
 import type { PlacementPolicy } from '../policy/policy-set.ts';
 import { isTiedToOneNode, requiredTerms, type NodeConstraints } from '../scheduling/affinity.ts';
-import { daemonSetOwner, own, type Metadata, type Pod } from '../scheduling/objects.ts';
+import { daemonSetOwner, own } from '../scheduling/objects.ts';
 import type { Need } from '../scheduling/tolerations.ts';
 import { inheritConstraints, patchConstraints, type Inheritance } from './constraints.ts';
 import { withoutInherited, type InheritedNote } from './inherited-note.ts';
-import { Patch, type Path } from './patch.ts';
+import { suitedToOs } from './os.ts';
+import { Patch } from './patch.ts';
 import { addTolerations, grantsFor } from './tolerations.ts';
-import type { Action, Mutation, Request, AdmissionContext } from './types.ts';
-
-export interface Workload {
-  request: Request;
-  /** The object's own metadata. For a Pod, that is `pod.metadata`. */
-  metadata: Metadata | null | undefined;
-  pod: Pod;
-  /** From the object to `pod`; empty for a Pod. */
-  templatePath: Path;
-}
+import { unchanged, type Action, type AdmissionContext, type Mutation, type Workload } from './types.ts';
+import { holdTemplate, refusesRepair, storedOrder } from './update.ts';
+import { isAllowed, refusedIn } from './whitelist.ts';
 
 interface Choice {
   policy: PlacementPolicy;
@@ -49,8 +43,19 @@ function choiceFor(subject: Subject, context: AdmissionContext): Choice | undefi
   );
 }
 
+/** Nearly every chart sets these, and they name no pool. */
+const PLATFORM_LABEL = /^(beta\.)?kubernetes\.io\/(os|arch)$/;
+
+function isPlaced({ nodeSelector, terms }: NodeConstraints, counts = (_key: string) => true): boolean {
+  return (
+    Object.keys(nodeSelector ?? {}).some(counts) ||
+    !!terms?.some((term) => term.matchFields?.length || term.matchExpressions?.some(({ key }) => counts(key)))
+  );
+}
+
 function takesConstraints({ request, pod }: Workload, authors: NodeConstraints, choice: Choice): boolean {
   if (pod.spec.nodeName || daemonSetOwner(pod.metadata) || isTiedToOneNode(authors)) return false;
+  if (choice.policy.spec.whenPlaced === 'Skip' && isPlaced(authors)) return false;
   return request.kind !== 'DaemonSet' || choice.narrowDaemonSets;
 }
 
@@ -64,10 +69,13 @@ function inherit(
   const source = context.sourceOf(choice.policy);
   if (!source) return undefined;
   const placement = inheritable(source.placement, spec, context.policies.guardedKeys);
+  const suited = suitedToOs(takesConstraints(workload, authors, choice) ? placement : {}, workload.pod.spec);
+  const inheritance = inheritConstraints(authors, suited.placement);
   return {
     policy,
     needs: (placement.tolerations ?? []).map((toleration) => ({ toleration, policy })),
-    ...inheritConstraints(authors, takesConstraints(workload, authors, choice) ? placement : {}),
+    ...inheritance,
+    overruled: [...suited.overruled, ...inheritance.overruled],
   };
 }
 
@@ -91,6 +99,15 @@ function noteOf(inherited: Inherited | undefined): string | undefined {
   return JSON.stringify({ version: 1, policy: inherited.policy, ...inherited.taken } satisfies InheritedNote);
 }
 
+/** Pools are told apart by labels that only the nodes know, so two selectors that agree on paper may match none. */
+function narrowing(authors: NodeConstraints, { policy, taken }: Inherited): string[] {
+  if (!(taken.nodeSelector ?? taken.nodeAffinity) || !isPlaced(authors, (key) => !PLATFORM_LABEL.test(key)))
+    return [];
+  return [
+    `${policy}: the workload's own placement is narrowed, and a node must satisfy both; whenPlaced: Skip leaves it alone`,
+  ];
+}
+
 export function mutateWorkload(workload: Workload, context: AdmissionContext): Mutation {
   const { request, pod, templatePath } = workload;
   const { namespace } = request;
@@ -106,27 +123,41 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
 
   // A repair gives what gates and rules grant and nothing else, since nobody asked for the DaemonSet to move.
   const isRepair = request.fieldManager === REPAIR_MANAGER;
+  const whitelist = context.whitelistOf?.(namespace);
+  if (isRepair && (refusesRepair(workload.metadata) || refusedIn(pod.spec, whitelist).length > 0))
+    return unchanged();
   const choice = isRepair ? undefined : choiceFor(subject, context);
   const inherited = choice && inherit(workload, authors, choice, context);
-  const { tolerations, added } = addTolerations(pod.spec.tolerations ?? [], [
-    ...grantsFor(subject, context.policies),
-    ...(inherited?.needs ?? []),
-  ]);
+  const wanted = [...grantsFor(subject, context.policies), ...(inherited?.needs ?? [])];
+  const needs = wanted.filter(({ toleration }) => isAllowed(toleration, whitelist));
+  const held = holdTemplate(workload, needs);
+  if (held) return { ...unchanged(), operations: held };
+  const { tolerations, added } = addTolerations(pod.spec.tolerations ?? [], needs);
 
   const patch = new Patch(request.object);
   const specPath = [...templatePath, 'spec'];
-  patch.grow([...specPath, 'tolerations'], pod.spec.tolerations, tolerations);
+  const stored = added.length > 0 ? storedOrder(workload, needs) : undefined;
+  if (stored) patch.set([...specPath, 'tolerations'], stored);
+  else patch.grow([...specPath, 'tolerations'], pod.spec.tolerations, tolerations);
   const tolerationOperations = patch.operations.length;
   // With no placement to go by, what was inherited stays: dropping it would spread a DaemonSet to every node.
   if ((inherited && !inherited.isOverLimit) || (isOptedOut(subject) && !isRepair)) {
     patchConstraints(patch, specPath, { current, authors, result: inherited?.result ?? authors });
     if (isTemplate) patch.annotate(INHERITED_ANNOTATION, noteOf(inherited));
   }
-  const actions = describe(added, patch.operations.length > tolerationOperations ? inherited : undefined);
+  const moved = patch.operations.length > tolerationOperations ? inherited : undefined;
+  const actions = describe(added, moved);
 
   const reasons =
     inherited?.overruled ?? (choice ? ['nothing is inherited: its source pod has not been seen'] : []);
   const warnings = reasons.map((reason) => `${choice?.policy.id}: ${reason}`);
+  if (moved) warnings.push(...narrowing(authors, moved));
+  const forbidden = needs.length < wanted.length ? addTolerations(tolerations, wanted).added : [];
+  for (const { policy, toleration } of forbidden) {
+    warnings.push(
+      `${policy}: ${toleration.key} is not tolerated: the namespace's tolerationsWhitelist forbids it`,
+    );
+  }
   if (!subject.namespaceLabels && context.policies.usesNamespaceLabels) {
     warnings.push(
       `namespace ${JSON.stringify(namespace)} could not be read, so no namespaceSelector matched`,

@@ -4,8 +4,9 @@ import * as z from 'zod';
 import { mutate as admit } from '../admission/mutate.ts';
 import { applyOperations, toJsonPatch, type Operation } from '../admission/patch.ts';
 import type { AdmissionContext } from '../admission/types.ts';
+import { viewOfNamespace, whitelistsIn, type NamespaceView } from '../admission/whitelist.ts';
 import { UsageError } from '../policy/usage-error.ts';
-import { metadataSchema, own, valueAt, type Labels } from '../scheduling/objects.ts';
+import { metadataSchema, own, valueAt } from '../scheduling/objects.ts';
 import { fileContext } from '../state/file-context.ts';
 import {
   manifestsOf,
@@ -26,11 +27,10 @@ export interface MutateFlags extends PolicyFlags {
 
 type Patches = ReadonlyMap<Manifest, Operation[]>;
 
-function namespacesIn(manifests: readonly Manifest[]): Map<string, Labels> {
-  const namespaces = manifests
+function namespacesIn(manifests: readonly Manifest[]): NamespaceView[] {
+  return manifests
     .filter(({ apiVersion, kind }) => apiVersion === 'v1' && kind === 'Namespace')
-    .map((manifest) => validate(z.object({ metadata: metadataSchema }), manifest).metadata);
-  return new Map(namespaces.map(({ name, labels }) => [name ?? '', labels ?? {}]));
+    .map((manifest) => viewOfNamespace(validate(z.object({ metadata: metadataSchema }), manifest).metadata));
 }
 
 function patchFor(manifest: Manifest, context: AdmissionContext, defaultNamespace: string): Operation[] {
@@ -81,7 +81,9 @@ export async function mutate(files: readonly string[], flags: MutateFlags): Prom
   const { policies, operatorPod } = await loadPolicyFiles(flags);
   const sources = await readSourceFiles(files.length > 0 ? files : ['-']);
   const manifests = manifestsOf(sources);
-  const context = fileContext(policies, operatorPod, namespacesIn(manifests));
+  const namespaces = namespacesIn(manifests);
+  const labels = new Map(namespaces.map((each) => [each.name, each.labels]));
+  const context = fileContext(policies, operatorPod, labels, whitelistsIn(namespaces));
   // Every patch is made before anything is printed, so bad input leaves no partial output.
   const patches = new Map(
     manifests.map((manifest) => [manifest, patchFor(manifest, context, flags.namespace)]),

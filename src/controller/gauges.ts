@@ -64,7 +64,9 @@ export function leaderGauges(loops: Loops, now: Clock): LeaderGauges {
         .allStored(['StartupGate', 'PlacementPolicy', 'NodeTaintRule'])
         .flatMap(({ id, status }): Sample[] => {
           const ready = conditionIn(status, 'Ready');
-          return ready ? [[{ policy: id }, Number(ready.status === 'True')]] : [];
+          return ready
+            ? [[{ policy: id }, Number(ready.status === 'True' && ready.reason !== 'SourceNotFound')]]
+            : [];
         }),
     problems: () => problems(loops),
   };

@@ -1,6 +1,7 @@
 // Sends DaemonSets that admission missed through it again, one at a time.
-import { blockingTaint, missedBy, type Missed } from '../admission/repair.ts';
+import { blockingTaint, forbiddenTo, missedBy, type Forbidden, type Missed } from '../admission/repair.ts';
 import { named } from '../diagnosis/findings.ts';
+import { forbiddenFinding } from '../diagnosis/tolerations.ts';
 import { eventOf, repairedEvent, type EventText } from '../diagnosis/wording/events.ts';
 import { unlessMissing } from '../kube/errors.ts';
 import { paths } from '../kube/paths.ts';
@@ -35,7 +36,8 @@ interface History {
   problem?: Pick<NotRepaired, 'failure' | 'cause'>;
 }
 
-type NotRepaired = LeaderFindings['repairs'][number];
+type RepairFinding = LeaderFindings['repairs'][number];
+type NotRepaired = Extract<RepairFinding, { type: 'not-repaired' }>;
 
 function notRepaired(
   policy: string,
@@ -50,9 +52,10 @@ export class RepairLoop {
   readonly queue: WorkQueue;
   /** Undefined when it must be worked out again. */
   #missed: Missed[] | undefined;
+  #forbidden: Forbidden[] = [];
   /** By DaemonSet UID. */
   readonly #histories = new Map<string, History>();
-  findings: NotRepaired[] = [];
+  findings: RepairFinding[] = [];
 
   constructor(
     private readonly context: LeaderContext,
@@ -70,15 +73,18 @@ export class RepairLoop {
   /** `stale`: policies or DaemonSets have changed, and not only nodes. */
   wake({ stale = false } = {}): void {
     if (stale) this.#missed = undefined;
-    if (this.#missed?.length !== 0) this.queue.addAfter('daemonsets', THROTTLE_MS);
+    if (this.#missed?.length !== 0 || this.#forbidden.length > 0)
+      this.queue.addAfter('daemonsets', THROTTLE_MS);
   }
 
   async #repairNext(): Promise<void> {
     const { state, now, repair } = this.context;
     const daemonSets = this.cache.allDaemonSets.values();
-    this.#missed ??= daemonSets.flatMap((daemonSet) =>
-      daemonSet.isIgnored ? [] : (missedBy(daemonSet, state) ?? []),
-    );
+    if (!this.#missed) {
+      const admitted = daemonSets.filter(({ isIgnored }) => !isIgnored);
+      this.#missed = admitted.flatMap((daemonSet) => missedBy(daemonSet, state) ?? []);
+      this.#forbidden = admitted.flatMap((daemonSet) => forbiddenTo(daemonSet, state) ?? []);
+    }
     for (const uid of this.#histories.keys())
       if (!daemonSets.some((each) => each.uid === uid)) this.#histories.delete(uid);
 
@@ -86,15 +92,22 @@ export class RepairLoop {
       const blockage = this.#blockage(missed);
       return blockage ? [{ ...missed, blockage, history: this.#historyOf(missed, blockage) }] : [];
     });
-    const findings = blocked.flatMap(({ daemonSet, missing, blockage, history }) => {
-      const problem = repair ? history.problem : { failure: 'off' as const };
+    const findings: RepairFinding[] = blocked.flatMap(({ daemonSet, missing, blockage, history }) => {
+      const failure = daemonSet.refusesRepair ? 'refused' : 'off';
+      const problem = repair && !daemonSet.refusesRepair ? history.problem : ({ failure } as const);
       const policies = new Set(missing.map(({ policy }) => policy));
       return problem ? [...policies].map((policy) => notRepaired(policy, daemonSet, blockage, problem)) : [];
     });
+    for (const forbidden of this.#forbidden.filter((each) => this.#blockage(each))) {
+      for (const policy of new Set(forbidden.missing.map((grant) => grant.policy)))
+        findings.push(forbiddenFinding(policy, forbidden));
+    }
     for (const { policy } of [...this.findings, ...findings]) this.onProblem(policy);
     this.findings = findings;
 
-    const [next] = blocked.toSorted((a, b) => a.history.retryAt - b.history.retryAt);
+    const [next] = blocked
+      .filter(({ daemonSet }) => !daemonSet.refusesRepair)
+      .toSorted((a, b) => a.history.retryAt - b.history.retryAt);
     if (!next || !repair) return;
     if (next.history.retryAt <= now()) await this.#repair(next.daemonSet, next.blockage, next.history);
     this.queue.addAfter('daemonsets', next.history.retryAt - now());

@@ -58,7 +58,7 @@ function ownReport(policy: StoredPolicy, loops: Loops): Report | undefined {
     const isPresent = state.sources.isPresent(placement);
     return isPresent === undefined
       ? undefined
-      : placementReport(placement, state.sourceOf(placement), isPresent, policies);
+      : placementReport(placement, state.sourceOf(placement), isPresent, policies, state.namespaces);
   }
   const request = toRemediation(policy);
   // This status pins the node, which the taint waits for, so it does not wait for the other nodes in turn.

@@ -1,4 +1,5 @@
 // A whole cluster's findings, as the commands report them.
+import type { AdmissionContext } from '../admission/types.ts';
 import { allGates, withDryRuns } from '../policy/policy-set.ts';
 import { compareText, type Taint, type Toleration } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
@@ -23,6 +24,7 @@ export interface Snapshot {
   nodes: readonly NodeView[];
   now: number;
   ownTolerations: readonly Toleration[] | undefined;
+  whitelistOf?: AdmissionContext['whitelistOf'];
   installation: readonly InstallationFinding[];
   /** What only the leader can know of a policy. */
   published: readonly PolicyFinding[];

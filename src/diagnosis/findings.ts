@@ -61,7 +61,7 @@ export type NodeState = {
 
 export type NodeFinding = Exclude<NodeState, { type: Counted['type'] | 'tainted' | 'matched' | 'fenced' }>;
 
-export type RepairFailure = 'off' | 'not-taken' | 'reverted' | 'failed';
+export type RepairFailure = 'off' | 'refused' | 'not-taken' | 'reverted' | 'failed';
 
 export type PolicyFinding = { policy: string; dryRun?: true } & (
   | { type: 'invalid'; problem: string }
@@ -78,7 +78,10 @@ export type PolicyFinding = { policy: string; dryRun?: true } & (
       needed: Toleration[];
       all: Toleration[];
       isIgnored: boolean;
+      refusesRepair?: boolean;
     }
+  /** `name` is a DaemonSet's. Without it, a placement's workloads are meant. */
+  | { type: 'toleration-forbidden'; namespace: string; name?: string; refused: Toleration[] }
   | {
       type: 'pool-sets-removed-gate';
       pool: string;

@@ -1,12 +1,14 @@
-import { inheritable, type Source } from '../policy/placement.ts';
+import { isAllowed, type NamespaceView } from '../admission/whitelist.ts';
+import { matches } from '../policy/matcher.ts';
+import { inheritable, type Placement, type Source } from '../policy/placement.ts';
 import type { PlacementPolicy } from '../policy/policy-set.ts';
 import { whyNotSelected } from '../scheduling/affinity.ts';
-import type { Snapshot } from './cluster.ts';
+import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
 import type { PolicyFinding } from './findings.ts';
 
 /** Placements that send their workloads to nodes which do not exist. */
 export function unsatisfiedPlacements(
-  { cluster: { policies }, nodes }: Snapshot,
+  { cluster: { policies }, nodes }: { cluster: Pick<ClusterView, 'policies'>; nodes: readonly NodeView[] },
   sourceOf: (policy: PlacementPolicy) => Source | undefined,
 ): PolicyFinding[] {
   return policies.placements.flatMap((policy): PolicyFinding[] => {
@@ -28,5 +30,23 @@ export function unsatisfiedPlacements(
     return [
       { type: 'placement-unsatisfied', policy: policy.id, pod: source.pod, labels, hasAffinity: !!terms },
     ];
+  });
+}
+
+/** The namespaces that a placement targets as such, and whose whitelist forbids a toleration that it hands on. */
+export function forbiddenPlacement(
+  { id: policy, spec }: PlacementPolicy,
+  handedOn: Placement | undefined,
+  namespaces: readonly NamespaceView[],
+): PolicyFinding[] {
+  const targets = spec.targets.flatMap(({ namespace, namespaceSelector }) =>
+    namespace || namespaceSelector ? { namespace, namespaceSelector } : [],
+  );
+  return namespaces.flatMap(({ name: namespace, labels, whitelist }): PolicyFinding[] => {
+    const refused = handedOn?.tolerations?.filter((each) => !isAllowed(each, whitelist)) ?? [];
+    const subject = { namespace, labels: {}, namespaceLabels: labels };
+    return refused.length > 0 && targets.some((target) => matches(target, subject))
+      ? [{ type: 'toleration-forbidden', policy, namespace, refused }]
+      : [];
   });
 }

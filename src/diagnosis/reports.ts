@@ -1,4 +1,5 @@
 // What the status of each kind of policy says.
+import type { NamespaceView } from '../admission/whitelist.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { isDroppedByNfd } from '../policy/nfd.ts';
@@ -11,6 +12,7 @@ import type { NodeView, Remediation } from '../taints/cluster-view.ts';
 import { bootIdOf, isMeant } from '../taints/remediations.ts';
 import type { Report, Statement } from './conditions.ts';
 import { isFinding, type Finding, type NodeFinding } from './findings.ts';
+import { forbiddenPlacement } from './placements.ts';
 import { diagnoseGate, diagnoseRemediation, isInUse, type GateSetting } from './policies.ts';
 import type { StateIndex } from './state-index.ts';
 import { describe, NODE_PROBLEMS } from './wording/table.ts';
@@ -97,22 +99,32 @@ export function ruleReport(rule: Rule, { dryRuns }: PolicySet, index: StateIndex
 }
 
 export function placementReport(
-  { id: policy, spec, sourceKey }: PlacementPolicy,
+  placementPolicy: PlacementPolicy,
   source: Source | undefined,
   isPresent: boolean,
   { guardedKeys }: PolicySet,
+  namespaces: readonly NamespaceView[],
 ): Report {
-  if (!source) return { ready: notReady({ type: 'source-not-found', policy, source: sourceKey }) };
+  const { id: policy, spec, sourceKey } = placementPolicy;
+  if (!source) {
+    // Ready all the same: `helm --wait` waits on any other status, and the operator may come in a later release.
+    const absent = describe({ type: 'source-not-found', policy, source: sourceKey });
+    return { ready: { ...absent, status: true }, problems: [absent] };
+  }
   const { pod, placement } = source;
+  const handedOn = inheritable(placement, spec, guardedKeys);
   const verb = spec.dryRun ? 'would inherit' : 'inherit';
   const hasKeyless = spec.inherit.includes('tolerations') && placement.tolerations?.some(({ key }) => !key);
   return {
     ready: inForce(spec.dryRun, `Workloads ${verb} from ${pod}${isPresent ? '' : ', as it was last seen'}.`),
-    problems: hasKeyless ? [describe({ type: 'keyless-toleration', policy, pod })] : [],
+    problems: [
+      ...(hasKeyless ? [describe({ type: 'keyless-toleration', policy, pod })] : []),
+      ...forbiddenPlacement(placementPolicy, handedOn, namespaces).map(describe),
+    ],
     fields: {
       sourcePod: pod,
       sourceMatcher: sourceKey,
-      placement: inheritable(placement, spec, guardedKeys),
+      placement: handedOn,
     },
   };
 }

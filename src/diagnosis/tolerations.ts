@@ -1,15 +1,16 @@
 // DaemonSets that lack a toleration which the next new node, or their next pod, will ask of them.
-import { missedBy } from '../admission/repair.ts';
+import { forbiddenTo, missedBy, type Forbidden, type Missed } from '../admission/repair.ts';
 import type { AdmissionContext } from '../admission/types.ts';
 import type { Grant } from '../policy/policy-set.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
+import type { Toleration } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
 import { agentsOn } from '../taints/agents.ts';
 import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
 import { lastingTaints } from '../taints/known-taints.ts';
 import type { Snapshot } from './cluster.ts';
-import { named, type PolicyFinding } from './findings.ts';
+import { named, type Named, type PolicyFinding } from './findings.ts';
 import { EVERYTHING } from './observed.ts';
 import { isInUse, type GateSetting } from './policies.ts';
 import type { StateIndex } from './state-index.ts';
@@ -46,41 +47,59 @@ function blocks(
   });
 }
 
+function tolerationsOf(grants: readonly Grant[]): Toleration[] {
+  return grants.map(({ toleration }) => toleration);
+}
+
+/** Those of the missing grants whose taint will meet the DaemonSet. */
+function neededOf({ daemonSet, missing }: Missed, question: Question): Grant[] {
+  const { cluster, nodes } = question.snapshot;
+  const { spec } = daemonSet;
+  const repaired = { ...spec, tolerations: [...(spec.tolerations ?? []), ...tolerationsOf(missing)] };
+  const hosts = nodes.filter(
+    (node) => !daemonObstacle(repaired, node, lastingTaints(node.taints, cluster.policies)),
+  );
+  return missing.filter((grant) => blocks(grant, daemonSet, hosts, question));
+}
+
+export function forbiddenFinding(policy: string, { daemonSet, refused }: Forbidden) {
+  return { type: 'toleration-forbidden', policy, ...named(daemonSet), refused } as const;
+}
+
+function missingFinding(missed: Missed, question: Question): PolicyFinding[] {
+  const { isIgnored, refusesRepair } = missed.daemonSet;
+  const needed = neededOf(missed, question);
+  return needed.slice(0, 1).map(({ policy }) => ({
+    type: 'toleration-missing',
+    policy,
+    daemonSet: named(missed.daemonSet),
+    needed: tolerationsOf(needed),
+    all: tolerationsOf(missed.missing),
+    isIgnored,
+    refusesRepair,
+  }));
+}
+
 export function missingTolerations(
   question: Question,
   namespaceLabels: AdmissionContext['namespaceLabels'],
 ): PolicyFinding[] {
-  const { cluster, nodes, published } = question.snapshot;
-  const { policies } = cluster;
+  const { cluster, published, whitelistOf } = question.snapshot;
+  const context = { policies: cluster.policies, namespaceLabels, whitelistOf };
   return (cluster.daemonSets(EVERYTHING) ?? []).flatMap((daemonSet): PolicyFinding[] => {
-    const { namespace, name, spec, isIgnored } = daemonSet;
-    const missing = missedBy(daemonSet, { policies, namespaceLabels })?.missing ?? [];
-    const isReported = published.some(
-      (each) =>
-        each.type === 'not-repaired' &&
-        each.daemonSet.namespace === namespace &&
-        each.daemonSet.name === name,
+    const isIt = ({ namespace, name }: Partial<Named>): boolean =>
+      namespace === daemonSet.namespace && name === daemonSet.name;
+    const isReported = published.some((each) =>
+      each.type === 'not-repaired'
+        ? isIt(each.daemonSet)
+        : each.type === 'toleration-forbidden' && isIt(each),
     );
-    if (missing.length === 0 || isReported) return [];
-    const tolerationsOf = (grants: readonly Grant[]) => grants.map(({ toleration }) => toleration);
-    const all = tolerationsOf(missing);
-    const repaired = { ...spec, tolerations: [...(spec.tolerations ?? []), ...all] };
-    const hosts = nodes.filter(
-      (node) => !daemonObstacle(repaired, node, lastingTaints(node.taints, policies)),
-    );
-    const needed = missing.filter((grant) => blocks(grant, daemonSet, hosts, question));
-    const policy = needed[0]?.policy;
-    return policy
-      ? [
-          {
-            type: 'toleration-missing',
-            policy,
-            daemonSet: named(daemonSet),
-            needed: tolerationsOf(needed),
-            all,
-            isIgnored,
-          },
-        ]
-      : [];
+    if (isReported) return [];
+    const [missed, forbidden] = [missedBy(daemonSet, context), forbiddenTo(daemonSet, context)];
+    const policy = forbidden && neededOf(forbidden, question)[0]?.policy;
+    return [
+      ...(missed ? missingFinding(missed, question) : []),
+      ...(policy ? [forbiddenFinding(policy, forbidden)] : []),
+    ];
   });
 }

@@ -8,6 +8,9 @@ export const INHERIT_LABEL = `${GROUP}/inherit`;
 export const INHERITED_ANNOTATION = `${GROUP}/inherited`;
 /** On a source pod: the keys of its nodeSelector, separated by commas, that are for its own sake. */
 export const NOT_INHERITED_ANNOTATION = `${GROUP}/not-inherited`;
+/** "false" on a DaemonSet: only its author rolls it. */
+export const REPAIR_ANNOTATION = `${GROUP}/repair`;
+export const WHITELIST_ANNOTATION = 'scheduler.alpha.kubernetes.io/tolerationsWhitelist';
 export const RECORD_ANNOTATION = `${GROUP}/taints`;
 export const REMEDIATION_TAINT = `${GROUP}/remediation`;
 export const REMEDIATION_FINALIZER = `${GROUP}/remediation`;

@@ -21,6 +21,12 @@ export const placementPolicySpec = z.strictObject({
     .max(3)
     .default(['nodeSelector', 'tolerations'])
     .describe('What the workloads take from the source.'),
+  whenPlaced: z
+    .enum(['Merge', 'Skip'])
+    .optional()
+    .describe(
+      'For a workload with a selector or required affinity of its own. Skip: tolerations only. Omitted: Merge.',
+    ),
   priority: z
     .int32()
     .default(0)

@@ -94,6 +94,7 @@ const nodeAffinity = z.object({
 
 export const podSpecSchema = z.object({
   nodeName: text,
+  os: z.object({ name: text }).nullish(),
   hostNetwork: z.boolean().nullish(),
   nodeSelector: labelsSchema.nullish(),
   tolerations: listOf(tolerationSchema).nullish(),

@@ -1,6 +1,7 @@
 // The cached view of a cluster that every replica answers from.
 import { EventEmitter } from 'node:events';
 import type { AdmissionContext } from '../admission/types.ts';
+import type { NamespaceView, Whitelist } from '../admission/whitelist.ts';
 import { policyPath } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { PodMatcher } from '../policy/fields.ts';
@@ -52,8 +53,10 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
       onChange: () => this.emit('sources'),
     });
     this.#namespaces = new Namespaces(context, {
-      onChange: () => {
-        if (!this.#namespaces.reflector.synced || !withDryRuns(this.policies).usesNamespaceLabels) return;
+      onChange: (before, after) => {
+        const matters =
+          before?.whitelist ?? after?.whitelist ?? withDryRuns(this.policies).usesNamespaceLabels;
+        if (!this.#namespaces.reflector.synced || !matters) return;
         this.sources.refresh();
         this.emit('namespaces');
       },
@@ -123,13 +126,20 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
   }
 
   namespaceLabels(name: string): Labels | undefined {
-    return this.#namespaces.labelsOf(name);
+    return this.#namespaces.get(name)?.labels;
+  }
+
+  whitelistOf(name: string): Whitelist | undefined {
+    return this.#namespaces.get(name)?.whitelist;
+  }
+
+  get namespaces(): NamespaceView[] {
+    return this.#namespaces.reflector.values();
   }
 
   /** A promise only in the rare case that a review must wait for its namespace to be read. */
   prepare(namespace: string): Promise<void> | undefined {
-    const isMissing =
-      namespace !== '' && withDryRuns(this.policies).usesNamespaceLabels && !this.namespaceLabels(namespace);
+    const isMissing = namespace !== '' && !this.#namespaces.get(namespace);
     return isMissing ? this.#namespaces.fetch(namespace) : undefined;
   }
 

@@ -12,9 +12,11 @@ export function fileContext(
   policies: PolicySet,
   operatorPod: Pod | undefined,
   namespaces: ReadonlyMap<string, Labels> = new Map(),
+  whitelistOf?: AdmissionContext['whitelistOf'],
 ): AdmissionContext {
   const namespaceLabels = (name: string): Labels => ({ ...namespaces.get(name), ...nameLabel(name) });
-  if (!operatorPod) return { policies, namespaceLabels, ownPods: undefined, sourceOf: () => undefined };
+  if (!operatorPod)
+    return { policies, namespaceLabels, whitelistOf, ownPods: undefined, sourceOf: () => undefined };
   const source = sourceFrom(operatorPod);
   const namespace = namespaceOf(operatorPod);
   const subject = {
@@ -25,6 +27,7 @@ export function fileContext(
   return {
     policies,
     namespaceLabels,
+    whitelistOf,
     ownPods: replicasOf(operatorPod),
     sourceOf: ({ spec }) => (!spec.source || matches(spec.source, subject) ? source : undefined),
   };

@@ -6,7 +6,7 @@ import { podMatcher } from '../policy/fields.ts';
 import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
 import { nodeLimit } from '../policy/node-limit.ts';
 import { parseStored } from '../policy/stored.ts';
-import { own, taintSchema, type Taint } from '../scheduling/objects.ts';
+import { own, taintSchema, tolerationSchema, type Taint } from '../scheduling/objects.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../taints/cluster-view.ts';
 
 const taint: z.ZodType<Taint> = taintSchema;
@@ -48,14 +48,23 @@ const findingsSchema = z.object({
     }),
   ),
   repairs: z.array(
-    z.object({
-      type: z.literal('not-repaired'),
-      policy: z.string(),
-      daemonSet: z.object({ namespace: z.string(), name: z.string() }),
-      taint,
-      failure: z.enum(['off', 'not-taken', 'reverted', 'failed']),
-      cause: z.string().optional(),
-    }),
+    z.discriminatedUnion('type', [
+      z.object({
+        type: z.literal('not-repaired'),
+        policy: z.string(),
+        daemonSet: z.object({ namespace: z.string(), name: z.string() }),
+        taint,
+        failure: z.enum(['off', 'refused', 'not-taken', 'reverted', 'failed']),
+        cause: z.string().optional(),
+      }),
+      z.object({
+        type: z.literal('toleration-forbidden'),
+        policy: z.string(),
+        namespace: z.string(),
+        name: z.string(),
+        refused: z.array(tolerationSchema),
+      }),
+    ]),
   ),
   watches: z.array(z.object({ type: z.literal('watch-failing'), resource: z.string(), cause: z.string() })),
 });

@@ -1,5 +1,6 @@
 // Reads what it takes to explain one pod.
 import type { AdmissionContext } from '../admission/types.ts';
+import { viewOfNamespace, whitelistsIn } from '../admission/whitelist.ts';
 import type { OwningDaemonSet } from '../diagnosis/pod-admission.ts';
 import type { PodState, Webhook } from '../diagnosis/pod.ts';
 import { unlessMissing } from '../kube/errors.ts';
@@ -70,6 +71,7 @@ async function readAdmission(
     ownPods: ownPod && replicasOf(ownPod),
     sourceOf: (policy) => heldInStatus(policy, stored.find(({ id }) => id === policy.id)?.status),
     namespaceLabels: (name) => (name === namespace ? (metadata.labels ?? {}) : undefined),
+    whitelistOf: whitelistsIn([viewOfNamespace(metadata)]),
   };
   return { context, policyCreatedAt: new Map(stored.map(({ id, createdAt }) => [id, createdAt])) };
 }

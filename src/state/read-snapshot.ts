@@ -1,6 +1,8 @@
 // What the commands read in order to plan and diagnose as the leader does.
+import { viewOfNamespace, whitelistsIn, type NamespaceView } from '../admission/whitelist.ts';
 import type { Snapshot } from '../diagnosis/cluster.ts';
 import type { InstallationFinding, Named, PolicyFinding } from '../diagnosis/findings.ts';
+import { forbiddenPlacement } from '../diagnosis/placements.ts';
 import { isHeld, type Lease } from '../kube/lease.ts';
 import { paths, type KubeObject } from '../kube/paths.ts';
 import type { PodMatcher } from '../policy/fields.ts';
@@ -17,6 +19,7 @@ import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
 import { selectorQuery, UNFINISHED_PODS } from './pod-watches.ts';
 import { readKnownGates, readLeaderFindings, readSettings, refusalOf } from './published.ts';
 import { observe, type Lists } from './snapshot.ts';
+import { heldInStatus } from './sources.ts';
 import { compileStored, conditionIn, type StoredPolicy } from './stored-policy.ts';
 import { NODE_NAME_LABEL, trimNode, trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
 import { slimPod, trimDaemonSet, trimReplica, type RawPod } from './trim-workload.ts';
@@ -55,13 +58,21 @@ async function readPods(
 }
 
 /** A placement's source is watched by the replicas alone, so its status is believed. */
-function placementFindings({ placements }: PolicySet, stored: readonly StoredPolicy[]): PolicyFinding[] {
-  return placements.flatMap(({ id: policy, sourceKey }): PolicyFinding[] => {
+function placementFindings(
+  { placements }: PolicySet,
+  stored: readonly StoredPolicy[],
+  namespaces: readonly NamespaceView[],
+): PolicyFinding[] {
+  return placements.flatMap((placement): PolicyFinding[] => {
+    const { id: policy, sourceKey } = placement;
     const status = stored.find(({ id }) => id === policy)?.status ?? {};
     if (conditionIn(status, 'Ready')?.reason === 'SourceNotFound')
       return [{ type: 'source-not-found', policy, source: sourceKey }];
     const hasKeyless = conditionIn(status, 'Degraded')?.reason === 'KeylessToleration';
-    return hasKeyless ? [{ type: 'keyless-toleration', policy, pod: String(status.sourcePod) }] : [];
+    return [
+      ...(hasKeyless ? [{ type: 'keyless-toleration', policy, pod: String(status.sourcePod) } as const] : []),
+      ...forbiddenPlacement(placement, heldInStatus(placement, status)?.placement, namespaces),
+    ];
   });
 }
 
@@ -83,16 +94,13 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
     ),
     reader.list(paths.daemonSets(), trimDaemonSet),
     reader.listIfAllowed(paths.events(), trimRefusal, REFUSED_PODS),
-    reader.list(
-      paths.namespaces(),
-      ({ metadata }: KubeObject) => [metadata.name, metadata.labels ?? {}] as const,
-    ),
+    reader.list(paths.namespaces(), ({ metadata }: KubeObject) => viewOfNamespace(metadata)),
   ]);
   // Judged now, since reading a large cluster takes longer than a lease lasts.
   const hasLeader = !!lease && isHeld(lease, reader.client.now());
   const settings = readSettings(lease);
   const policies = compileStored(stored, settings);
-  const namespaces = new Map(labelled);
+  const namespaces = new Map(labelled.map(({ name, labels }) => [name, labels]));
   const namespaceLabels = (name: string): Labels | undefined => namespaces.get(name);
   const agents = allGates(policies).flatMap(({ spec }) =>
     spec.agents.flatMap((each) => picked(each, daemonSets, { namespaceLabels })),
@@ -145,6 +153,7 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
     now,
     policies: stored,
     namespaces,
+    whitelistOf: whitelistsIn(labelled),
     home,
     newestOwnPod,
     ownTolerations: newestOwnPod && (newestOwnPod.spec.tolerations ?? []),
@@ -153,6 +162,6 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
       ...missingCrds(reader, lease),
       ...(leader?.watches ?? []),
     ],
-    published: [...(leader?.repairs ?? []), ...placementFindings(policies, stored)],
+    published: [...(leader?.repairs ?? []), ...placementFindings(policies, stored, labelled)],
   };
 }

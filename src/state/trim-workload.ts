@@ -1,5 +1,6 @@
 // What is kept of DaemonSets and their pods.
 import { isIgnored } from '../admission/mutate.ts';
+import { refusesRepair } from '../admission/update.ts';
 import type { KubeObject } from '../kube/paths.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { namespaceOf } from '../policy/placement.ts';
@@ -45,6 +46,7 @@ export function trimDaemonSet({
     spec: podSpecSchema.parse(template.spec),
     pods: { namespace, podSelector: selector },
     isIgnored: isIgnored(metadata) || isIgnored(template.metadata),
+    refusesRepair: refusesRepair(metadata),
   };
 }
 

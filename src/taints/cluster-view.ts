@@ -38,6 +38,8 @@ export interface DaemonSetView {
   pods: PodMatcher;
   /** It or its template has the ignore label, so admission leaves it alone. */
   isIgnored: boolean;
+  /** Its annotation says that only its author may roll it. */
+  refusesRepair?: boolean;
 }
 
 export interface AgentPod {

@@ -75,7 +75,7 @@ describe('placement', () => {
     const source = { namespace: 'ops', podSelector: { matchLabels: { role: 'operator' } } };
     await cluster.applyPolicies(placement('ops', { source, targets: [{ namespace: 'ops' }] }));
     expect(await cluster.condition('PlacementPolicy', 'ops')).toMatchObject({
-      status: 'False',
+      status: 'True',
       reason: 'SourceNotFound',
     });
     expect(await selectorInOps()).toBeUndefined();

@@ -279,6 +279,12 @@ spec:
                       - nodeSelector
                       - tolerations
                       - nodeAffinity
+                whenPlaced:
+                  description: "For a workload with a selector or required affinity of its own. Skip: tolerations only. Omitted: Merge."
+                  type: string
+                  enum:
+                    - Merge
+                    - Skip
                 priority:
                   default: 0
                   description: "One policy applies, whole: the highest priority, then the first by name."

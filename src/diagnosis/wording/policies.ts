@@ -1,4 +1,5 @@
 // Findings on a policy as a whole.
+import { REPAIR_ANNOTATION, WHITELIST_ANNOTATION } from '../../policy/names.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import { tolerationFor } from '../../scheduling/tolerations.ts';
 import { nameOf } from '../../taints/agents.ts';
@@ -10,6 +11,7 @@ import { formatToleration } from './obstacles.ts';
 
 const REPAIR_FAILURES: Record<RepairFailure, string> = {
   off: 'Repair is turned off; update the DaemonSet to have it admitted again.',
+  refused: `It has ${REPAIR_ANNOTATION}: "false"; add the toleration to its manifest.`,
   'not-taken':
     'Its repair did not take; check that the webhook is reached and its selectors include the DaemonSet.',
   reverted: 'Its repair was reverted; add the toleration to its manifest.',
@@ -50,14 +52,29 @@ export const POLICIES: Table<PolicyFinding> = {
     check: 'agent-tolerations',
     message: ({ daemonSet, needed }) =>
       `DaemonSet ${nameOf(daemonSet)} does not tolerate ${needed.map(({ key }) => key).join(', ')}.`,
-    fix: ({ daemonSet, needed, all, isIgnored }) => [
-      ...(isIgnored
-        ? ['# It has the ignore label, so add to its pod template:']
+    fix: ({ daemonSet, needed, all, isIgnored, refusesRepair }) => [
+      ...(isIgnored || refusesRepair
+        ? [
+            `# It has ${isIgnored ? 'the ignore label' : `${REPAIR_ANNOTATION}: "false"`}, so add to its pod template:`,
+          ]
         : [
             readmit(daemonSet),
             `# That adds tolerations for ${all.map(({ key }) => key).join(', ')}, and rolls its pods. Or add to its pod template:`,
           ]),
       ...tolerationLines(needed),
+    ],
+  },
+  'toleration-forbidden': {
+    ...PROBLEM,
+    reason: 'TolerationForbidden',
+    check: 'agent-tolerations',
+    message: ({ policy, namespace, name, refused }) =>
+      `${name ? `DaemonSet ${namespace}/${name} goes` : 'Workloads go'} without tolerations of ${policy}: ` +
+      `the tolerationsWhitelist of namespace ${namespace} forbids ${refused.map(({ key }) => key || 'one with no key').join(', ')}.`,
+    fix: ({ namespace, refused }) => [
+      kubectl('edit', 'namespace', namespace),
+      `# Add to the list in ${WHITELIST_ANNOTATION}:`,
+      ...refused.map((each) => `#   ${JSON.stringify(each)}`),
     ],
   },
   'agent-absent': {

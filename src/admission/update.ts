@@ -1,0 +1,124 @@
+// Keeps an update from rolling pods that its author did not mean to roll.
+import { INHERITED_ANNOTATION, REPAIR_ANNOTATION } from '../policy/names.ts';
+import { requiredTerms, sameTerms } from '../scheduling/affinity.ts';
+import { own, podSchema, valueAt, type Metadata, type Pod, type Toleration } from '../scheduling/objects.ts';
+import type { Need } from '../scheduling/tolerations.ts';
+import { withoutInherited } from './inherited-note.ts';
+import { Patch, type Operation } from './patch.ts';
+import { addTolerations } from './tolerations.ts';
+import type { Workload } from './types.ts';
+import { spellingOf } from './whitelist.ts';
+
+const PATCHED_FIELDS = ['tolerations', 'nodeSelector', 'affinity'];
+const UNPATCHED_AFFINITIES = [
+  ['podAffinity'],
+  ['podAntiAffinity'],
+  ['nodeAffinity', 'preferredDuringSchedulingIgnoredDuringExecution'],
+];
+const NOTE_PATH = ['metadata', 'annotations', INHERITED_ANNOTATION];
+
+export function refusesRepair(metadata: Pick<Metadata, 'annotations'> | null | undefined): boolean {
+  return own(metadata?.annotations, REPAIR_ANNOTATION) === 'false';
+}
+
+function storedPod({ request, templatePath }: Workload): Pod | undefined {
+  if (request.operation !== 'UPDATE') return undefined;
+  return podSchema.safeParse(valueAt(request.oldObject, templatePath)).data;
+}
+
+function without(object: unknown, keys: readonly string[]): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(object ?? {}).filter(([key]) => !keys.includes(key)));
+}
+
+function isSameJson(a: unknown, b: unknown): boolean {
+  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return a === b;
+  const entries = Object.entries(a);
+  return (
+    entries.length === Object.keys(b).length &&
+    entries.every(([key, value]) => isSameJson(value, valueAt(b, [key])))
+  );
+}
+
+/** Order decides only which of several tolerations times an eviction. */
+function isOrderKept(written: readonly Toleration[], stored: readonly Toleration[]): boolean {
+  if (written.every(({ tolerationSeconds }) => typeof tolerationSeconds !== 'number')) return true;
+  const wanted = written.map(spellingOf);
+  let found = 0;
+  for (const each of stored) if (spellingOf(each) === wanted[found]) found++;
+  return found === wanted.length;
+}
+
+/** Whether `stored` is what admission could once have made of `written`. */
+function isAdmittedForm(
+  stored: readonly Toleration[],
+  written: readonly Toleration[],
+  needs: readonly Need[],
+): boolean {
+  const present = new Set(stored.map(spellingOf));
+  const explained = new Set([...written, ...needs.map(({ toleration }) => toleration)].map(spellingOf));
+  return (
+    written.every((each) => present.has(spellingOf(each))) &&
+    [...present].every((each) => explained.has(each)) &&
+    isOrderKept(written, stored)
+  );
+}
+
+/** The stored tolerations, if the update would end with the same ones. Their order depends on when each policy came. */
+export function storedOrder(workload: Workload, needs: readonly Need[]): Toleration[] | undefined {
+  const stored = storedPod(workload)?.spec.tolerations;
+  if (!stored || !isAdmittedForm(stored, workload.pod.spec.tolerations ?? [], needs)) return undefined;
+  return addTolerations(stored, needs).added.length === 0 ? stored : undefined;
+}
+
+/** A manifest that is applied again comes without what admission added, which is no change of its author's. */
+function isSameTemplate(workload: Workload, stored: Pod, needs: readonly Need[]): boolean {
+  const { request, pod, templatePath } = workload;
+  const read = (object: unknown, { spec }: Pod) => {
+    const at = (...path: string[]): unknown => valueAt(object, [...templatePath, ...path]);
+    const current = { nodeSelector: spec.nodeSelector, terms: requiredTerms(spec) };
+    const { nodeSelector, terms } = withoutInherited(current, valueAt(object, NOTE_PATH));
+    const affinities = UNPATCHED_AFFINITIES.map((path) => at('spec', 'affinity', ...path));
+    return {
+      terms,
+      rest: [at('metadata'), without(at('spec'), PATCHED_FIELDS), affinities, { ...nodeSelector }],
+    };
+  };
+  const [before, after] = [read(request.oldObject, stored), read(request.object, pod)];
+  return (
+    isSameJson(before.rest, after.rest) &&
+    sameTerms(before.terms, after.terms) &&
+    isAdmittedForm(stored.spec.tolerations ?? [], pod.spec.tolerations ?? [], needs)
+  );
+}
+
+/** What an author can change in a DaemonSet besides its template. An empty patch changes none of it. */
+function outsideTemplate(object: unknown): unknown[] {
+  const at = (field: string): unknown => valueAt(object, ['metadata', field]);
+  return [
+    ...['labels', 'finalizers', 'ownerReferences'].map(at),
+    without(at('annotations'), ['deprecated.daemonset.template.generation', INHERITED_ANNOTATION]),
+    without(valueAt(object, ['spec']), ['template']),
+  ];
+}
+
+/** The patch that leaves a DaemonSet's template as it is stored. Undefined if this update may bring it up to date. */
+export function holdTemplate(workload: Workload, needs: readonly Need[]): Operation[] | undefined {
+  const { request, metadata, templatePath } = workload;
+  const { object, oldObject, kind } = request;
+  const stored = kind === 'DaemonSet' ? storedPod(workload) : undefined;
+  if (!stored) return undefined;
+  if (!refusesRepair(metadata) && isSameJson(outsideTemplate(oldObject), outsideTemplate(object)))
+    return undefined;
+  if (isSameJson(valueAt(oldObject, templatePath), valueAt(object, templatePath))) return [];
+  if (!isSameTemplate(workload, stored, needs)) return undefined;
+  const patch = new Patch(object);
+  for (const field of PATCHED_FIELDS) {
+    const path = [...templatePath, 'spec', field];
+    const value = valueAt(oldObject, path);
+    if (isSameJson(value, valueAt(object, path))) continue;
+    if (value === undefined) patch.remove(path);
+    else patch.set(path, value);
+  }
+  patch.annotate(INHERITED_ANNOTATION, valueAt(oldObject, NOTE_PATH));
+  return patch.operations;
+}

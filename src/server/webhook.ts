@@ -10,9 +10,8 @@ import { listen, type Address } from './listen.ts';
 import { answerReview, answerUnparsed, type ReviewerDependencies } from './reviewer.ts';
 import { Uploads, type Body } from './uploads.ts';
 
-/** Bodies over this are decided one at a time, with a pause after each in which small ones are served. */
+/** Bodies over this are decided one at a time, and get half of the time at most, so that small ones are served. */
 const LARGE_BODY = 128 * 1024;
-const PAUSE_MS = 20;
 /** Go keeps an idle connection for 90 s. Closing it sooner would race with its next request. */
 const KEEP_ALIVE_MS = 120_000;
 
@@ -96,11 +95,10 @@ export async function startWebhook(options: WebhookOptions, address: Address): P
         return refusal(400, review);
       };
       if (body && body.size > LARGE_BODY) {
-        const answered = largeBodies.then(answer);
-        largeBodies = answered.then(
-          () => sleep(PAUSE_MS),
-          () => undefined,
-        );
+        const started = largeBodies.then(() => performance.now());
+        const answered = started.then(answer);
+        const pause = async (): Promise<unknown> => sleep(performance.now() - (await started));
+        largeBodies = answered.then(pause, () => undefined);
         return answered;
       }
       // Requests that arrive together wait for the end of the event loop's turn, and are then decided back to

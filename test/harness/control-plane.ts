@@ -9,12 +9,17 @@ import { freePorts, scratchFolder, start, succeed, until } from './processes.ts'
 import { egressConfiguration, startServiceProxy } from './service-proxy.ts';
 
 const DAY_MS = 86_400_000;
+export const API_SERVICE_ADDRESS = '10.96.0.1';
 
-/** `controllers: false` leaves out the controller manager and scheduler; `proxy: false` the Service proxy. */
+/**
+ * `controllers: false` leaves out the controller manager and scheduler; `proxy: false` the Service proxy.
+ * `realNodes` names the nodes of real kubelets. Their health is monitored, and the API server takes its Service's address.
+ */
 export async function startControlPlane({
   controllers = true,
   proxy = true,
   apiServerFlags = [] as string[],
+  realNodes = [] as string[],
 } = {}) {
   const folder = scratchFolder();
   const write = (name, content) => {
@@ -22,15 +27,22 @@ export async function startControlPlane({
     writeFileSync(file, typeof content === 'string' ? content : JSON.stringify(content), { mode: 0o600 });
     return file;
   };
-  const [etcdPort, peerPort, port] = await freePorts(3);
+  const [etcdPort, peerPort, freePort] = await freePorts(3);
+  const real = realNodes.length > 0;
+  const [address, port] = real ? [API_SERVICE_ADDRESS, 443] : ['127.0.0.1', freePort];
   const ca = await issueCa(Date.now(), 30 * DAY_MS);
-  const serving = await issueServing(ca, ['127.0.0.1'], Date.now(), 30 * DAY_MS);
+  const serving = await issueServing(ca, [address], Date.now(), 30 * DAY_MS);
   const caFile = write('ca.crt', ca.cert);
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const accountKey = write('sa.key', privateKey.export({ type: 'sec1', format: 'pem' }));
   const adminToken = randomBytes(16).toString('hex');
   const kubeletToken = randomBytes(16).toString('hex');
-  const tokens = `${adminToken},admin,admin,system:masters\n${kubeletToken},system:node:gated,kubelet,system:nodes\n`;
+  const tokens = [
+    `${adminToken},admin,admin,system:masters`,
+    ...['gated', ...realNodes].map(
+      (name) => `${kubeletToken}-${name},system:node:${name},${name},system:nodes`,
+    ),
+  ].join('\n');
 
   let kubeconfigs = 0;
   const kubeconfigFor = (token, serverPort = port) =>
@@ -41,7 +53,7 @@ export async function startControlPlane({
       clusters: [
         {
           name: 'local',
-          cluster: { server: `https://127.0.0.1:${serverPort}`, 'certificate-authority': caFile },
+          cluster: { server: `https://${address}:${serverPort}`, 'certificate-authority': caFile },
         },
       ],
       users: [{ name: 'local', user: { token } }],
@@ -83,8 +95,8 @@ export async function startControlPlane({
   let etcdServer = startEtcd('etcd');
   const flags = [
     `--etcd-servers=${etcd}`,
-    '--bind-address=127.0.0.1',
-    '--advertise-address=127.0.0.1',
+    `--bind-address=${address}`,
+    `--advertise-address=${address}`,
     `--secure-port=${port}`,
     '--endpoint-reconciler-type=none',
     `--tls-cert-file=${write('tls.crt', serving.cert)}`,
@@ -131,9 +143,13 @@ export async function startControlPlane({
     // because on Kubernetes 1.30 nothing is evicted without it.
     launch('kube-controller-manager', [
       ...common,
-      '--node-monitor-period=720h',
-      '--node-monitor-grace-period=720h',
-      '--node-startup-grace-period=720h',
+      ...(real
+        ? []
+        : [
+            '--node-monitor-period=720h',
+            '--node-monitor-grace-period=720h',
+            '--node-startup-grace-period=720h',
+          ]),
       `--root-ca-file=${caFile}`,
     ]);
     launch('kube-scheduler', common);
@@ -146,7 +162,8 @@ export async function startControlPlane({
     kubeconfig,
     kubeconfigFor,
     /** As the kubelet of the node `gated`. */
-    kubeletKubeconfig: kubeconfigFor(kubeletToken),
+    kubeletKubeconfig: kubeconfigFor(`${kubeletToken}-gated`),
+    kubeconfigOfNode: (name) => kubeconfigFor(`${kubeletToken}-${name}`),
     kubectl,
     helm: tool('helm'),
     write,

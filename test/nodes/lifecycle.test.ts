@@ -1,0 +1,174 @@
+// One cluster serves every test. Each installs what it needs, and leaves the system nodes running.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { DATADOG_AGENT, DATADOG_TAINT, daemonSet, pod } from '../builders.ts';
+import { NAMESPACE } from '../harness/cluster.ts';
+import { chartOf, startRealCluster } from '../harness/nodes/cluster.ts';
+import { readyOnSignal } from '../harness/nodes/machines.ts';
+import { until, valuesDuring } from '../harness/processes.ts';
+
+const GATE = 'agent.datadoghq.com/not-ready=presence:NoSchedule';
+const AGENT = daemonSet('agent', { labels: DATADOG_AGENT, spec: readyOnSignal('agent') });
+/** Values that change the pods and nothing else. */
+const ROLLED = { podAnnotations: { rolled: 'again' } };
+
+let cluster: Awaited<ReturnType<typeof startRealCluster>>;
+beforeAll(async () => {
+  cluster = await startRealCluster();
+  for (const node of cluster.system) node.setReady('agent');
+});
+afterEach(() => cluster.removeWorkers());
+afterAll(() => cluster?.stop());
+
+async function install(version, values = {}) {
+  await cluster.install(version, values);
+  await cluster.apply(AGENT);
+}
+
+/** A new node whose agent runs, but is not Ready. */
+async function waitingNode() {
+  const node = cluster.newWorker([DATADOG_TAINT]);
+  await cluster.bringUp(node);
+  await until(
+    'its agent to run',
+    async () => (await cluster.podOn(node, 'agent')).status.phase === 'Running',
+  );
+  return node;
+}
+
+const opens = (node, timeoutMs?) =>
+  until(`${node.name} to open`, async () => (await cluster.taintsOf(node)).length === 0, timeoutMs);
+
+async function joinNode() {
+  const node = await waitingNode();
+  expect(await cluster.taintsOf(node)).toContain(GATE);
+  node.setReady('agent');
+  await opens(node);
+}
+
+/** Has targeted pods admitted without a break. The result stops that, and lists what went wrong. */
+function startLoad() {
+  const load = { running: true, admitted: 0, faults: [] as string[] };
+  const body = pod('load', { labels: DATADOG_AGENT });
+  const clients = [1, 2].map(async () => {
+    for (; load.running; await sleep(50)) {
+      try {
+        const { spec } = await cluster.api.create('/api/v1/namespaces/default/pods', body, {
+          query: { dryRun: 'All' },
+        });
+        load.admitted++;
+        if (!spec.tolerations.some(({ key }) => key === DATADOG_TAINT.key))
+          load.faults.push(`unpatched at ${new Date().toISOString()}`);
+      } catch (error) {
+        load.faults.push(error.message);
+      }
+    }
+  });
+  const stop = async () => {
+    load.running = false;
+    await Promise.all(clients);
+    return load;
+  };
+  onTestFinished(async () => {
+    await stop();
+  });
+  return stop;
+}
+
+const upgrade = (...flags) =>
+  cluster.helm([
+    'upgrade',
+    'taintkeeper',
+    chartOf('current'),
+    '-n',
+    NAMESPACE,
+    '--reset-then-reuse-values',
+    ...flags,
+  ]);
+const ofReplicas = async (read) => (await cluster.replicas()).map(read);
+
+// This comes first, so that the released version starts on a cluster that has seen nothing newer.
+test('an upgrade from the released version and a rollback roll no DaemonSet, restart no clock and miss no pod', async () => {
+  await install('released');
+  const waiting = await waitingNode();
+  const state = async () => {
+    const { metadata, spec } = await cluster.api.get('/apis/apps/v1/namespaces/default/daemonsets/agent');
+    const record = (await cluster.getNode(waiting)).metadata.annotations['taintkeeper.dev/taints'];
+    const { since, started } = JSON.parse(record).taints[0].owners[0];
+    return {
+      daemonSet: [metadata.generation, spec.template],
+      agent: (await cluster.podOn(waiting, 'agent')).metadata.uid,
+      clocks: { since, started },
+      taints: await cluster.taintsOf(waiting),
+    };
+  };
+  await expect.poll(state).toMatchObject({ clocks: { since: expect.any(String) }, taints: [GATE] });
+  const before = await state();
+  const stopLoad = startLoad();
+  async function expectUndisturbedOn(version) {
+    await cluster.rolledOut();
+    const image = `localhost/taintkeeper:${version}`;
+    expect(await ofReplicas(({ spec }) => spec.containers[0].image)).toEqual([image, image]);
+    // By the end of a join, the new leader has been over the older nodes.
+    await joinNode();
+    expect(await state()).toEqual(before);
+  }
+
+  await cluster.applyCrds('current');
+  await upgrade('--set=image.tag=current');
+  await expectUndisturbedOn('current');
+  await cluster.helm(['rollback', 'taintkeeper', '-n', NAMESPACE]);
+  await expectUndisturbedOn('released');
+
+  const { admitted, faults } = await stopLoad();
+  expect(faults).toEqual([]);
+  expect(admitted).toBeGreaterThan(0);
+  waiting.setReady('agent');
+  await opens(waiting);
+});
+
+test('a new node takes no workload until its agent is Ready', async () => {
+  await install('current');
+  const node = await waitingNode();
+  const spec = { ...readyOnSignal('workload'), nodeSelector: { 'kubernetes.io/hostname': node.name } };
+  await cluster.apply(pod('workload', { spec }));
+  await expect.poll(() => cluster.taintsOf(node)).toEqual([GATE]);
+  expect(await valuesDuring(2000, () => cluster.podOn(node, 'workload'))).toEqual([undefined]);
+
+  node.setReady('agent');
+  await opens(node);
+  expect(cluster.isReady(await cluster.podOn(node, 'agent'))).toBe(true);
+  await expect.poll(async () => (await cluster.podOn(node, 'workload'))?.status.phase).toBe('Running');
+});
+
+test('a rolling upgrade under load leaves no targeted pod unpatched', async () => {
+  await install('current');
+  const old = await ofReplicas(({ metadata }) => metadata.uid);
+  const stopLoad = startLoad();
+  await install('current', ROLLED);
+  await cluster.rolledOut();
+  const { admitted, faults } = await stopLoad();
+
+  expect(await ofReplicas(({ metadata }) => old.includes(metadata.uid))).toEqual([false, false]);
+  expect(faults).toEqual([]);
+  expect(admitted).toBeGreaterThan(0);
+  console.log(`${admitted} pods were admitted during the rollout.`);
+});
+
+test("a new node opens after both replicas' nodes lose power", async () => {
+  await install('current', ROLLED);
+  const hosts = await ofReplicas(({ spec }) => spec.nodeName);
+  const lost = cluster.system.filter(({ name }) => hosts.includes(name));
+  await Promise.all(lost.map((node) => node.cutPower()));
+  const cutAt = Date.now();
+
+  const node = cluster.newWorker([DATADOG_TAINT]);
+  await cluster.bringUp(node, { ready: ['agent'] });
+  expect(await cluster.taintsOf(node)).toContain(GATE);
+  // Kubernetes' default tolerations alone would keep the replicas on their dead nodes for 300 s.
+  await opens(node, 180_000);
+  console.log(`A new node opened ${Math.round((Date.now() - cutAt) / 1000)} s after the power cut.`);
+
+  await Promise.all(lost.map((each) => cluster.bringUp(each, { ready: ['agent'] })));
+  await cluster.rolledOut();
+});

@@ -151,6 +151,8 @@ export async function startControlPlane({
             '--node-startup-grace-period=720h',
           ]),
       `--root-ca-file=${caFile}`,
+      // It makes this folder, by default under /usr.
+      '--flex-volume-plugin-dir=volume-plugins',
     ]);
     launch('kube-scheduler', common);
     await waitFor('/api/v1/namespaces/default/serviceaccounts/default');

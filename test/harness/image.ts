@@ -20,7 +20,14 @@ export async function imageBuilder() {
   const { path, remove } = scratchFolder();
   chmodSync(path, 0o755);
   const storage = ['--storage-driver=vfs', `--root=${path}/storage`, `--runroot=${path}/run`];
-  const env = { PATH: process.env.PATH, TMPDIR: path, BUILDAH_ISOLATION: 'chroot' };
+  // Otherwise buildah leaves a lock file in /etc/cni.
+  writeFileSync(`${path}/containers.conf`, `[network]\nnetwork_config_dir = "${path}/networks"\n`);
+  const env = {
+    PATH: process.env.PATH,
+    TMPDIR: path,
+    CONTAINERS_CONF: `${path}/containers.conf`,
+    BUILDAH_ISOLATION: 'chroot',
+  };
   const buildah = async (...args) => (await succeed('buildah', [...storage, ...args], { env })).trim();
 
   /** An image of nothing but the files that `fill` puts in the folder it is given. */

@@ -10,8 +10,7 @@ done
 mount -t tmpfs tmpfs /run
 mkdir /run/scratch
 # buildah keeps a cache there, whatever storage it is given.
-mkdir -p /var/lib/containers
-mount -t tmpfs tmpfs /var/lib/containers
+mount -t tmpfs tmpfs /var/lib
 ip link set lo up
 TMPDIR=/run/scratch ISOLATED_NETWORK=$(readlink /proc/self/ns/net) "$@"
 `;

@@ -37,6 +37,8 @@ function cached(folder, otherwise, fill) {
 export function installPrerequisites() {
   if (process.platform !== 'linux' || process.getuid() !== 0)
     throw new Error('Real nodes need Linux and root.');
+  if (/^\/(run|var\/lib|var\/log)\//.test(ROOT))
+    throw new Error('Move the checkout: real nodes get a /run, /var/lib and /var/log of their own.');
   for (const [program, name] of Object.entries(PACKAGE_OF))
     if (spawnSync(program, ['--help']).error)
       throw new Error(`Missing: ${program}. Install the package ${name}.`);

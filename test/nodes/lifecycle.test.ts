@@ -141,6 +141,20 @@ test('a new node takes no workload until its agent is Ready', async () => {
   await expect.poll(async () => (await cluster.podOn(node, 'workload'))?.status.phase).toBe('Running');
 });
 
+test('an open node stays open through a reboot', async () => {
+  await install('current');
+  const node = cluster.newWorker([DATADOG_TAINT]);
+  node.addStaticPod(pod('static', { spec: readyOnSignal('static') }));
+  const readiness = () =>
+    Promise.all(['agent', 'static'].map(async (app) => cluster.isReady(await cluster.podOn(node, app))));
+  await cluster.bringUp(node, { ready: ['agent'] });
+  await opens(node);
+
+  await cluster.bringUp(node, { ready: ['static'] });
+  await expect.poll(readiness).toEqual([false, true]);
+  await expect.poll(() => cluster.taintsOf(node)).toEqual([]);
+});
+
 test('a rolling upgrade under load leaves no targeted pod unpatched', async () => {
   await install('current');
   const old = await ofReplicas(({ metadata }) => metadata.uid);

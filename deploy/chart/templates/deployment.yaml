@@ -5,7 +5,8 @@
 {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
 {{- if not (hasKey $nodeSelector "kubernetes.io/os") }}
 {{- $_ := set $nodeSelector "kubernetes.io/os" "linux" }}
-{{- $_ := set $annotations "taintkeeper.dev/not-inherited" "kubernetes.io/os" }}
+{{- $withheld := list (get $annotations "taintkeeper.dev/not-inherited") "kubernetes.io/os" }}
+{{- $_ := set $annotations "taintkeeper.dev/not-inherited" (compact $withheld | join ",") }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment

@@ -28,6 +28,7 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
   sources: Sources | undefined;
   /** What has been in force and may not be on the Lease yet, the present policies included. */
   #inForce: PolicySet[] = [];
+  #publishing: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly leasePath: string,
@@ -43,9 +44,13 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
   }
 
   /** A taint's record must be stored before the taint is, so it cannot wait for a renewal. */
-  async publishRecords(client: KubeClient): Promise<void> {
-    const annotations = { [RECORDS_ANNOTATION]: this.records.toText() };
-    await client.patch(this.leasePath, 'merge', { metadata: { annotations } });
+  publishRecords(client: KubeClient): Promise<unknown> {
+    const publish = (): Promise<unknown> =>
+      client.patch(this.leasePath, 'merge', {
+        metadata: { annotations: { [RECORDS_ANNOTATION]: this.records.toText() } },
+      });
+    // In turn, so that an older text cannot land after a newer.
+    return (this.#publishing = this.#publishing.then(publish, publish));
   }
 
   /** The gates are read back from the Lease, so that they outlast a leader and so that a user can have them forgotten. */

@@ -151,6 +151,8 @@ function remediationReadiness(
       : say(true, 'Tainted', `${nodeName} has ${taint} until this object is deleted.`);
   }
   const obstacle =
+    exampleOf(id, 'write-refused', index) ??
+    exampleOf(id, 'contested', index) ??
     exampleOf(id, 'remediation-conflict', index) ??
     exampleOf(id, 'last-replica', index) ??
     exampleOf(id, 'remediation-queued', index);

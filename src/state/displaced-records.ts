@@ -26,8 +26,8 @@ export class DisplacedRecords {
     return this.#records.get(uid);
   }
 
-  hasRoomFor({ text }: Displaced): boolean {
-    return this.toText().length + text.length < MAX_LENGTH;
+  hasRoomFor(uid: string, { text }: Displaced): boolean {
+    return this.toText().length - (this.get(uid)?.text.length ?? 0) + text.length < MAX_LENGTH;
   }
 
   set(uid: string, displaced: Displaced | undefined): void {
@@ -54,7 +54,11 @@ export class DisplacedRecords {
     };
   }
 
+  /** Those that do not fit are only in memory. */
   toText(): string {
-    return JSON.stringify([...this.#records]);
+    let room = MAX_LENGTH;
+    return JSON.stringify(
+      [...this.#records].filter((entry) => (room -= JSON.stringify(entry).length) > -MAX_LENGTH),
+    );
   }
 }

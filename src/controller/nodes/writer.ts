@@ -85,14 +85,14 @@ async function store(
   version: string,
 ): Promise<boolean> {
   const { node, plan } = planned;
+  const addsTaint = plan.taints.some((taint) => !node.taints.includes(taint));
   const write = async (displaced: Displaced | undefined): Promise<boolean> => {
     const before = cache.records.get(node.uid);
     const wanted = { taints: plan.taints, recordText: displaced ? undefined : plan.recordText };
     // First, because the watch may bring the write before its answer does.
     if (displaced) cache.records.set(node.uid, displaced);
     try {
-      if (displaced && plan.changes.some(({ type }) => type === 'taint-added'))
-        await publisher.publishRecords(client);
+      if (displaced && addsTaint) await publisher.publishRecords(client);
       const written = await unlessMissing(patchTaints(client, node.name, version, wanted));
       if (!written) return false;
       cache.records.set(node.uid, displaced);
@@ -112,7 +112,7 @@ async function store(
   } catch (error) {
     const displaced = { text: plan.recordText ?? '', cause: causeOf(error) };
     const isFull = hasStatus(error, 422) && /annotations: too long/i.test(error.message);
-    if (!isFull || !cache.records.hasRoomFor(displaced)) throw error;
+    if (!isFull || (addsTaint && !cache.records.hasRoomFor(node.uid, displaced))) throw error;
     return write(displaced);
   }
 }

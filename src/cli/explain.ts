@@ -28,8 +28,9 @@ function sayTaint(taint: TaintExplanation, now: number): void {
         ? 'taintkeeper'
         : `someone else${isUnowned ? '; taintkeeper leaves it alone' : ''}`,
     ],
-    ...taint.owners.flatMap(({ policy, since, waitsFor, deadline, outcome }) => [
+    ...taint.owners.flatMap(({ policy, since, because, waitsFor, deadline, outcome }) => [
       ['Held by', since ? `${policy}, since ${when(since)}` : policy],
+      ...(because ? [['Because', because]] : []),
       ...waitsFor.map((reason, index) => [index === 0 ? 'Waits for' : '', reason]),
       ...(deadline ? [['Deadline', when(deadline)]] : []),
       ['Then', outcome],

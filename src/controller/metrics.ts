@@ -33,7 +33,7 @@ export function controllerMetrics(registry: Registry) {
   counted(
     'gateNodes',
     'taintkeeper_gate_nodes',
-    'Nodes that are waiting, timed_out, stranded or uncovered, as in the status.',
+    'Nodes that are waiting, timed_out, stranded, skipped or uncovered, as in the status.',
     ['gate', 'state'],
   );
   counted(

@@ -24,6 +24,8 @@ type Sources = () => Omit<LeaderFindings, 'holder' | 'moreRefusals'>;
 export class Publisher extends EventEmitter<{ gates: [] }> {
   knownGates: readonly KnownGate[] = [];
   records = new DisplacedRecords(undefined);
+  /** The last renewal before this term. */
+  ledUntil = 0;
   /** Set for the length of a term. */
   sources: Sources | undefined;
   /** What has been in force and may not be on the Lease yet, the present policies included. */
@@ -55,7 +57,10 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
 
   /** The gates are read back from the Lease, so that they outlast a leader and so that a user can have them forgotten. */
   annotations(lease: Lease | undefined): Record<string, string> {
-    if (!this.sources) this.records = new DisplacedRecords(lease);
+    if (!this.sources) {
+      this.records = new DisplacedRecords(lease);
+      this.ledUntil = Date.parse(lease?.spec.renewTime ?? '') || 0;
+    }
     const before = JSON.stringify(this.knownGates);
     this.knownGates = this.#inForce.reduce(rememberGates, readKnownGates(lease));
     const gates = JSON.stringify(this.knownGates);

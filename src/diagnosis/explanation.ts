@@ -11,11 +11,13 @@ import { diagnoseNode, type NodeDiagnosis } from './node.ts';
 import type { Observed } from './observed.ts';
 import { oneLine } from './text.ts';
 import { describe, describeAll, type Diagnosis } from './wording/table.ts';
-import { describeAgents, describeWaits } from './wording/waits.ts';
+import { CLOSED_FOR, describeAgents, describeWaits } from './wording/waits.ts';
 
 export interface Hold {
   policy: string;
   since?: string;
+  /** Why taintkeeper closed a node that was open. */
+  because?: string;
   waitsFor: string[];
   deadline?: string;
   /** What happens at the deadline, or else what ends the hold. */
@@ -54,7 +56,7 @@ function gateOutcome(
   if (spec.removal === 'External')
     return `the agent lifts this taint itself; ${owner.timedOut ? 'it is overdue' : 'past the deadline it is reported as overdue'}`;
   if (owner.timedOut) return 'it has timed out, and the taint stays until the agents are Ready';
-  if (!deadline) return 'no timeout applies';
+  if (!deadline) return 'the taint is removed';
   return `the ${deadline.phase} timeout fires, and the taint ${spec.onTimeout === 'Remove' ? 'is removed' : 'stays'}`;
 }
 
@@ -63,7 +65,8 @@ function gateHold(outcome: GateOutcome, { node, cluster, when }: Subject): Hold 
   return {
     policy: gate.id,
     since: before && owner.since,
-    waitsFor: isReady ? [] : describeWaits(outcome, node, cluster),
+    because: owner.closedFor && CLOSED_FOR[owner.closedFor],
+    waitsFor: isReady || gate.spec.holdOpen ? [] : describeWaits(outcome, node, cluster),
     deadline: deadline && !isReady && !owner.timedOut ? isoTime(deadline.at) : undefined,
     outcome: gateOutcome(outcome, when),
   };
@@ -124,6 +127,9 @@ function pending({ node, plan, states, cluster, when }: Subject): string[] {
     const lacks = describeAgents(gap.agents, node, cluster).join('; ');
     return `an agent of ${gap.gate.id} is not Ready, and the node counts as uncovered if that lasts ${gap.gate.spec.readinessTimeout}: ${lacks}`;
   });
+  const skips = states.flatMap(({ type, policy, dryRun }) =>
+    type === 'skipped' && !dryRun ? `${policy} skips an agent whose selector excludes the node` : [],
+  );
   const dryRuns = states.flatMap((state) => {
     if (!state.dryRun) return [];
     if (state.type === 'matched')
@@ -136,6 +142,7 @@ function pending({ node, plan, states, cluster, when }: Subject): string[] {
   return [
     ...coming.map((taint) => `${formatTaint(taint)} is due to be added${when}`),
     ...starting,
+    ...skips,
     ...dryRuns,
   ].map(oneLine);
 }

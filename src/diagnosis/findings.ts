@@ -42,7 +42,7 @@ type GateOnNode = { policy: string } & (
 );
 
 /** Facts that are counted, and need no words. */
-type Counted = { policy: string } & ({ type: 'waiting' } | { type: 'would-open' });
+type Counted = { policy: string } & ({ type: 'waiting' } | { type: 'would-open' } | { type: 'skipped' });
 
 /** How one node stands with one policy. */
 export type NodeState = {
@@ -66,6 +66,8 @@ export type RepairFailure = 'off' | 'refused' | 'not-taken' | 'reverted' | 'fail
 export type PolicyFinding = { policy: string; dryRun?: true } & (
   | { type: 'invalid'; problem: string }
   | { type: 'unknown-field'; fields: string[] }
+  | { type: 'held-open' }
+  | { type: 'taint-clash'; taint: Taint; other: string; otherTaint: Taint }
   | { type: 'agent-absent'; matcher: string }
   | { type: 'controller-not-tolerating'; taint: Taint }
   | { type: 'unknown-after'; names: string[] }
@@ -111,7 +113,7 @@ export type Finding =
   NodeFinding | PolicyFinding | InstallationFinding | CertificateFinding | AutoscalerFinding | PodFinding;
 
 export function isFinding(state: NodeState): state is NodeFinding {
-  return !['waiting', 'would-open', 'tainted', 'matched', 'fenced'].includes(state.type);
+  return !['waiting', 'would-open', 'skipped', 'tainted', 'matched', 'fenced'].includes(state.type);
 }
 
 export function named({ namespace, name }: Named): Named {

@@ -86,6 +86,8 @@ export function statesBehindGate(
   const { gate, taint, owner, agents = [], opens, isReady, heldBy, deadline } = outcome;
   const subject = { node: node.name, policy: gate.id };
   const states: NodeState[] = [{ type: 'waiting', ...subject }];
+  if (agents.some(({ isSkipped }) => isSkipped)) states.push({ type: 'skipped', ...subject });
+  if (gate.spec.holdOpen) return states;
   if (isReady) return [...states, { type: 'would-open', ...subject }];
   if (owner.timedOut && !opens) {
     const timeout = {
@@ -117,7 +119,7 @@ export function findingsInGap(gap: Gap, node: NodeView, cluster: Observed): Node
   const rules = excluded.flatMap(({ obstacle }) =>
     obstacle.type === 'taint' ? rulesBehind(node, obstacle.taint) : [],
   );
-  const isTargeted = gap.agents.some(({ daemonSet }) => daemonSet);
+  const isTargeted = gap.agents.some((agent) => !agent.excluded);
   return [
     {
       type: 'uncovered',

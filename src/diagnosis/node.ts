@@ -50,6 +50,9 @@ function statesIn(plan: Plan, node: NodeView, cluster: Observed, now: number): N
   return [
     ...plan.gates.flatMap((outcome) => statesBehindGate(outcome, node, cluster, now)),
     ...plan.gaps.flatMap((gap) => findingsInGap(gap, node, cluster)),
+    ...plan.coverage
+      .filter(({ isSkipped }) => isSkipped)
+      .map(({ gate }) => ({ type: 'skipped', node: node.name, policy: gate.id }) as const),
     ...plan.standings.map((standing) => ({ ...standing, node: node.name })),
   ];
 }

@@ -1,11 +1,14 @@
 // What is wrong with a policy as a whole, whichever node is looked at.
-import type { Gate } from '../policy/gate-order.ts';
+import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import { describeMatcher } from '../policy/matcher.ts';
 import { setOf, type PolicySet } from '../policy/policy-set.ts';
 import { formatProblem } from '../policy/problems.ts';
 import type { Toleration } from '../scheduling/objects.ts';
+import { isSatisfiable } from '../scheduling/satisfiability.ts';
+import { requirementsOf } from '../scheduling/selectors.ts';
+import { sameIdentity } from '../scheduling/taints.ts';
 import { firstUntolerated, tolerates } from '../scheduling/tolerations.ts';
-import { absentAgents } from '../taints/agents.ts';
+import { absentAgents, awaitsNothing } from '../taints/agents.ts';
 import type { ClusterView, DaemonSetView, NodeView, Remediation } from '../taints/cluster-view.ts';
 import { isMeant } from '../taints/remediations.ts';
 import { named, type PolicyFinding } from './findings.ts';
@@ -19,12 +22,8 @@ export interface GateSetting {
 
 /** A gate that closes no node, has no agent and finds its taint nowhere can do no harm, as the default one in most clusters. */
 export function isInUse(gate: Gate, setting: GateSetting): boolean {
-  const { taintNewNodes, agents, taint } = gate.spec;
-  return (
-    taintNewNodes ||
-    absentAgents(gate, setting.cluster).length < agents.length ||
-    setting.isOnSomeNode(taint.key)
-  );
+  const { taintNewNodes, taint } = gate.spec;
+  return taintNewNodes || !awaitsNothing(gate, setting.cluster) || setting.isOnSomeNode(taint.key);
 }
 
 function disorder(gate: Gate, cluster: ClusterView): PolicyFinding[] {
@@ -42,10 +41,32 @@ function disorder(gate: Gate, cluster: ClusterView): PolicyFinding[] {
   });
 }
 
+/** Of the gates that taint a new node with one key and effect, the first by name decides the value. */
+function clashes(gate: Gate, { gatesByKey }: PolicySet): PolicyFinding[] {
+  const { taint, taintNewNodes, nodeSelector } = gate.spec;
+  const sharing = gatesByKey.get(taint.key) ?? [];
+  const other = sharing.slice(0, sharing.indexOf(gate)).find(({ spec }) => {
+    const matchExpressions = [nodeSelector, spec.nodeSelector].flatMap(requirementsOf);
+    const overlaps = matchExpressions.length === 0 || isSatisfiable({ terms: [{ matchExpressions }] });
+    return (
+      spec.taintNewNodes &&
+      !spec.holdOpen &&
+      overlaps &&
+      sameIdentity(spec.taint, taint) &&
+      !isTaintOf(gate, spec.taint)
+    );
+  });
+  return taintNewNodes && other
+    ? [{ type: 'taint-clash', policy: gate.id, taint, other: other.id, otherTaint: other.spec.taint }]
+    : [];
+}
+
 export function diagnoseGate(gate: Gate, setting: GateSetting): PolicyFinding[] {
   const { id: policy, spec, unknownAfter: names } = gate;
   const { cluster, ownTolerations } = setting;
-  const findings: PolicyFinding[] = [];
+  const findings: PolicyFinding[] = spec.holdOpen
+    ? [{ type: 'held-open', policy }]
+    : clashes(gate, setOf(policy, cluster.policies));
   if (isInUse(gate, setting)) {
     for (const matcher of absentAgents(gate, cluster))
       findings.push({ type: 'agent-absent', policy, matcher: describeMatcher(matcher) });

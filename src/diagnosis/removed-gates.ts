@@ -6,7 +6,7 @@ import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
 import { entryFor } from '../taints/ledger.ts';
-import type { Owner } from '../taints/record.ts';
+import { isLifter } from '../taints/record.ts';
 import type { Finding, GateFate, NodeFinding, PolicyFinding } from './findings.ts';
 import type { KnownGate } from './observed.ts';
 
@@ -14,10 +14,6 @@ interface Gates {
   policies: PolicySet;
   knownGates: readonly KnownGate[];
   daemonSets?: ClusterView['daemonSets'];
-}
-
-function isLifter({ policy, external }: Owner): boolean {
-  return policy.startsWith('StartupGate/') && !external;
 }
 
 function fateOf(policy: string, { invalid, dryRuns, gates }: PolicySet): GateFate {

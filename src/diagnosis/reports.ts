@@ -46,6 +46,7 @@ export function gateCounts({ id }: Gate, index: StateIndex) {
     nodesWaiting: index.count(id, 'waiting'),
     nodesTimedOut: index.count(id, 'timed-out', 'overdue'),
     nodesUncovered: index.count(id, 'uncovered'),
+    nodesSkipped: index.count(id, 'skipped'),
     nodesStranded: index.count(id, 'unselected', 'mismatch', 'gate-removed'),
   };
 }
@@ -58,12 +59,13 @@ export function gateReport(gate: Gate, setting: GateSetting, index: StateIndex):
       ? `Agents tolerate ${taint}, and lift it.`
       : `Lifts ${taint} once the agents are Ready.`;
   const dryRun = `Would open ${index.count(id, 'would-open')} of the nodes that have ${taint}.`;
+  const [own, onNodes] = [diagnoseGate(gate, setting).map(describe), problemsOnNodes(id, index)];
   const unused = isInUse(gate, setting)
     ? ''
     : ' Not in use: no DaemonSet matches its agents, and no node has its taint.';
   return {
     ready: inForce(spec.dryRun, (spec.dryRun ? dryRun : active) + unused),
-    problems: [...problemsOnNodes(id, index), ...diagnoseGate(gate, setting).map(describe)],
+    problems: spec.holdOpen ? [...own, ...onNodes] : [...onNodes, ...own],
     fields: gateCounts(gate, index),
   };
 }

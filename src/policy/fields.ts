@@ -3,13 +3,26 @@ import * as z from 'zod';
 import { DURATION_PATTERN, durationMs, MAX_DURATION_MS } from './duration.ts';
 import { REMEDIATION_TAINT } from './names.ts';
 
-/** Adds a check to a schema twice: as code for files, and as a CEL rule for the API server. */
+/** Adds checks to a schema twice: as code for files, and as CEL rules for the API server. */
 export function cel<S extends z.ZodType>(
   schema: S,
-  check: { holds: (value: z.output<S>) => boolean; rule: string; message: string },
+  ...checks: { holds: (value: z.output<S>) => boolean; rule: string; message: string }[]
 ): S {
-  const { holds, rule, message } = check;
-  return schema.refine(holds, message).meta({ 'x-kubernetes-validations': [{ rule, message }] });
+  return checks
+    .reduce((refined, { holds, message }) => refined.refine(holds, message), schema)
+    .meta({ 'x-kubernetes-validations': checks.map(({ rule, message }) => ({ rule, message })) });
+}
+
+/**
+ * A default that the program applies. One in the CRD would be written into every object, and replicas of an earlier
+ * release would then refuse them all for their unknown field.
+ */
+export function orElse<S extends z.ZodType>(schema: S, fallback: z.output<S>, description: string) {
+  const shown = typeof fallback === 'string' ? fallback : JSON.stringify(fallback);
+  return schema
+    .describe(`${description} Omitted: \`${shown}\`.`)
+    .optional()
+    .transform((value) => value ?? fallback);
 }
 
 const SUBDOMAIN = '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*';
@@ -25,7 +38,7 @@ export const namespaceName = z
   .max(63)
   .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/, 'must be a namespace name: lower-case letters, digits and "-"');
 
-const labelKey = z
+export const labelKey = z
   .string()
   .max(317)
   .regex(new RegExp(`^(${SUBDOMAIN}/)?${NAME}$`), 'must be a valid key, such as "example.com/name"')

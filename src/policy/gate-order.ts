@@ -9,6 +9,8 @@ export interface Gate {
   id: string;
   name: string;
   spec: StartupGateSpec;
+  /** Undefined for one from a file. */
+  createdAt: number | undefined;
   /** The gates that this one comes after, directly or not. */
   earlier: Pick<Gate, 'id' | 'spec'>[];
   /** Names in `after` that are no gate in force. They are passed over, so that deleting one gate strands no node. */
@@ -53,6 +55,7 @@ export function orderGates(policies: readonly Policy<'StartupGate'>[]): {
     id: policyId(policy),
     name: policy.name,
     spec: policy.spec,
+    createdAt: policy.createdAt,
     earlier: [...reachable(named(policy), named)].map((each) => ({ id: policyId(each), spec: each.spec })),
     unknownAfter: policy.spec.after.filter((name) => !byName.has(name)),
     rank: taintsBefore(waitsFor.get(idOf(policy)) ?? []).size,

@@ -161,3 +161,7 @@ export function setOf(id: string, policies: PolicySet): PolicySet {
 export function allGates({ gates, dryRuns }: PolicySet): Gate[] {
   return [...gates, ...(dryRuns?.switchedOn.gates.filter(({ id }) => dryRuns.ids.has(id)) ?? [])];
 }
+
+export function awaitsCsiDrivers(policies: PolicySet): boolean {
+  return allGates(policies).some(({ spec }) => spec.waitFor.some(({ csiDriver }) => csiDriver));
+}

@@ -1,26 +1,96 @@
 import * as z from 'zod';
 import {
+  cel,
   commonStatus,
   count,
   dryRun,
   duration,
   effect,
+  labelKey,
   labelSelector,
   MAX_MATCHERS,
+  namespaceName,
   objectName,
+  orElse,
   podMatcher,
   taintFields,
+  type PodMatcher,
 } from './fields.ts';
+import { nodeLimit } from './node-limit.ts';
 
-export const startupGateSpec = z.strictObject({
+const EVIDENCE = ['nodeCondition', 'csiDriver', 'resource', 'pod'] as const;
+
+const evidence = cel(
+  z.strictObject({
+    nodeCondition: z
+      .strictObject({
+        type: z.string().min(1).max(316).describe("The condition's type."),
+        status: orElse(z.enum(['True', 'False', 'Unknown']), 'True', 'The status that it must have.'),
+      })
+      .optional()
+      .describe('A condition of the Node.'),
+    csiDriver: z
+      .string()
+      .min(1)
+      .max(63)
+      .optional()
+      .describe("A driver that is listed in the node's CSINode."),
+    resource: labelKey.optional().describe('A resource of which the node has some allocatable.'),
+    pod: z
+      .strictObject({ namespace: namespaceName, podSelector: labelSelector.optional() })
+      .optional()
+      .describe('A Ready pod on the node, whatever owns it. It goes by labels, so it needs a `namespace`.'),
+  }),
+  {
+    holds: (entry) => EVIDENCE.filter((field) => entry[field]).length === 1,
+    rule: `[${EVIDENCE.map((field) => `has(self.${field})`).join(', ')}].filter(given, given).size() == 1`,
+    message: `an entry of waitFor needs exactly one of ${EVIDENCE.join(', ')}`,
+  },
+);
+export type Evidence = z.infer<typeof evidence>;
+
+const closeAgain = z.strictObject({
+  when: z
+    .array(z.enum(['Reboot', 'RemediationEnd', 'AgentUnready']))
+    .min(1)
+    .max(3)
+    .describe('What closes the gate again.'),
+  unreadyFor: orElse(
+    duration,
+    '1m',
+    'AgentUnready: how long an agent, or an entry of `waitFor`, must have been failing.',
+  ),
+  maxNodes: orElse(
+    nodeLimit,
+    '10%',
+    'AgentUnready: the most nodes closed at once: a count, or a share rounded up.',
+  ),
+});
+
+const fields = z.strictObject({
   taint: z
     .strictObject({ ...taintFields, effect: effect.default('NoSchedule').describe("The taint's effect.") })
     .describe('The startup taint. With no value, it stands for that key and effect with any value.'),
-  agents: z
-    .array(podMatcher)
-    .min(1)
-    .max(MAX_MATCHERS)
-    .describe('Pod matchers for the DaemonSets that must be Ready on a node before it opens.'),
+  agents: orElse(
+    z.array(podMatcher).max(MAX_MATCHERS),
+    [],
+    'Pod matchers for the DaemonSets that must be Ready on a node before it opens.',
+  ),
+  waitFor: orElse(
+    z.array(evidence).max(MAX_MATCHERS),
+    [],
+    'Further evidence. All of it must hold, and the readiness clock covers it.',
+  ),
+  whenNoAgent: orElse(
+    z.enum(['Wait', 'Skip']),
+    'Wait',
+    "Skip: an entry of `agents` whose DaemonSets' selectors all exclude the node is not awaited.",
+  ),
+  agentsTolerate: orElse(
+    z.array(z.enum(['NodeTaintRule', 'NodeRemediation'])).max(2),
+    [],
+    "The agents also tolerate these kinds' taints.",
+  ),
   tolerate: z
     .array(podMatcher)
     .max(MAX_MATCHERS)
@@ -45,13 +115,42 @@ export const startupGateSpec = z.strictObject({
     .default('10m')
     .describe("From the newest agent pod's start, until all are Ready."),
   onTimeout: z.enum(['Remove', 'Keep']).default('Remove').describe('What a timeout does to the taint.'),
+  setNodeCondition: orElse(
+    z.boolean(),
+    false,
+    'A timeout also shows as the Node condition `StartupGateTimedOut`.',
+  ),
+  closeAgain: closeAgain
+    .optional()
+    .describe('Closes an open node again. Omitted: the gate closes only when its taint appears.'),
+  holdOpen: orElse(z.boolean(), false, 'The gate closes nothing, and lifts its taint wherever it appears.'),
   dryRun,
 });
+
+export const startupGateSpec = cel(
+  fields,
+  {
+    holds: ({ agents, waitFor }) => agents.length + waitFor.length > 0,
+    rule: '(has(self.agents) && size(self.agents) > 0) || (has(self.waitFor) && size(self.waitFor) > 0)',
+    message: 'a gate needs agents or waitFor',
+  },
+  {
+    holds: (spec) => !spec.closeAgain || (spec.taint.effect === 'NoSchedule' && spec.removal === 'WhenReady'),
+    rule: "!has(self.closeAgain) || (self.taint.effect == 'NoSchedule' && self.removal == 'WhenReady')",
+    message: 'closeAgain needs the effect NoSchedule, so that it never evicts, and removal WhenReady',
+  },
+);
 export type StartupGateSpec = z.infer<typeof startupGateSpec>;
 
 export const startupGateStatus = commonStatus.extend({
   nodesWaiting: count('Nodes behind this gate, those that timed out included.'),
   nodesTimedOut: count('Nodes that stay tainted after a timeout.'),
   nodesUncovered: count('Open nodes whose agents are not Ready.'),
+  nodesSkipped: count('Nodes on which `whenNoAgent: Skip` passes over an agent.'),
   nodesStranded: count("Nodes with this gate's key that no gate will open."),
 });
+
+/** The pods that `waitFor` names. */
+export function awaitedPods({ waitFor }: StartupGateSpec): PodMatcher[] {
+  return waitFor.flatMap(({ pod }) => pod ?? []);
+}

@@ -8,7 +8,8 @@ import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { picked } from '../policy/matcher.ts';
-import { allGates, withDryRuns, type PolicySet } from '../policy/policy-set.ts';
+import { allGates, awaitsCsiDrivers, withDryRuns, type PolicySet } from '../policy/policy-set.ts';
+import { awaitedPods } from '../policy/startup-gate.ts';
 import { Budgets } from '../taints/budgets.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
 import { policiesIn } from '../taints/record.ts';
@@ -16,6 +17,7 @@ import { protectedPods } from '../taints/rules.ts';
 import type * as View from '../taints/cluster-view.ts';
 import type { ClusterState } from './cluster-state.ts';
 import { MultiMap } from '../policy/multi-map.ts';
+import { CsiNodeWatch } from './csi-node-watch.ts';
 import type { DisplacedRecords } from './displaced-records.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
 import {
@@ -28,7 +30,7 @@ import {
 import { PodWatches } from './pod-watches.ts';
 import { RemediationList, toRemediation } from './remediation-list.ts';
 import type { StoredPolicy } from './stored-policy.ts';
-import { trimNode, type RawNode } from './trim-node.ts';
+import { trimWatchedNode, type RawNode } from './trim-node.ts';
 import { trimAgentPod, trimBoundPod, trimDaemonSet, trimReplica } from './trim-workload.ts';
 import type { CachedAgentPod, RawDaemonSet, RawPod } from './trim-workload.ts';
 
@@ -55,6 +57,7 @@ export class LeaderCache extends EventEmitter<Events> {
   readonly #replicas: PodWatches<RawPod, View.Replica>;
   #coldSince: number | undefined;
   readonly #features: NodeFeatureWatch;
+  readonly #csiNodes: CsiNodeWatch;
   readonly #refusalEvents: Reflector<RawEvent, RefusalEvent>;
   #refusals: Map<string, PodRefusal> | undefined;
   #matched = new WeakMap<PodMatcher, View.DaemonSetView[]>();
@@ -72,7 +75,7 @@ export class LeaderCache extends EventEmitter<Events> {
     this.budgets = new Budgets(settings.budgetRestMs);
     this.nodes = new Reflector(context, {
       path: paths.nodes(),
-      trim: (raw) => records.applyTo(trimNode(raw)),
+      trim: (raw, previous) => records.applyTo(trimWatchedNode(raw, { previous, now: context.now() })),
       onChange: (before, after) => {
         this.budgets.observe(before, after, context.now());
         if (before && before.uid !== after?.uid) records.set(before.uid, undefined);
@@ -90,8 +93,9 @@ export class LeaderCache extends EventEmitter<Events> {
       trim: trimDaemonSet,
       onChange: (before, after) => {
         const isAgent = [before, after].some((each) => each && this.#isAgent(each));
+        if (!this.allDaemonSets.synced) return;
         this.#followAgents();
-        if (isAgent && this.allDaemonSets.synced) this.emit('all');
+        if (isAgent) this.emit('all');
       },
       onSynced: () => {
         this.#followAgents();
@@ -131,6 +135,7 @@ export class LeaderCache extends EventEmitter<Events> {
       onChange: () => {},
       onSynced,
     });
+    this.#csiNodes = new CsiNodeWatch(context, { onChange: (node) => this.emit('node', node), onSynced });
     this.#features = new NodeFeatureWatch(context, { onChange: (node) => this.emit('node', node), onSynced });
   }
 
@@ -154,6 +159,7 @@ export class LeaderCache extends EventEmitter<Events> {
       this.#boundPods,
       this.#replicas,
       this.#features,
+      this.#csiNodes,
     ];
     return caches.every(({ synced }) => synced);
   }
@@ -161,6 +167,7 @@ export class LeaderCache extends EventEmitter<Events> {
   async run(signal: AbortSignal): Promise<void> {
     const follow = (): void => {
       this.#features.follow(discoveredFeatures(this.policies));
+      this.#csiNodes.follow(awaitsCsiDrivers(this.policies));
       this.#replicas.follow(this.#ownPods ? [this.#ownPods] : []);
       this.#boundPods.follow(protectedPods(this.policies));
       this.#followAgents();
@@ -183,6 +190,7 @@ export class LeaderCache extends EventEmitter<Events> {
     this.state.off('policies', follow).off('namespaces', onNamespaces).off('object', onObject);
     for (const watches of [this.#agentPods, this.#boundPods, this.#replicas]) watches.follow([]);
     this.#features.follow(new Set());
+    this.#csiNodes.follow(false);
   }
 
   node(name: string): View.NodeView | undefined {
@@ -201,7 +209,7 @@ export class LeaderCache extends EventEmitter<Events> {
   }
 
   /** For one turn of the event loop. */
-  view(): Omit<Observed, 'knownGates' | 'agentMemory' | 'contests' | 'writeRefusal'> {
+  view(): Omit<Observed, 'knownGates' | 'ledUntil' | 'agentMemory' | 'contests' | 'writeRefusal'> {
     const { policies, settings, budgets, nodeCount, remediations } = this;
     this.#coldSince = this.isWarm ? undefined : (this.#coldSince ?? this.context.now());
     return {
@@ -221,6 +229,11 @@ export class LeaderCache extends EventEmitter<Events> {
         const pods = this.#boundPods.onNode(matcher, node);
         return pods && picked(matcher, pods, this.state);
       },
+      awaitedPods: (matcher, node) => {
+        const pods = this.#agentPods.onNode(matcher, node);
+        return pods && picked(matcher, pods, this.state);
+      },
+      csiDrivers: (node) => this.#csiNodes.of(node),
       nodeFeatures: (node) => this.#features.of(node),
       podRefusal: ({ uid }) => (this.#refusals ??= latestRefusals(this.#refusalEvents.values())).get(uid),
     };
@@ -244,12 +257,15 @@ export class LeaderCache extends EventEmitter<Events> {
     for (const policy of policiesIn(node.record)) this.byOwner[action](policy, node.name);
   }
 
-  /** Only the pods of DaemonSets that some gate awaits are watched. */
+  /** Only the pods that some gate awaits are watched. */
   #followAgents(): void {
-    if (!this.allDaemonSets.synced) return;
     this.#matched = new WeakMap();
     const agents = this.#agentMatchers().flatMap((matcher) => this.daemonSets(matcher) ?? []);
-    this.#agentPods.follow(agents.map(({ pods }) => pods));
+    this.#agentPods.follow([
+      ...agents.map(({ pods }) => pods),
+      ...allGates(this.policies).flatMap(({ spec }) => awaitedPods(spec)),
+    ]);
+    if (!this.allDaemonSets.synced) return;
     this.#wakeGated();
     this.emit('daemonSets');
   }

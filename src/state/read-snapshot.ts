@@ -4,11 +4,12 @@ import type { Snapshot } from '../diagnosis/cluster.ts';
 import type { InstallationFinding, Named, PolicyFinding } from '../diagnosis/findings.ts';
 import { forbiddenPlacement } from '../diagnosis/placements.ts';
 import { isHeld, type Lease } from '../kube/lease.ts';
-import { paths, type KubeObject } from '../kube/paths.ts';
+import { named, paths, type KubeObject } from '../kube/paths.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
 import { picked } from '../policy/matcher.ts';
-import { allGates, type PolicySet } from '../policy/policy-set.ts';
+import { allGates, awaitsCsiDrivers, type PolicySet } from '../policy/policy-set.ts';
+import { awaitedPods } from '../policy/startup-gate.ts';
 import { compareText, type Labels } from '../scheduling/objects.ts';
 import type { NodeView } from '../taints/cluster-view.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
@@ -21,7 +22,14 @@ import { readKnownGates, readLeaderFindings, readSettings, refusalOf } from './p
 import { observe, type Lists } from './snapshot.ts';
 import { heldInStatus } from './sources.ts';
 import { compileStored, conditionIn, type StoredPolicy } from './stored-policy.ts';
-import { NODE_NAME_LABEL, trimNode, trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
+import {
+  NODE_NAME_LABEL,
+  trimCsiNode,
+  trimNode,
+  trimNodeFeature,
+  type RawCsiNode,
+  type RawNodeFeature,
+} from './trim-node.ts';
 import { slimPod, trimDaemonSet, trimReplica, type RawPod } from './trim-workload.ts';
 
 export type OwnPod = RawPod & { spec: { volumes?: { name: string; secret?: { secretName: string } }[] } };
@@ -110,9 +118,20 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
   );
   const wanted = discoveredFeatures(policies);
   const ofNode = only && { labelSelector: `${NODE_NAME_LABEL}=${only.name}` };
-  const [listed, pods, nodeFeatures] = await Promise.all([
+  const [listed, csiNodes, pods, nodeFeatures] = await Promise.all([
     only && !hasBudgets ? [only] : reader.list(paths.nodes(), trimNode),
-    readPods(reader, [...agents.map((each) => each.pods), ...protectedPods(policies)], only),
+    awaitsCsiDrivers(policies)
+      ? reader.list(paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw), only && named(only.name))
+      : [],
+    readPods(
+      reader,
+      [
+        ...allGates(policies).flatMap(({ spec }) => awaitedPods(spec)),
+        ...agents.map((each) => each.pods),
+        ...protectedPods(policies),
+      ],
+      only,
+    ),
     wanted.size > 0
       ? reader.listIfInstalled(
           paths.nodeFeatures(),
@@ -127,6 +146,7 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
   const lists: Lists = {
     policies: stored,
     replicas,
+    csiNodes,
     nodes,
     daemonSets,
     pods,

@@ -10,10 +10,12 @@ import { MultiMap } from '../policy/multi-map.ts';
 import { latestRefusals, type RefusalEvent } from './pod-refusals.ts';
 import { RemediationList } from './remediation-list.ts';
 import { type StoredPolicy } from './stored-policy.ts';
+import type { CsiNodeView } from './trim-node.ts';
 import { trimAgentPod, trimBoundPod, type RawPod } from './trim-workload.ts';
 
 export interface Lists {
   policies: readonly StoredPolicy[];
+  csiNodes?: readonly CsiNodeView[];
   replicas?: readonly Replica[];
   refusals?: readonly RefusalEvent[];
   nodes: readonly NodeView[];
@@ -37,6 +39,7 @@ export function observe(lists: Lists, policies: PolicySet, settings: Settings, n
   for (const node of lists.nodes) budgets.observe(undefined, node, now);
   const nodes = new Map(lists.nodes.map((node) => [node.name, node]));
   const remediations = new RemediationList(lists.policies);
+  const csiNodesOn = byNode(lists.csiNodes ?? []);
   const agentsOn = byNode(lists.pods.map((pod) => trimAgentPod(pod, undefined, now)));
   const boundPodsOn = byNode(lists.pods.map(trimBoundPod));
   return {
@@ -55,6 +58,9 @@ export function observe(lists: Lists, policies: PolicySet, settings: Settings, n
     boundPods: (matcher, node) => picked(matcher, boundPodsOn(node), lists),
     nodeFeatures: byNode(lists.nodeFeatures),
     podRefusal: ({ uid }) => refusals.get(uid),
+    awaitedPods: (matcher, node) => picked(matcher, agentsOn(node), lists),
+    csiDrivers: (node) => csiNodesOn(node)[0]?.drivers ?? {},
+    ledUntil: Infinity,
     warmBy: Infinity,
     nodes: () => lists.nodes,
     replicas: () => lists.replicas ?? [],

@@ -73,7 +73,7 @@ export function compileStored(
     .filter(isCompiledIn)
     .toSorted((a, b) => standing(a) - standing(b) || a.createdAt - b.createdAt || compareText(a.id, b.id));
   return compilePolicies(
-    bySeniority.map(({ parsed }) => parsed),
+    bySeniority.map(({ parsed, createdAt }) => ({ ...parsed, createdAt })),
     options,
   );
 }

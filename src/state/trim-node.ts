@@ -1,14 +1,24 @@
 // What is kept of Nodes and NodeFeatures. Heartbeat times are left out, so a heartbeat changes nothing.
+import { isIgnored } from '../admission/mutate.ts';
 import type { KubeObject } from '../kube/paths.ts';
 import type { Elements } from '../policy/feature-match.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { isRecord, own, valueAt, type Labels, type Taint } from '../scheduling/objects.ts';
 import { readRecord } from '../taints/record.ts';
-import type { NodeFeature, NodeView } from '../taints/cluster-view.ts';
+import type { NodeFeature, NodeView, Times } from '../taints/cluster-view.ts';
+import {
+  conditionTimes,
+  rebootOf,
+  resourceTimes,
+  timesOf,
+  writtenBy,
+  type RawCondition,
+  type Sighting,
+} from './node-times.ts';
 
 export interface RawNode extends KubeObject {
   spec?: { taints?: Taint[] };
-  status?: { conditions?: { type: string; status: string }[]; nodeInfo?: unknown; allocatable?: Labels };
+  status?: { conditions?: RawCondition[]; nodeInfo?: unknown; allocatable?: Labels };
 }
 
 export interface RawNodeFeature extends KubeObject {
@@ -28,30 +38,54 @@ function textsIn(value: unknown): Labels {
   );
 }
 
-/** The list has one set of owners, and each one's time is that of its last change to the Node. */
-function taintsWrittenAt({ managedFields = [] }: RawNode['metadata']): number | undefined {
-  const times = managedFields
-    .filter(({ fieldsV1 }) => valueAt(fieldsV1, ['f:spec', 'f:taints']))
-    .map(({ time }) => Date.parse(time ?? ''))
-    .filter(Number.isFinite);
-  return times.length > 0 ? Math.min(...times) : undefined;
+/** For a node that is read once. */
+export function trimNode(raw: RawNode, now = Infinity): NodeView {
+  return trimWatchedNode(raw, { previous: undefined, now });
 }
 
-export function trimNode({ metadata, spec, status }: RawNode): NodeView {
+export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sighting): NodeView {
   const annotation = own(metadata.annotations, RECORD_ANNOTATION);
   const recordText = typeof annotation === 'string' ? annotation : undefined;
+  const record = readRecord(recordText);
+  const info = textsIn(status?.nodeInfo);
+  const sighting = seen.previous?.uid === metadata.uid ? seen : { previous: undefined, now: seen.now };
+  const reboot = rebootOf(metadata, own(info, 'bootID'), record?.boot, sighting);
   return {
     name: metadata.name,
     uid: metadata.uid,
     createdAt: Date.parse(metadata.creationTimestamp),
     labels: metadata.labels ?? {},
     taints: spec?.taints ?? [],
-    taintedBy: taintsWrittenAt(metadata),
+    taintedBy: writtenBy(metadata, 'spec', 'taints'),
     recordText,
-    record: readRecord(recordText),
+    record,
     conditions: Object.fromEntries((status?.conditions ?? []).map((each) => [each.type, each.status])),
-    info: textsIn(status?.nodeInfo),
+    info,
     allocatable: status?.allocatable ?? {},
+    isIgnored: isIgnored(metadata),
+    reboot,
+    conditionsSince: conditionTimes(status?.conditions ?? [], reboot, sighting),
+    resourcesSince: resourceTimes(status?.allocatable ?? {}, sighting),
+  };
+}
+
+export interface RawCsiNode extends KubeObject {
+  spec?: { drivers?: { name: string }[] | null };
+}
+
+export interface CsiNodeView {
+  node: string;
+  drivers: Times;
+}
+
+export function trimCsiNode({ metadata, spec }: RawCsiNode, previous?: CsiNodeView, now = 0): CsiNodeView {
+  return {
+    node: metadata.name,
+    drivers: timesOf(
+      (spec?.drivers ?? []).map(({ name }) => name),
+      previous?.drivers,
+      now,
+    ),
   };
 }
 

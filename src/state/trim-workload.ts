@@ -5,7 +5,7 @@ import type { KubeObject } from '../kube/paths.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
-import { daemonSetOwner, isMirrorPod, podSpecSchema, type Pod } from '../scheduling/objects.ts';
+import { compareText, daemonSetOwner, isMirrorPod, podSpecSchema, type Pod } from '../scheduling/objects.ts';
 import { endOfSecond } from '../taints/gate-verdict.ts';
 import type { AgentPod, BoundPod, DaemonSetView, Replica } from '../taints/cluster-view.ts';
 
@@ -16,7 +16,8 @@ export interface RawDaemonSet extends KubeObject {
 
 interface ContainerStatus {
   name: string;
-  state?: { waiting?: { reason?: string } };
+  restartCount?: number;
+  state?: { waiting?: { reason?: string }; running?: { startedAt?: string } };
 }
 
 export type RawPod = KubeObject &
@@ -74,6 +75,18 @@ function problemOf({ status = {} }: RawPod): string | undefined {
   return failing?.message?.slice(0, MAX_PROBLEM_LENGTH);
 }
 
+/** The kubelet writes Ready=False as it takes a pod up, so a later time is a fall from True. */
+function showsStart({ metadata, status }: RawPod, unreadyAt: string | null | undefined): boolean {
+  const hasFallen =
+    Date.parse(unreadyAt ?? '') > Date.parse(status?.startTime ?? metadata.creationTimestamp) + 2000;
+  return (
+    hasFallen ||
+    [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].some(
+      ({ restartCount, state }) => !!restartCount || /BackOff|Err|Invalid/.test(state?.waiting?.reason ?? ''),
+    )
+  );
+}
+
 export interface CachedAgentPod extends AgentPod {
   /** The Ready condition's own time. A new one means that the pod dropped out in between, unseen. */
   readyStamp: string | undefined;
@@ -85,16 +98,24 @@ export function trimAgentPod(
   now: number,
 ): CachedAgentPod | undefined {
   const { metadata, spec, status } = raw;
-  const ownerUid = daemonSetOwner(metadata)?.uid;
+  const ownerUid = daemonSetOwner(metadata)?.uid ?? undefined;
   const node = spec.nodeName || requiredTerms(spec)?.[0]?.matchFields?.[0]?.values?.[0];
-  if (!ownerUid || !node) return undefined;
+  if (!node) return undefined;
   const condition = status?.conditions?.find(({ type }) => type === 'Ready');
   const ready = condition?.status === 'True' ? condition : undefined;
-  const readyStamp = ready && (ready.lastTransitionTime ?? metadata.creationTimestamp);
+  // After a reboot, the containers' start may be all that has changed.
+  const starts = (status?.containerStatuses ?? [])
+    .map(({ state }) => state?.running?.startedAt ?? '')
+    .toSorted(compareText);
+  const readyStamp =
+    ready &&
+    [ready.lastTransitionTime ?? metadata.creationTimestamp, starts[0] ?? ''].toSorted(compareText)[1];
   // A change that is seen happening is timed by this clock, which needs no agreement with the kubelet's.
   const becameReady = previous ? now : endOfSecond(Date.parse(readyStamp ?? ''), now);
   return {
+    namespace: namespaceOf(raw),
     name: metadata.name,
+    labels: metadata.labels ?? {},
     ownerUid,
     node,
     isBound: !!spec.nodeName,
@@ -104,6 +125,7 @@ export function trimAgentPod(
     unreadySince: ready
       ? undefined
       : endOfSecond(Date.parse(condition?.lastTransitionTime ?? metadata.creationTimestamp)),
+    hasStarted: !!ready || !!previous?.hasStarted || showsStart(raw, condition?.lastTransitionTime),
     readyStamp,
     problem: ready ? undefined : problemOf(raw),
   };

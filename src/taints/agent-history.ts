@@ -1,30 +1,22 @@
 // What a leader remembers of agents on open nodes. A pod that has gone leaves no other trace.
-import type { AgentMemory } from './cluster-view.ts';
-import type { Plan } from './plan.ts';
+import type { AgentMemory, NodeView } from './cluster-view.ts';
+import type { Coverage } from './coverage.ts';
 
-const HEALTHY: AgentMemory = { wasReady: true };
+const NOTHING: AgentMemory = { wasReady: false };
 
 export class AgentHistory {
-  /** By node and gate. */
-  readonly #nodes = new Map<string, Map<string, AgentMemory>>();
+  readonly #nodes = new Map<string, { uid: string; byGate: Map<string, AgentMemory> }>();
 
-  of(gate: string, node: string): AgentMemory | undefined {
-    return this.#nodes.get(node)?.get(gate);
+  of(gate: string, node: NodeView | undefined): AgentMemory | undefined {
+    const seen = node && this.#nodes.get(node.name);
+    return seen && seen.uid === node.uid ? (seen.byGate.get(gate) ?? NOTHING) : undefined;
   }
 
-  /** With no plan, the node has gone. */
-  observe(node: string, plan: Pick<Plan, 'coverage'> | undefined, now: number): void {
-    const memories = (plan?.coverage ?? []).flatMap(({ policy, isReady }): [string, AgentMemory][] => {
-      const before = this.of(policy, node);
-      if (isReady === undefined) return before ? [[policy, before]] : [];
-      return [
-        [
-          policy,
-          isReady ? HEALTHY : { wasReady: !!before?.wasReady, unreadySince: before?.unreadySince ?? now },
-        ],
-      ];
-    });
-    if (memories.length > 0) this.#nodes.set(node, new Map(memories));
-    else this.#nodes.delete(node);
+  observe({ name, uid }: NodeView, coverage: readonly Coverage[]): void {
+    this.#nodes.set(name, { uid, byGate: new Map(coverage.map(({ gate, memory }) => [gate.id, memory])) });
+  }
+
+  forget(node: string): void {
+    this.#nodes.delete(node);
   }
 }

@@ -2,10 +2,12 @@
 import type { PodMatcher } from '../policy/fields.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { describeMatcher } from '../policy/matcher.ts';
+import type { Evidence } from '../policy/startup-gate.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
+import { own } from '../scheduling/objects.ts';
 import type { Obstacle } from '../scheduling/obstacles.ts';
 import { lastingTaints } from './known-taints.ts';
-import type { AgentPod, DaemonSetView, NodeView, ClusterView } from './cluster-view.ts';
+import type { AgentPod, ClusterView, DaemonSetView, NodeView, Times } from './cluster-view.ts';
 
 export interface Exclusion {
   daemonSet: DaemonSetView;
@@ -22,6 +24,10 @@ export interface Agent {
   readySince?: number;
   /** When none targets the node: the DaemonSets that match, and what keeps each off. */
   excluded?: Exclusion[];
+  /** `whenNoAgent: Skip` passes over it, so it counts as Ready. */
+  isSkipped?: boolean;
+  /** Set for an entry of `waitFor`, which is awaited like an agent. */
+  evidence?: Evidence;
 }
 
 export function nameOf({ namespace, name }: { namespace: string; name: string }): string {
@@ -35,11 +41,55 @@ function progress({ isTerminating, isBound, readySince }: AgentPod): number {
 /** Long enough for a new kubelet to have reported on the pods that it finds bound to its name. */
 const INHERITED_STATUS_MS = 60_000;
 
-function readyTime(pod: AgentPod | undefined, node: NodeView): number | undefined {
+function readyTime(pod: AgentPod | undefined, { createdAt, reboot }: NodeView): number | undefined {
   if (!pod?.isBound || pod.isTerminating || pod.readySince === undefined) return undefined;
+  // A kubelet reports its new boot before it corrects its pods. Where nobody saw when, it is given time to.
+  if (reboot && pod.readySince <= reboot.by)
+    return pod.readySince > reboot.after ? reboot.by + INHERITED_STATUS_MS : undefined;
   // A Node that reuses a name also finds the last machine's pods, which are Ready until someone says otherwise.
-  const isInherited = pod.readySince <= node.createdAt && pod.startedAt <= node.createdAt;
-  return isInherited ? node.createdAt + INHERITED_STATUS_MS : pod.readySince;
+  const isInherited = pod.readySince <= createdAt && pod.startedAt <= createdAt;
+  return isInherited ? createdAt + INHERITED_STATUS_MS : pod.readySince;
+}
+
+function furthest(pods: readonly AgentPod[], node: NodeView): Pick<Agent, 'pod' | 'readySince'> {
+  const rank = (pod: AgentPod): number => progress(pod) + Number(readyTime(pod, node) !== undefined);
+  const [pod] = pods.toSorted((a, b) => rank(b) - rank(a));
+  return { pod, readySince: readyTime(pod, node) };
+}
+
+/** Undefined while a cache is cold. */
+function evidenceOn(node: NodeView, evidence: Evidence, cluster: ClusterView): Agent | undefined {
+  const { nodeCondition, csiDriver, resource = '', pod } = evidence;
+  if (pod) {
+    const pods = cluster.awaitedPods(pod, node.name);
+    return pods && { name: describeMatcher(pod), evidence, ...furthest(pods, node) };
+  }
+  const sinceJoin = (times: Times, key: string): number | undefined =>
+    Object.hasOwn(times, key) ? Math.max(times[key] ?? 0, node.createdAt) : undefined;
+  if (csiDriver) {
+    const drivers = cluster.csiDrivers(node.name);
+    return (
+      drivers && { name: `the CSI driver ${csiDriver}`, evidence, readySince: sinceJoin(drivers, csiDriver) }
+    );
+  }
+  if (!nodeCondition)
+    return {
+      name: `the resource ${resource}`,
+      evidence,
+      readySince: sinceJoin(node.resourcesSince, resource),
+    };
+  const { type, status } = nodeCondition;
+  const readySince =
+    own(node.conditions, type) === status ? sinceJoin(node.conditionsSince, type) : undefined;
+  return { name: `the condition ${type}=${status}`, evidence, readySince };
+}
+
+function withoutDaemonSet(name: string, excluded: Exclusion[], { spec }: Gate): Agent {
+  const isSkipped =
+    spec.whenNoAgent === 'Skip' &&
+    excluded.length > 0 &&
+    excluded.every(({ obstacle }) => obstacle.type !== 'taint');
+  return isSkipped ? { name, isSkipped, readySince: 0 } : { name, excluded };
 }
 
 /** Undefined while a cache is cold. */
@@ -56,7 +106,7 @@ export function agentsOn(node: NodeView, gate: Gate, cluster: ClusterView): Agen
         .agentPods(daemonSet, node.name)
         ?.filter(({ ownerUid }) => ownerUid === daemonSet.uid);
       if (!pods) return undefined;
-      const [pod] = pods.toSorted((a, b) => progress(b) - progress(a));
+      const { pod, readySince } = furthest(pods, node);
       // The DaemonSet controller leaves a pod where it is when a NoSchedule taint comes after it.
       const isSettled = pod?.isBound && !pod.isTerminating;
       const obstacle = daemonObstacle(daemonSet.spec, node, isSettled ? evicting : lasting);
@@ -66,13 +116,14 @@ export function agentsOn(node: NodeView, gate: Gate, cluster: ClusterView): Agen
           name: nameOf(daemonSet),
           daemonSet,
           pod,
-          readySince: readyTime(pod, node),
+          readySince,
         });
     }
     if (excluded.length === daemonSets.length)
-      agents.set(describeMatcher(matcher), { name: describeMatcher(matcher), excluded });
+      agents.set(describeMatcher(matcher), withoutDaemonSet(describeMatcher(matcher), excluded, gate));
   }
-  return [...agents.values()];
+  const evidence = gate.spec.waitFor.map((each) => evidenceOn(node, each, cluster));
+  return evidence.every((each) => each !== undefined) ? [...agents.values(), ...evidence] : undefined;
 }
 
 /** The entries of `agents` that no DaemonSet in the cluster matches. */
@@ -82,4 +133,14 @@ export function absentAgents({ spec }: Gate, cluster: ClusterView): PodMatcher[]
 
 export function unready(agents: readonly Agent[] = []): Agent[] {
   return agents.filter(({ readySince }) => readySince === undefined);
+}
+
+/** Whether every DaemonSet that is awaited has a pod on the node. The rest is a matter of readiness. */
+export function areScheduled(agents: readonly Agent[]): boolean {
+  return agents.every(({ pod, evidence, isSkipped }) => pod?.isBound || evidence || isSkipped);
+}
+
+/** A gate that has no agent anywhere, and waits for nothing else, has nothing to cover a node with. */
+export function awaitsNothing(gate: Gate, cluster: ClusterView): boolean {
+  return gate.spec.waitFor.length === 0 && absentAgents(gate, cluster).length === gate.spec.agents.length;
 }

@@ -18,6 +18,11 @@ export function isControlPlane(labels: Labels): boolean {
   );
 }
 
+/** The nodes that a gate has closed again for an agent that is not Ready. */
+export function closedBudget(gate: string): string {
+  return `closed by ${gate}`;
+}
+
 export function isRuleBudget(budget: string): boolean {
   return budget.startsWith('NodeTaintRule/');
 }
@@ -27,6 +32,8 @@ export function slotsIn(record: TaintRecord | undefined, labels: Labels): string
   const entries = record?.taints ?? [];
   const evicting = entries.filter(({ effect }) => effect === 'NoExecute').flatMap(({ owners }) => owners);
   const slots = new Set(evicting.map(({ policy }) => policy).filter(isRuleBudget));
+  for (const { policy, closedFor } of entries.flatMap(({ owners }) => owners))
+    if (closedFor === 'AgentUnready') slots.add(closedBudget(policy));
   const remediations = entries.filter(({ key }) => key === REMEDIATION_TAINT).flatMap(({ owners }) => owners);
   if (remediations.length > 0 && !remediations.some(({ fenced }) => fenced)) {
     slots.add(REMEDIATIONS);

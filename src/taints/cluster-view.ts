@@ -7,6 +7,14 @@ import type { PolicySet } from '../policy/policy-set.ts';
 import type { Labels, PodSpec, Taint, Toleration } from '../scheduling/objects.ts';
 import type { TaintRecord } from './record.ts';
 
+export type Times = Readonly<Record<string, number>>;
+
+/** The present boot began between these two times. They are the same if the leader saw it happen. */
+export interface Reboot {
+  after: number;
+  by: number;
+}
+
 export interface NodeView {
   name: string;
   uid: string;
@@ -25,6 +33,14 @@ export interface NodeView {
   conditions: Labels;
   info: Labels;
   allocatable: Labels;
+  /** It has the ignore label, so it is not tainted as it registers. */
+  isIgnored: boolean;
+  /** Undefined where no change of boot is known. */
+  reboot: Reboot | undefined;
+  /** By type: since when a condition has had its status. One that was last reported in an earlier boot is absent. */
+  conditionsSince: Times;
+  /** By name: since when the node has had some of a resource. */
+  resourcesSince: Times;
 }
 
 export interface DaemonSetView {
@@ -43,8 +59,11 @@ export interface DaemonSetView {
 }
 
 export interface AgentPod {
+  namespace: string;
   name: string;
-  ownerUid: string;
+  labels: Labels;
+  /** Of its DaemonSet, if it has one. */
+  ownerUid: string | undefined;
   /** Where it is bound, or where the DaemonSet controller has pinned it. */
   node: string;
   isBound: boolean;
@@ -54,6 +73,8 @@ export interface AgentPod {
   readySince: number | undefined;
   /** Undefined while it is Ready. */
   unreadySince: number | undefined;
+  /** It has been Ready, or its containers fail. One that is neither is still starting. */
+  hasStarted: boolean;
   /** Why it is not scheduled or not Ready, as Kubernetes says. */
   problem: string | undefined;
 }
@@ -114,6 +135,8 @@ export interface Settings {
 export interface AgentMemory {
   wasReady: boolean;
   unreadySince?: number;
+  /** It may have missed the taint at its registration, and that is not decided yet. */
+  mayHaveMissed?: boolean;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -128,6 +151,8 @@ export interface ClusterView {
   readonly settings: Settings;
   readonly budgets: { usedBy(budget: string, now: number): Set<string> };
   readonly nodeCount: number;
+  /** When the last leader was last heard of. It has seen the nodes that are older. */
+  readonly ledUntil: number;
   /** Until then, a cold cache is waited for. After that, timeouts fire without it. */
   readonly warmBy: number;
   /** Oldest first. */
@@ -140,7 +165,12 @@ export interface ClusterView {
   contests(node: string): readonly Contest[];
   daemonSets(matcher: PodMatcher): readonly DaemonSetView[] | undefined;
   agentPods(daemonSet: DaemonSetView, node: string): readonly AgentPod[] | undefined;
+  /** The pods that an entry of `waitFor` picks. */
+  awaitedPods(matcher: PodMatcher, node: string): readonly AgentPod[] | undefined;
+  /** By name: since when a driver has been listed in the node's CSINode. */
+  csiDrivers(node: string): Times | undefined;
   boundPods(matcher: PodMatcher, node: string): readonly BoundPod[] | undefined;
   nodeFeatures(node: string): readonly NodeFeature[] | undefined;
+  /** Undefined for a node that the present leader has not looked at. */
   agentMemory(gate: string, node: string): AgentMemory | undefined;
 }

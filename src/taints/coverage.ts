@@ -6,29 +6,24 @@ import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
-import { absentAgents, agentsOn, unready, type Agent } from './agents.ts';
+import { agentsOn, awaitsNothing, unready, type Agent } from './agents.ts';
 import { isRuleBudget } from './budgets.ts';
-import type { ClusterView, NodeView } from './cluster-view.ts';
+import { isWorthCatching, mayHaveMissedTaint } from './catching-up.ts';
+import type { AgentMemory, ClusterView, NodeView } from './cluster-view.ts';
 import type { GateOutcome } from './gates.ts';
-import { lastingTaints } from './known-taints.ts';
+import { initializingTaint, isVirtual, lastingTaints } from './known-taints.ts';
 import { entryFor } from './ledger.ts';
 import type { Change } from './outcomes.ts';
 import { ownerIn, type Uncovered } from './record.ts';
 
 /** An open node on which some of a gate's agents are not Ready. */
-export type Gap = { gate: Gate; agents: Agent[] } & (
+export type Gap = { gate: Gate; agents: Agent[]; since: number } & (
   | { state: 'uncovered'; cause: Uncovered['cause'] }
   /** As in a rollout. */
   | { state: 'passing'; countsAt: number }
   /** The agents' selectors, or a taint of the node's pool, say that they are not meant for it. */
   | { state: 'excluded' }
 );
-
-/** Whether a gate's agents are Ready on a node that is open or opening. Undefined when that cannot be told now. */
-export interface Coverage {
-  policy: string;
-  isReady: boolean | undefined;
-}
 
 /** The NodeTaintRules that put a taint on a node. */
 export function rulesBehind(node: NodeView, taint: Taint): string[] {
@@ -50,68 +45,121 @@ function liftedByHand({ id, spec }: Gate, node: NodeView): Taint | undefined {
   );
 }
 
+/** These are known at once, and hold until the agents are Ready. */
+const OPENED_WITHOUT = new Set<Uncovered['cause'] | undefined>(['timeout', 'hand', 'held-open', 'missed']);
+
+interface Question {
+  node: NodeView;
+  cluster: ClusterView;
+  now: number;
+}
+
 function gapOf(
   gate: Gate,
   agents: Agent[],
   known: Uncovered['cause'] | undefined,
-  { node, cluster, now }: { node: NodeView; cluster: ClusterView; now: number },
+  { node, cluster, now }: Question,
 ): Gap | undefined {
-  const uncovered = (cause: Uncovered['cause']): Gap => ({ gate, agents, state: 'uncovered', cause });
   if (agents.length === 0) return undefined;
-  if (known === 'timeout' || known === 'hand') return uncovered(known);
-  if (agents.some((agent) => isKeptOffByRule(agent, node, cluster))) return uncovered('rule');
   const { spec } = gate;
   const memory = cluster.agentMemory(gate.id, node.name);
+  const earliest = Math.min(
+    memory?.unreadySince ?? now,
+    ...agents.map(({ pod }) => pod?.unreadySince ?? now),
+  );
+  const gap = { gate, agents, since: Math.max(earliest, node.createdAt) };
+  const uncovered = (cause: Uncovered['cause']): Gap => ({ ...gap, state: 'uncovered', cause });
+  if (known && OPENED_WITHOUT.has(known)) return uncovered(known);
+  if (agents.some((agent) => isKeptOffByRule(agent, node, cluster))) return uncovered('rule');
   const wasReady = known === 'lost' || !!memory?.wasReady;
-  if (!wasReady && agents.every(({ excluded }) => excluded?.length))
-    return { gate, agents, state: 'excluded' };
-  // A gate that has no agent anywhere and closes no node itself is not in use.
-  if (!wasReady && !spec.taintNewNodes && absentAgents(gate, cluster).length === spec.agents.length)
-    return undefined;
+  if (!wasReady && agents.every(({ excluded }) => excluded?.length)) return { ...gap, state: 'excluded' };
+  if (!wasReady && !spec.taintNewNodes && awaitsNothing(gate, cluster)) return undefined;
   const cause = wasReady ? 'lost' : 'unready';
   if (known) return uncovered(cause);
   // Behind another gate, the node takes no workloads yet.
   if (node.taints.some(({ key }) => cluster.policies.gatesByKey.has(key))) return undefined;
-  const since = Math.min(memory?.unreadySince ?? now, ...agents.map(({ pod }) => pod?.unreadySince ?? now));
-  const countsAt = Math.max(since, node.createdAt) + durationMs(spec.readinessTimeout);
-  return countsAt <= now ? uncovered(cause) : { gate, agents, state: 'passing', countsAt };
+  const countsAt = gap.since + durationMs(spec.readinessTimeout);
+  return countsAt <= now ? uncovered(cause) : { ...gap, state: 'passing', countsAt };
 }
 
-/** `gaps` describe the node as it was given, and `uncovered` is for its record as the plan leaves it. */
+/** How one node stands with a gate that it is not waiting for. */
+export interface Coverage {
+  gate: Gate;
+  /** It describes the node as it was given. */
+  gap?: Gap;
+  /** The agents were looked at. */
+  isKnown?: boolean;
+  isSkipped?: boolean;
+  /** The node should have been tainted as it registered. */
+  isMissed?: boolean;
+  /** For the record, as the plan leaves it. */
+  cause?: Uncovered['cause'];
+  changes?: Change[];
+  /** What the leader is to remember. */
+  memory: AgentMemory;
+}
+
+function atOpening({ gate, agents }: GateOutcome): Coverage {
+  const wasReady = !!agents && unready(agents).length === 0;
+  const cause = gate.spec.holdOpen ? 'held-open' : 'timeout';
+  return { gate, memory: { wasReady }, cause: wasReady ? undefined : cause };
+}
+
+function whileOpen(gate: Gate, question: Question): Coverage {
+  const { node, cluster, now } = question;
+  const { id: policy, spec } = gate;
+  const before = cluster.agentMemory(policy, node.name);
+  const lifted = liftedByHand(gate, node);
+  const changes: Change[] = lifted ? [{ type: 'gate-opened-by-hand', policy, taint: lifted }] : [];
+  const recorded = lifted ? 'hand' : node.record?.uncovered?.find((each) => each.policy === policy)?.cause;
+  const mayHaveMissed = !recorded && mayHaveMissedTaint(gate, node, before, cluster.ledUntil);
+  const isInRemediation = node.taints.some(({ key }) => key === REMEDIATION_TAINT);
+  const agents = isInRemediation ? undefined : agentsOn(node, gate, cluster);
+  if (!agents)
+    return { gate, cause: recorded, changes, memory: { wasReady: !!before?.wasReady, mayHaveMissed } };
+
+  const isMissed = mayHaveMissed && isWorthCatching(gate, node, agents, now);
+  const known = isMissed && spec.taint.effect === 'NoExecute' ? 'missed' : recorded;
+  const gap = gapOf(gate, unready(agents), known, question);
+  const cause = gap?.state === 'uncovered' ? gap.cause : undefined;
+  if (cause && !recorded) changes.push({ type: 'uncovered', policy });
+  const memory = {
+    wasReady: !!before?.wasReady || unready(agents).length === 0,
+    unreadySince: gap && gap.state !== 'excluded' ? (before?.unreadySince ?? now) : undefined,
+    // It stays so until the taint or the mark is seen on the node, in case the write does not land.
+    mayHaveMissed: isMissed,
+  };
+  return {
+    gate,
+    gap,
+    cause,
+    changes,
+    memory,
+    isKnown: true,
+    isMissed,
+    isSkipped: agents.some(({ isSkipped }) => isSkipped),
+  };
+}
+
 export function planCoverage(
   node: NodeView,
   outcomes: readonly GateOutcome[],
   cluster: ClusterView,
   now: number,
-) {
-  const result = {
-    gaps: new Array<Gap>(),
-    uncovered: new Array<Uncovered>(),
-    changes: new Array<Change>(),
-    coverage: new Array<Coverage>(),
-  };
-  const isInRemediation = node.taints.some(({ key }) => key === REMEDIATION_TAINT);
-  for (const gate of cluster.policies.gates) {
-    const { id: policy, spec } = gate;
-    if (!selects(spec.nodeSelector, node.labels)) continue;
+): Coverage[] {
+  return (isVirtual(node) ? [] : cluster.policies.gates).map((gate) => {
+    const { id, spec } = gate;
+    if (!selects(spec.nodeSelector, node.labels)) {
+      const mayHaveMissed =
+        spec.taintNewNodes &&
+        !!initializingTaint(node.taints) &&
+        !node.taints.some(({ key }) => key === spec.taint.key);
+      return { gate, memory: { wasReady: false, mayHaveMissed } };
+    }
     const outcome = outcomes.find((each) => each.gate === gate);
-    if (outcome?.opens && (!outcome.agents || unready(outcome.agents).length > 0))
-      result.uncovered.push({ policy, cause: 'timeout' });
-    if (outcome?.opens && outcome.isReady) result.coverage.push({ policy, isReady: true });
-    if (node.taints.some(({ key }) => key === spec.taint.key)) continue;
-
-    const lifted = liftedByHand(gate, node);
-    if (lifted) result.changes.push({ type: 'gate-opened-by-hand', policy, taint: lifted });
-    const known = lifted ? 'hand' : node.record?.uncovered?.find((each) => each.policy === policy)?.cause;
-    const agents = isInRemediation ? undefined : agentsOn(node, gate, cluster);
-    const gap = agents && gapOf(gate, unready(agents), known, { node, cluster, now });
-    if (gap) result.gaps.push(gap);
-    const isTiming = gap && gap.state !== 'excluded' ? false : undefined;
-    result.coverage.push({ policy, isReady: agents && unready(agents).length === 0 ? true : isTiming });
-    const judged = gap?.state === 'uncovered' ? gap.cause : undefined;
-    const cause = agents ? judged : known;
-    if (cause) result.uncovered.push({ policy, cause });
-    if (cause && !known) result.changes.push({ type: 'uncovered', policy });
-  }
-  return result;
+    if (outcome?.opens) return atOpening(outcome);
+    if (node.taints.some(({ key }) => key === spec.taint.key))
+      return { gate, memory: { wasReady: !!cluster.agentMemory(id, node.name)?.wasReady } };
+    return whileOpen(gate, { node, cluster, now });
+  });
 }

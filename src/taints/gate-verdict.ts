@@ -1,11 +1,12 @@
 // What one gate says of one node that carries its taint: its clocks, and whether it agrees to open.
 import { durationMs } from '../policy/duration.ts';
-import { earlierTaintIn, type Gate } from '../policy/gate-order.ts';
+import { earlierTaintIn, isTaintOf, type Gate } from '../policy/gate-order.ts';
 import type { Taint } from '../scheduling/objects.ts';
-import { agentsOn, type Agent } from './agents.ts';
+import { sameTaint } from '../scheduling/taints.ts';
+import { agentsOn, areScheduled, type Agent } from './agents.ts';
 import { initializingTaint } from './known-taints.ts';
 import { entryFor } from './ledger.ts';
-import { isoTime, ownerIn, type Owner } from './record.ts';
+import { isoTime, ownerIn, type Entry, type Owner } from './record.ts';
 import type { NodeView, ClusterView } from './cluster-view.ts';
 
 export interface Deadline {
@@ -61,8 +62,7 @@ function deadlineFor(
   const readinessMs = durationMs(spec.readinessTimeout);
   // Each new pod restarts the readiness clock, so this is what ends the wait for one that keeps being replaced.
   const latest = scheduling + readinessMs;
-  const isTiming =
-    agents.every(({ pod }) => pod?.isBound) && agents.some(({ readySince }) => readySince === undefined);
+  const isTiming = areScheduled(agents) && agents.some(({ readySince }) => readySince === undefined);
   const newest = Math.max(start, ...agents.map(({ pod }) => pod?.startedAt ?? 0));
   return { phase: 'readiness', at: isTiming ? Math.min(newest + readinessMs, latest) : latest };
 }
@@ -71,18 +71,19 @@ function awaitAgents(base: GateVerdict, agents: Agent[], { node, now }: GateInpu
   const { gate, owner } = base;
   const { spec } = gate;
   const start = clockStart(base);
-  const lastReady = Math.max(...agents.map(({ readySince }) => readySince ?? Infinity));
+  const lastReady = Math.max(0, ...agents.map(({ readySince }) => readySince ?? Infinity));
   const settledAt = lastReady === Infinity ? undefined : lastReady + durationMs(spec.settleTime);
   const isOurs = spec.removal === 'WhenReady';
-  const isReady = isOurs && settledAt !== undefined && settledAt <= now && !initializingTaint(node.taints);
+  const isSettling = isOurs && settledAt !== undefined && !initializingTaint(node.taints);
+  const isReady = isSettling && settledAt <= now;
 
-  const havePods = agents.every(({ pod }) => pod?.isBound);
+  const havePods = areScheduled(agents);
   const schedulingEnds = start + durationMs(spec.schedulingTimeout);
   // From these moments on, a gap between two pods must not pass for "never scheduled".
   const mustRemember = now >= schedulingEnds || agents.some(({ pod }) => pod?.isTerminating);
   const scheduled = owner.scheduled ?? ((havePods && mustRemember) || undefined);
   const deadline = deadlineFor(gate, start, agents, havePods || !!scheduled);
-  const timedOut = owner.timedOut ?? ((!isReady && now >= deadline.at) || undefined);
+  const timedOut = owner.timedOut ?? ((!isSettling && now >= deadline.at) || undefined);
 
   const moments = [settledAt, ...(timedOut ? [] : [deadline.at, scheduled ? undefined : schedulingEnds])];
   return {
@@ -91,7 +92,7 @@ function awaitAgents(base: GateVerdict, agents: Agent[], { node, now }: GateInpu
     agents,
     settledAt,
     isReady,
-    deadline,
+    deadline: isSettling && !timedOut ? undefined : deadline,
     agrees: isReady || (isOurs && !!timedOut && spec.onTimeout === 'Remove'),
     recheckAt: Math.min(...moments.map((at) => (at !== undefined && at > now ? at : Infinity))),
   };
@@ -112,9 +113,16 @@ function awaitCaches(base: GateVerdict, { cluster, now }: GateInput): GateVerdic
   };
 }
 
+/** The entry of a taint of this gate's that someone has given another value. The wait goes on. */
+function rewritten(gate: Gate, { record, taints }: NodeView): Entry | undefined {
+  return record?.taints.find(
+    (entry) => isTaintOf(gate, entry) && !taints.some((taint) => sameTaint(taint, entry)),
+  );
+}
+
 export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdict {
   const { node, taintsNow, cluster, now } = input;
-  const before = ownerIn(entryFor(node, taint), gate.id);
+  const before = ownerIn(entryFor(node, taint) ?? rewritten(gate, node), gate.id);
   // A time in the future, from a leader whose clock was wrong, would hold the node until then.
   const notAfterNow = (time: string): number => Math.min(Date.parse(time), now);
   const unrecorded = endOfSecond(before ? node.createdAt : (node.taintedBy ?? now), now);
@@ -122,9 +130,12 @@ export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdi
   const owner: Owner = {
     policy: gate.id,
     since: isoTime(closedAt),
+    closedFor: before?.closedFor,
     external: gate.spec.removal === 'External' || undefined,
   };
   const base = { gate, taint, before, owner, closedAt, isReady: false, agrees: false };
+
+  if (gate.spec.holdOpen) return { ...base, agents: agentsOn(node, gate, cluster), agrees: true };
 
   const heldBy = earlierTaintIn(taintsNow, gate);
   if (heldBy) return { ...base, owner: { ...owner, held: true }, heldBy };

@@ -15,10 +15,10 @@ export interface GateOutcome extends GateVerdict {
   timesOut: boolean;
 }
 
-/** The gates that a taint belongs to and that select the node. */
+/** The gates that a taint belongs to and that select the node. One that is held open speaks for every node. */
 export function gatesFor(taint: Taint, { labels }: Pick<NodeView, 'labels'>, policies: PolicySet): Gate[] {
   return (policies.gatesByKey.get(taint.key) ?? []).filter(
-    (gate) => isTaintOf(gate, taint) && selects(gate.spec.nodeSelector, labels),
+    (gate) => isTaintOf(gate, taint) && (gate.spec.holdOpen || selects(gate.spec.nodeSelector, labels)),
   );
 }
 

@@ -1,7 +1,7 @@
 // Other people's taints that have a meaning for taintkeeper.
-import { MANAGED_PREFIXES } from '../policy/fields.ts';
+import { REMEDIATION_TAINT } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
-import type { Taint } from '../scheduling/objects.ts';
+import { own, type Labels, type Taint } from '../scheduling/objects.ts';
 
 export const OUT_OF_SERVICE = {
   key: 'node.kubernetes.io/out-of-service',
@@ -16,19 +16,63 @@ export const AUTOSCALER_STARTUP_PREFIXES = [
 export const READINESS_PREFIX = 'readiness.k8s.io/';
 
 const INITIALIZING_KEYS = ['node.cloudprovider.kubernetes.io/uninitialized', 'karpenter.sh/unregistered'];
-const PASSING_PREFIXES = [...MANAGED_PREFIXES, ...AUTOSCALER_STARTUP_PREFIXES, READINESS_PREFIX];
+
+/** Kubernetes' own, by name: `node.kubernetes.io/os=windows` is there to stay. */
+const LIFECYCLE_KEYS = [
+  ...['not-ready', 'unreachable', 'unschedulable', 'network-unavailable', 'out-of-service'],
+  ...['memory-pressure', 'disk-pressure', 'pid-pressure'],
+].map((name) => `node.kubernetes.io/${name}`);
+
+/** The startup taints of well-known agents, which lift them with or without a gate. */
+const AGENT_KEYS = [
+  'node.cilium.io/agent-not-ready',
+  'ebs.csi.aws.com/agent-not-ready',
+  'efs.csi.aws.com/agent-not-ready',
+  'cni.istio.io/not-ready',
+  'agent.datadoghq.com/not-ready',
+];
+
+const PASSING_KEYS = new Set([
+  ...LIFECYCLE_KEYS,
+  ...INITIALIZING_KEYS,
+  'node.cloudprovider.kubernetes.io/shutdown',
+  'ToBeDeletedByClusterAutoscaler',
+  'DeletionCandidateOfClusterAutoscaler',
+  'karpenter.sh/disrupted',
+  'karpenter.sh/disruption',
+  REMEDIATION_TAINT,
+  ...AGENT_KEYS,
+]);
+const PASSING_PREFIXES = [
+  ...AUTOSCALER_STARTUP_PREFIXES,
+  'status-taint.cluster-autoscaler.kubernetes.io/',
+  READINESS_PREFIX,
+];
+
+/** Fargate and virtual-kubelet run no DaemonSet. */
+export function isVirtual({ labels, taints }: { labels: Labels; taints: readonly Taint[] }): boolean {
+  const computeType = 'eks.amazonaws.com/compute-type';
+  return (
+    own(labels, computeType) === 'fargate' ||
+    own(labels, 'type') === 'virtual-kubelet' ||
+    taints.some(
+      ({ key, value }) =>
+        key === 'virtual-kubelet.io/provider' || (key === computeType && value === 'fargate'),
+    )
+  );
+}
 
 /** While this is on a node its labels may still be arriving, so nobody knows yet which agents it needs. */
 export function initializingTaint(taints: readonly Taint[]): Taint | undefined {
   return taints.find(({ key }) => INITIALIZING_KEYS.includes(key));
 }
 
-/** The taints that say what a node is for: all but gate, lifecycle and startup taints. */
+/** The taints that say what a node is for: all but the passing ones. */
 export function lastingTaints(taints: readonly Taint[], { gatesByKey }: PolicySet): Taint[] {
   return taints.filter(
     ({ key }) =>
       !gatesByKey.has(key) &&
-      !INITIALIZING_KEYS.includes(key) &&
+      !PASSING_KEYS.has(key) &&
       !PASSING_PREFIXES.some((prefix) => key.startsWith(prefix)),
   );
 }

@@ -79,6 +79,18 @@ export class Ledger {
     this.#record(taint, entry?.added ?? false, [...this.#frozenIn(entry), ...owners]);
   }
 
+  /** Puts a gate's taint on a node that lacks it. Gates that share the taint may each ask. */
+  close({ key, value, effect }: Taint, owner: Owner): boolean {
+    const taint = { key, ...(value && { value }), effect };
+    const shared = this.entries.find((entry) => sameIdentity(entry, taint));
+    if (shared && !sameTaint(shared, taint)) return false;
+    if (shared) shared.owners.push(owner);
+    else this.#record(taint, true, [owner]);
+    if (!shared) this.taints = [...this.taints, taint];
+    this.changes.push({ type: 'gate-closed-again', policy: owner.policy, taint, closedFor: owner.closedFor });
+    return true;
+  }
+
   mayLift(taint: Taint): boolean {
     return this.#frozenIn(entryFor(this.node, taint)).length === 0 && !this.#isResisted(taint, 'removed');
   }

@@ -1,10 +1,12 @@
 // The taints that `taintNewNodes` gives a Node as it registers, and the record of them.
 import { earlierTaintIn } from '../policy/gate-order.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import type { StartupGateSpec } from '../policy/startup-gate.ts';
 import type { Labels, Taint } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
 import { gatesFor } from './gates.ts';
+import { isVirtual } from './known-taints.ts';
 import { readRecord, writeRecord, type Entry } from './record.ts';
 
 export interface RegisteringNode {
@@ -20,11 +22,18 @@ export interface RegistrationPlan {
   recordText: unknown;
 }
 
+export function taintsAtRegistration(
+  spec: StartupGateSpec,
+  node: Pick<RegisteringNode, 'labels' | 'taints'>,
+): boolean {
+  return spec.taintNewNodes && !spec.holdOpen && selects(spec.nodeSelector, node.labels) && !isVirtual(node);
+}
+
 export function planRegistration(node: RegisteringNode, policies: PolicySet): RegistrationPlan {
   const additions: RegistrationPlan['additions'] = [];
   const taints = [...node.taints];
   for (const { id, spec } of policies.gates) {
-    if (!spec.taintNewNodes || !selects(spec.nodeSelector, node.labels)) continue;
+    if (!taintsAtRegistration(spec, node)) continue;
     // The same key and effect twice would make the Node invalid.
     if (taints.some((each) => sameIdentity(each, spec.taint))) continue;
     additions.push({ policy: id, taint: spec.taint });

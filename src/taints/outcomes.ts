@@ -1,11 +1,13 @@
 // What a plan reports besides the taints. `diagnosis/` puts it into words.
 import type { Taint } from '../scheduling/objects.ts';
+import type { Owner } from './record.ts';
 
 /** How one node stands with one policy. It describes the node as it was given, not as the plan leaves it. */
 export type Standing = { policy: string } & (
   | { type: 'tainted' }
   | { type: 'unselected'; taint: Taint }
   | { type: 'mismatch'; taint: Taint; declared: Taint }
+  | { type: 'closing-over-budget'; limit: number }
   | { type: 'matched'; rule: string }
   | { type: 'unknown'; rule: string; cause: string }
   | { type: 'conflict'; taint: Taint }
@@ -33,6 +35,7 @@ export type Change =
       policy: string;
       taint: Taint;
     }
+  | { type: 'gate-closed-again'; policy: string; taint: Taint; closedFor: Owner['closedFor'] }
   | { type: 'uncovered'; policy: string }
   | { type: 'taint-added'; taint: Taint; claimants: Claimant[] }
   | { type: 'taint-removed'; taint: Taint; owners: string[] }

@@ -2,6 +2,7 @@
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
 import { isRuleBudget, OWN_REPLICAS, slotsIn } from './budgets.ts';
+import { bootToRecord, planClosings } from './closing.ts';
 import { planCoverage, type Coverage, type Gap } from './coverage.ts';
 import { planGates, type GateOutcome } from './gates.ts';
 import { Ledger } from './ledger.ts';
@@ -67,12 +68,18 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
     );
   }
 
+  const question = { node, cluster, now };
+  const closings = planClosings(coverage, ledger, question);
+  const open = coverage.filter(({ gate }) => !closings.closed.has(gate));
+  const gaps = coverage.flatMap(({ gap }) => gap ?? []);
+
   const slots = slotsIn({ taints: ledger.entries }, node.labels);
   const resting = restingSlots(node, slots, cluster, now);
   const record: TaintRecord = {
     taints: ledger.entries,
     rested: resting.map(({ policy, at }) => ({ policy, until: isoTime(at) })),
-    uncovered: coverage.uncovered,
+    uncovered: open.flatMap(({ gate, cause }) => (cause ? { policy: gate.id, cause } : [])),
+    boot: bootToRecord(ledger, question),
   };
   // An unreadable record may be a later release's, so it stays until there is something to put in its place.
   const recordText = writeRecord(record) ?? (node.record ? undefined : node.recordText);
@@ -86,7 +93,8 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
     ...resisted.map(({ retryAt }) => retryAt),
     ...gates.outcomes.map(({ recheckAt = Infinity }) => recheckAt),
     ...resting.map(({ at }) => at),
-    ...coverage.gaps.map((gap) => (gap.state === 'passing' ? gap.countsAt : Infinity)),
+    closings.recheckAt,
+    ...gaps.map((gap) => (gap.state === 'passing' ? gap.countsAt : Infinity)),
   ];
   return {
     taints: ledger.taints,
@@ -95,13 +103,13 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
     changes: [
       ...(isReplaced ? [{ type: 'record-replaced' } as const] : []),
       ...gates.changes,
-      ...coverage.changes,
+      ...open.flatMap(({ changes = [] }) => changes),
       ...ledger.changes,
     ],
     recheckAt: Math.min(...moments),
-    standings: [...gates.standings, ...desired.flatMap((each) => each.standings)],
-    gaps: coverage.gaps,
-    coverage: coverage.coverage,
+    standings: [...gates.standings, ...closings.standings, ...desired.flatMap((each) => each.standings)],
+    gaps,
+    coverage,
     gates: gates.outcomes,
     slotsTaken: [
       ...slots.filter((slot) => !slotsBefore.includes(slot)),

@@ -18,6 +18,8 @@ const ownerSchema = z.object({
   /** Every agent has had a pod. Written only once it matters, to spare most nodes a write. */
   scheduled: flag,
   timedOut: flag,
+  /** Why taintkeeper closed a node that was open. */
+  closedFor: z.enum(['Reboot', 'RemediationEnd', 'AgentUnready', 'CatchUp']).optional().catch(undefined),
   /** The agent lifts this taint, so it strands nothing when the gate goes. */
   external: flag,
   /** The NodeFeatures that a rule matched on, so that their disappearance is noticed. */
@@ -41,8 +43,8 @@ export type Entry = z.infer<typeof entrySchema>;
 
 const uncoveredSchema = z.object({
   policy: z.string(),
-  /** The gate opened without its agents by a timeout or by hand, a rule's taint keeps one off, or one stays unready or is lost. */
-  cause: z.enum(['timeout', 'hand', 'rule', 'unready', 'lost']),
+  /** Why the node is open without them. `diagnosis/wording/nodes.ts` words each. */
+  cause: z.enum(['timeout', 'hand', 'rule', 'unready', 'lost', 'held-open', 'missed']),
 });
 export type Uncovered = z.infer<typeof uncoveredSchema>;
 
@@ -53,6 +55,11 @@ const recordSchema = z.object({
   rested: listOf(z.object({ policy: z.string(), until: time })).optional(),
   /** Gates whose agents this open node lacks. If this is lost, they count again after `readinessTimeout`. */
   uncovered: listOf(uncoveredSchema).optional().catch(undefined),
+  /** The boot that the node was in when it was last `seen`, and after a reboot when it `began`. If this is lost, no reboot is known. */
+  boot: z
+    .object({ id: z.string(), seen: time, began: z.object({ after: time, by: time }).optional() })
+    .optional()
+    .catch(undefined),
 });
 export type TaintRecord = Omit<z.infer<typeof recordSchema>, 'version'>;
 
@@ -64,8 +71,8 @@ export function readRecord(text: unknown): TaintRecord | undefined {
 }
 
 /** The same text for the same content. Undefined when there is nothing to record. */
-export function writeRecord({ taints, rested = [], uncovered = [] }: TaintRecord): string | undefined {
-  if (taints.length + rested.length + uncovered.length === 0) return undefined;
+export function writeRecord({ taints, rested = [], uncovered = [], boot }: TaintRecord): string | undefined {
+  if (taints.length + rested.length + uncovered.length === 0 && !boot) return undefined;
   const byPolicy = (a: { policy: string }, b: { policy: string }): number => compareText(a.policy, b.policy);
   const record = {
     version: 1,
@@ -74,6 +81,7 @@ export function writeRecord({ taints, rested = [], uncovered = [] }: TaintRecord
       .toSorted((a, b) => compareText(taintId(a), taintId(b))),
     rested: rested.length > 0 ? rested.toSorted(byPolicy) : undefined,
     uncovered: uncovered.length > 0 ? uncovered.toSorted(byPolicy) : undefined,
+    boot,
   };
   // Parsing puts the keys in the schema's order.
   return JSON.stringify(recordSchema.parse(record));
@@ -81,6 +89,11 @@ export function writeRecord({ taints, rested = [], uncovered = [] }: TaintRecord
 
 export function ownerIn(entry: Entry | undefined, policy: string): Owner | undefined {
   return entry?.owners.find((owner) => owner.policy === policy);
+}
+
+/** A gate that taintkeeper opens. */
+export function isLifter({ policy, external }: Owner): boolean {
+  return policy.startsWith('StartupGate/') && !external;
 }
 
 export function policiesIn(record: TaintRecord | undefined): string[] {

@@ -1,8 +1,11 @@
 import { expect, test } from 'vitest';
+import { customResourceDefinition } from '../../src/policy/crd.ts';
 import { durationMs } from '../../src/policy/duration.ts';
+import { KIND_NAMES } from '../../src/policy/kinds.ts';
 import { parseStoredPolicy } from '../../src/policy/parse.ts';
 import { compilePolicies } from '../../src/policy/policy-set.ts';
 import { formatProblem } from '../../src/policy/problems.ts';
+import { compareText } from '../../src/scheduling/objects.ts';
 import { compile, gate, gateTaint, placement, rule } from '../builders.ts';
 
 const problems = (...policies) =>
@@ -48,4 +51,36 @@ test('an unknown field deeper in a stored gate, or in a stored rule, makes it in
   ];
   const { invalid, guardedKeys } = compilePolicies(stored);
   expect([invalid.size, guardedKeys.has('k')]).toEqual([3, true]);
+});
+
+test('a field that an earlier release does not know has no default in the CRD', () => {
+  const defaults = (schema, path) => [
+    ...('default' in schema ? [path] : []),
+    ...Object.entries({ ...schema.properties, ...(schema.items && { '[]': schema.items }) }).flatMap(
+      ([name, field]) => defaults(field, `${path}.${name}`),
+    ),
+  ];
+  const found = KIND_NAMES.flatMap((kind) =>
+    defaults(customResourceDefinition(kind).spec.versions[0]!.schema.openAPIV3Schema.properties.spec, kind),
+  );
+  expect(found.toSorted(compareText)).toEqual([
+    'NodeRemediation',
+    ...['dryRun', 'effect', 'fenced'].map((name) => `NodeRemediation.${name}`),
+    ...['dryRun', 'maxNoExecuteNodes', 'rules.[].taints', 'tolerate'].map((name) => `NodeTaintRule.${name}`),
+    ...['dryRun', 'inherit', 'priority', 'targets.[].narrowDaemonSets'].map(
+      (name) => `PlacementPolicy.${name}`,
+    ),
+    ...[
+      'after',
+      'dryRun',
+      'onTimeout',
+      'readinessTimeout',
+      'removal',
+      'schedulingTimeout',
+      'settleTime',
+      'taint.effect',
+      'taintNewNodes',
+      'tolerate',
+    ].map((name) => `StartupGate.${name}`),
+  ]);
 });

@@ -6,7 +6,7 @@ import type { NodeLimit } from '../../src/policy/node-limit.ts';
 import { formatTaint } from '../../src/scheduling/taints.ts';
 import { observe } from '../../src/state/snapshot.ts';
 import { compileStored, toStoredPolicy } from '../../src/state/stored-policy.ts';
-import { trimNode, trimNodeFeature } from '../../src/state/trim-node.ts';
+import { trimNodeFeature, trimWatchedNode } from '../../src/state/trim-node.ts';
 import { trimDaemonSet } from '../../src/state/trim-workload.ts';
 import { AgentHistory } from '../../src/taints/agent-history.ts';
 import { planNode } from '../../src/taints/plan.ts';
@@ -23,7 +23,8 @@ export function newScene(...policies) {
     creationTimestamp: iso(scene.now),
     ...extra,
   });
-  const history = new AgentHistory();
+  let history = new AgentHistory();
+  let views = {};
   let last;
   const compiled = () => {
     const key = JSON.stringify([scene.policies, scene.settings]);
@@ -45,6 +46,16 @@ export function newScene(...policies) {
     nodeFeatures: new Array<any>(),
     events: new Array<any>(),
     writes: 0,
+    ledUntil: 0,
+    csiNodes: new Array<any>(),
+    /** The node as the leader's cache has it, which notices what changes. */
+    node: (name) =>
+      (views[name] = trimWatchedNode(scene.nodes[name], { previous: views[name], now: scene.now })),
+    /** A new leader, which remembers nothing. The last one led until `secondsAgo`. */
+    changeLeader(secondsAgo = 0) {
+      [history, views, scene.ledUntil] = [new AgentHistory(), {}, scene.now - secondsAgo * 1000];
+      return scene;
+    },
     /** By node: why writes to it are refused. */
     writeRefusals: {},
     settings: { enableTaints: true, maxRemediations: '100%' as NodeLimit, budgetRestMs: 300_000 },
@@ -74,6 +85,21 @@ export function newScene(...policies) {
         { ...made, status: { conditions } },
       ];
     },
+    /** The kubelet reports a new boot, and its pods' statuses stay as they were. */
+    reboot(name = 'n') {
+      const { metadata, status } = scene.nodes[name];
+      status.nodeInfo = { bootID: `${status.nodeInfo.bootID}+` };
+      metadata.managedFields = [
+        { time: iso(scene.now), fieldsV1: { 'f:status': { 'f:nodeInfo': { 'f:bootID': {} } } } },
+      ];
+      return scene;
+    },
+    /** The agent's pod, which has run, now fails. */
+    crash(agent, node) {
+      scene.startPod(agent, node);
+      scene.pods.at(-1).status.containerStatuses = [{ name: 'main', restartCount: 1 }];
+      return scene;
+    },
     /** A remediation as it is once the finalizer is on and the node is pinned. */
     pinned(request) {
       const { metadata, spec } = request;
@@ -84,7 +110,7 @@ export function newScene(...policies) {
       const lists = {
         ...scene,
         policies: compiled().stored,
-        nodes: Object.values(scene.nodes).map(trimNode),
+        nodes: Object.keys(scene.nodes).map(scene.node),
         daemonSets: scene.daemonSets.flatMap((each) => trimDaemonSet(each) ?? []),
         nodeFeatures: scene.nodeFeatures.flatMap((each) => trimNodeFeature(each, FEATURES) ?? []),
         namespaceLabels: () => ({}),
@@ -93,22 +119,27 @@ export function newScene(...policies) {
       return {
         ...view,
         writeRefusal: (name, isDue) => (isDue ? scene.writeRefusals[name] : undefined),
-        agentMemory: (gate, node) => history.of(gate, node),
+        agentMemory: (gate, node) => history.of(gate, views[node]),
+        ledUntil: scene.ledUntil,
       };
     },
     snapshot: () => ({
       cluster: scene.view(),
-      nodes: Object.values(scene.nodes).map(trimNode),
+      nodes: Object.keys(scene.nodes).map(scene.node),
       now: scene.now,
       ownTolerations: [{ operator: 'Exists' }],
       installation: [],
       published: [],
     }),
-    plan: (name, overrides = {}) =>
-      planNode(trimNode(scene.nodes[name]), { ...scene.view(), ...overrides }, scene.now),
+    plan: (name, overrides = {}) => planNode(scene.node(name), { ...scene.view(), ...overrides }, scene.now),
     write(name, plan) {
-      const node = trimNode(scene.nodes[name]);
-      scene.events.push(...describeChanges({ node, plan, cluster: scene.view(), now: scene.now }));
+      const node = scene.node(name);
+      scene.events.push(
+        ...describeChanges({ node, plan, cluster: scene.view(), now: scene.now }).map((event) => ({
+          ...event,
+          node: name,
+        })),
+      );
       scene.nodes[name].spec.taints = plan.taints;
       scene.nodes[name].metadata.annotations[RECORD_ANNOTATION] = plan.recordText;
       scene.writes++;
@@ -120,7 +151,7 @@ export function newScene(...policies) {
         const before = scene.writes;
         for (const name in scene.nodes) {
           const plan = scene.plan(name);
-          history.observe(name, plan, scene.now);
+          history.observe(scene.node(name), plan.coverage);
           if (plan.isChange && !scene.writeRefusals[name]) scene.write(name, plan);
         }
         if (scene.writes === before) return scene;
@@ -130,7 +161,7 @@ export function newScene(...policies) {
     taints: (name = 'n') => scene.nodes[name].spec.taints.map(formatTaint).toSorted(),
     record: (name = 'n') => scene.nodes[name].metadata.annotations[RECORD_ANNOTATION],
     states: (name = 'n') =>
-      diagnoseNode(trimNode(scene.nodes[name]), scene.view(), scene.now).states.map(({ type }) => type),
+      diagnoseNode(scene.node(name), scene.view(), scene.now).states.map(({ type }) => type),
     reasons: () => scene.events.map(({ reason }) => reason),
   };
   return scene;

@@ -92,7 +92,6 @@ spec:
                     - key
                   description: The startup taint. With no value, it stands for that key and effect with any value.
                 agents:
-                  minItems: 1
                   maxItems: 64
                   type: array
                   items:
@@ -192,7 +191,112 @@ spec:
                     x-kubernetes-validations:
                       - rule: has(self.__namespace__) || has(self.namespaceSelector) || has(self.podSelector)
                         message: a pod matcher needs namespace, namespaceSelector or podSelector
-                  description: Pod matchers for the DaemonSets that must be Ready on a node before it opens.
+                  description: "Pod matchers for the DaemonSets that must be Ready on a node before it opens. Omitted: `[]`."
+                waitFor:
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      nodeCondition:
+                        description: A condition of the Node.
+                        type: object
+                        properties:
+                          type:
+                            type: string
+                            minLength: 1
+                            maxLength: 316
+                            description: The condition's type.
+                          status:
+                            type: string
+                            enum:
+                              - "True"
+                              - "False"
+                              - Unknown
+                            description: "The status that it must have. Omitted: `True`."
+                        required:
+                          - type
+                      csiDriver:
+                        description: A driver that is listed in the node's CSINode.
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                      resource:
+                        description: A resource of which the node has some allocatable.
+                        type: string
+                        maxLength: 317
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      pod:
+                        description: A Ready pod on the node, whatever owns it. It goes by labels, so it needs a `namespace`.
+                        type: object
+                        properties:
+                          namespace:
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          podSelector:
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              matchExpressions:
+                                maxItems: 32
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                    values:
+                                      maxItems: 256
+                                      type: array
+                                      items:
+                                        type: string
+                                        maxLength: 63
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                            x-kubernetes-validations:
+                              - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                                message: "a selector needs matchLabels or matchExpressions: an empty one would match everything"
+                        required:
+                          - namespace
+                    x-kubernetes-validations:
+                      - rule: "[has(self.nodeCondition), has(self.csiDriver), has(self.resource), has(self.pod)].filter(given, given).size() == 1"
+                        message: an entry of waitFor needs exactly one of nodeCondition, csiDriver, resource, pod
+                  description: "Further evidence. All of it must hold, and the readiness clock covers it. Omitted: `[]`."
+                whenNoAgent:
+                  type: string
+                  enum:
+                    - Wait
+                    - Skip
+                  description: "Skip: an entry of `agents` whose DaemonSets' selectors all exclude the node is not awaited. Omitted: `Wait`."
+                agentsTolerate:
+                  maxItems: 2
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - NodeTaintRule
+                      - NodeRemediation
+                  description: "The agents also tolerate these kinds' taints. Omitted: `[]`."
                 tolerate:
                   default: []
                   description: Pod matchers for pods that may start behind this gate but are not awaited.
@@ -383,13 +487,50 @@ spec:
                   enum:
                     - Remove
                     - Keep
+                setNodeCondition:
+                  type: boolean
+                  description: "A timeout also shows as the Node condition `StartupGateTimedOut`. Omitted: `false`."
+                closeAgain:
+                  description: "Closes an open node again. Omitted: the gate closes only when its taint appears."
+                  type: object
+                  properties:
+                    when:
+                      minItems: 1
+                      maxItems: 3
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - Reboot
+                          - RemediationEnd
+                          - AgentUnready
+                      description: What closes the gate again.
+                    unreadyFor:
+                      type: string
+                      maxLength: 32
+                      pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                      description: "AgentUnready: how long an agent, or an entry of `waitFor`, must have been failing. Omitted: `1m`."
+                    maxNodes:
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      pattern: ^(100|[1-9]?[0-9])%$
+                      description: "AgentUnready: the most nodes closed at once: a count, or a share rounded up. Omitted: `10%`."
+                  required:
+                    - when
+                holdOpen:
+                  type: boolean
+                  description: "The gate closes nothing, and lifts its taint wherever it appears. Omitted: `false`."
                 dryRun:
                   default: false
                   description: Report what the policy would do, and change nothing.
                   type: boolean
               required:
                 - taint
-                - agents
+              x-kubernetes-validations:
+                - rule: (has(self.agents) && size(self.agents) > 0) || (has(self.waitFor) && size(self.waitFor) > 0)
+                  message: a gate needs agents or waitFor
+                - rule: "!has(self.closeAgain) || (self.taint.effect == 'NoSchedule' && self.removal == 'WhenReady')"
+                  message: closeAgain needs the effect NoSchedule, so that it never evicts, and removal WhenReady
             status:
               type: object
               properties:
@@ -436,6 +577,9 @@ spec:
                   type: integer
                 nodesUncovered:
                   description: Open nodes whose agents are not Ready.
+                  type: integer
+                nodesSkipped:
+                  description: "Nodes on which `whenNoAgent: Skip` passes over an agent."
                   type: integer
                 nodesStranded:
                   description: Nodes with this gate's key that no gate will open.

@@ -84,7 +84,8 @@ export class NodeLoop extends EventEmitter<Events> {
       ...this.cache.view(),
       knownGates: this.context.publisher.knownGates,
       contests: (node) => this.contests.of(node),
-      agentMemory: (gate, node) => this.#history.of(gate, node),
+      agentMemory: (gate, node) => this.#history.of(gate, this.cache.node(node)),
+      ledUntil: this.context.publisher.ledUntil,
       writeRefusal: (node, isDue) => (isDue ? this.refusals.causes.get(node) : undefined),
     };
   }
@@ -146,7 +147,8 @@ export class NodeLoop extends EventEmitter<Events> {
     const node = this.cache.node(name);
     const { plan, states = [], recheckAt = Infinity } = node ? diagnoseNode(node, this.view(), now) : {};
     this.context.metrics.nodePlans.inc();
-    this.#history.observe(name, plan, now);
+    if (node && plan) this.#history.observe(node, plan.coverage);
+    else this.#history.forget(name);
     if (recheckAt < Infinity) this.queue.addAfter(name, recheckAt - now);
     for (const policy of this.index.update(name, states)) this.emit('findings', policy);
     if (this.#unplanned.delete(name) && this.#unplanned.size === 0) this.emit('current');

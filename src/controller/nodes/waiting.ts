@@ -2,7 +2,7 @@
 import { sleep } from '../../kube/timing.ts';
 import { resolveLimit, type NodeLimit } from '../../policy/node-limit.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
-import { REMEDIATIONS } from '../../taints/budgets.ts';
+import { closedBudget, REMEDIATIONS } from '../../taints/budgets.ts';
 import { emptiedBy } from '../../taints/rules.ts';
 import type { LeaderContext } from '../context.ts';
 import type { NodeLoop } from './loop.ts';
@@ -27,6 +27,10 @@ export async function wakeForBudgets(
     wake(index.allNodes('remediation-queued'), cache.settings.maxRemediations, () =>
       cache.budgets.usedBy(REMEDIATIONS, now()),
     );
+    for (const { id, spec } of cache.policies.gates)
+      wake(index.nodes(id, 'closing-over-budget'), spec.closeAgain?.maxNodes ?? 0, () =>
+        cache.budgets.usedBy(closedBudget(id), now()),
+      );
     for (const node of [...index.allNodes('last-replica'), ...nodes.contests.expire(now())])
       nodes.queue.add(node);
     await sleep(INTERVAL_MS, signal);

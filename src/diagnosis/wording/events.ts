@@ -14,7 +14,7 @@ import { findingsInGap } from '../gates-on-node.ts';
 import type { Observed } from '../observed.ts';
 import { oneLine } from '../text.ts';
 import { describe } from './table.ts';
-import { describeTimeout, describeWaits } from './waits.ts';
+import { CLOSED_FOR, describeAgents, describeTimeout, describeWaits } from './waits.ts';
 
 export interface EventText {
   type: 'Normal' | 'Warning';
@@ -56,7 +56,19 @@ function gateEvent(type: Change['type'], outcome: GateOutcome, { node, cluster, 
     return warning('GateTimedOut', `${timeout}. ${taint} ${opens ? 'is removed' : 'stays'}.`);
   }
   if (type === 'gate-opened') {
-    const why = isReady ? `Ready: ${names(agents)}` : 'it had timed out';
+    const [awaited, skipped] = [
+      agents.filter((each) => !each.isSkipped),
+      agents.filter((each) => each.isSkipped),
+    ];
+    const ready = [
+      awaited.length > 0 && `Ready: ${names(awaited)}`,
+      skipped.length > 0 && `skipped: ${names(skipped)}`,
+    ];
+    const why = isReady
+      ? ready.filter(Boolean).join('; ')
+      : gate.spec.holdOpen
+        ? 'it is held open'
+        : 'it had timed out';
     return normal('GateOpened', `${gate.id} removed ${taint} after ${waited}; ${why}.`);
   }
   // Why an agent has no pod changes within a second of a join, so only its name is given.
@@ -80,6 +92,22 @@ function eventsOf(change: Change, written: Written): EventText[] {
           `Someone else removed ${formatTaint(change.taint)} while ${change.policy} still waited.`,
         ),
       ];
+    case 'gate-closed-again': {
+      const { policy, taint, closedFor = 'CatchUp' } = change;
+      const lacks = describeAgents(
+        plan.gaps.find(({ gate }) => gate.id === policy)?.agents ?? [],
+        node,
+        cluster,
+      );
+      const detail = closedFor === 'AgentUnready' ? `: ${lacks.join('; ')}` : '';
+      const event = closedFor === 'AgentUnready' ? warning : normal;
+      return [
+        event(
+          'GateClosed',
+          `${policy} added ${formatTaint(taint)}, because ${CLOSED_FOR[closedFor]}${detail}.`,
+        ),
+      ];
+    }
     case 'uncovered':
       return plan.gaps
         .filter(({ gate }) => gate.id === change.policy)

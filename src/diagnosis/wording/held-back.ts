@@ -1,11 +1,11 @@
-// Findings on one node, where a rule or a remediation does not get its way.
+// Findings on one node, where a policy does not get its way.
 import { formatTaint } from '../../scheduling/taints.ts';
 import { nameOf } from '../../taints/agents.ts';
 import type { Standing } from '../../taints/outcomes.ts';
 import type { NodeFinding } from '../findings.ts';
 import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';
-import { onPolicy, untaint } from './fixes.ts';
+import { explainNode, onPolicy, untaint } from './fixes.ts';
 
 export type HeldBack = Extract<NodeFinding, { type: Exclude<Standing['type'], 'mismatch' | 'unselected'> }>;
 
@@ -21,6 +21,17 @@ export const HELD_BACK: Table<HeldBack> = {
       '# Make sure that another node fits taintkeeper, and then move the replica there:',
       kubectl('cordon', node),
       kubectl('-n', pod.namespace, 'delete', 'pod', pod.name),
+    ],
+  },
+  'closing-over-budget': {
+    ...PROBLEM,
+    reason: 'BudgetExhausted',
+    check: 'coverage',
+    message: ({ node, policy, limit }) =>
+      `Node ${node} stays open with an unready agent of ${policy}, because closeAgain.maxNodes allows ${limit}.`,
+    fix: ({ node, policy }) => [
+      explainNode(node),
+      `${onPolicy('edit', policy)}  # raise it, or mend the agent`,
     ],
   },
   'over-budget': {

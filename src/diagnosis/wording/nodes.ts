@@ -28,6 +28,8 @@ function leaveOut(policy: string): string {
 const UNCOVERED = {
   timeout: 'opened by a timeout',
   hand: 'was opened by hand',
+  'held-open': 'was opened by holdOpen',
+  missed: 'was not tainted as it registered, and NoExecute would now evict, so it is open',
   rule: 'is open',
   lost: 'has been open for longer than readinessTimeout',
   unready: 'has been open for longer than readinessTimeout',

@@ -77,6 +77,21 @@ export const POLICIES: Table<PolicyFinding> = {
       ...refused.map((each) => `#   ${JSON.stringify(each)}`),
     ],
   },
+  'held-open': {
+    ...PROBLEM,
+    reason: 'HeldOpen',
+    message: ({ policy }) => `${policy} is held open, so nodes take workloads without its agents.`,
+    fix: ({ policy }) => [
+      `${onPolicy('edit', policy)}  # take holdOpen away; or, once no pool sets its taint, delete the gate`,
+    ],
+  },
+  'taint-clash': {
+    ...PROBLEM,
+    reason: 'TaintClash',
+    message: ({ policy, taint, other, otherTaint }) =>
+      `${policy} is bypassed on nodes that ${other} selects too: a node cannot have both ${formatTaint(taint)} and ${formatTaint(otherTaint)}.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # give it a key of its own, or the same value`],
+  },
   'agent-absent': {
     ...PROBLEM,
     reason: 'NoAgent',

@@ -1,5 +1,7 @@
 // What a gate waits for on a node, as clauses.
+import type { Evidence } from '../../policy/startup-gate.ts';
 import { daemonObstacle } from '../../scheduling/daemon-fit.ts';
+import { own } from '../../scheduling/objects.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import { nameOf, unready, type Agent } from '../../taints/agents.ts';
 import type { NodeView } from '../../taints/cluster-view.ts';
@@ -20,17 +22,33 @@ export function describeExcluded(matcher: string, excluded: readonly KeptOff[]):
   return `no DaemonSet of ${matcher} targets the node: ${someOf(excluded.map(describeKeptOff), 3)}`;
 }
 
+function describeEvidence(
+  name: string,
+  { nodeCondition, csiDriver, resource }: Evidence,
+  node: NodeView,
+): string {
+  if (csiDriver) return `${name} is not listed in the node's CSINode`;
+  if (resource) return `the node has none of ${name} allocatable`;
+  if (!nodeCondition) return `the node has none of the ${name}`;
+  const status = own(node.conditions, nodeCondition.type);
+  if (status === nodeCondition.status) return `${name} has not been reported since the reboot`;
+  return `${name} does not hold: it is ${status ?? 'absent'}`;
+}
+
 function describeAgent(
-  { name, daemonSet, pod, excluded = [] }: Agent,
+  { name, daemonSet, pod, evidence, excluded = [] }: Agent,
   node: NodeView,
   cluster: Observed,
 ): string {
-  if (!daemonSet) return describeExcluded(name, excluded);
   if (pod?.isTerminating) return `${name}: pod ${pod.name} is terminating`;
+  if (pod?.readySince !== undefined && pod.isBound)
+    return `${name}: pod ${pod.name} has not been Ready since the reboot`;
   if (pod) {
     const state = pod.isBound ? 'not Ready' : 'not scheduled';
     return `${name}: pod ${pod.name} is ${state}${pod.problem ? ` (${pod.problem})` : ''}`;
   }
+  if (evidence) return describeEvidence(name, evidence, node);
+  if (!daemonSet) return describeExcluded(name, excluded);
   const obstacle = daemonObstacle(daemonSet.spec, node, node.taints);
   if (obstacle?.type === 'taint' && obstacle.taint.key === 'node.kubernetes.io/not-ready')
     return `${name} gets its pod once the node is Ready`;
@@ -66,3 +84,10 @@ export function describeTimeout(
 ): string {
   return `${policy} reached its ${phase} timeout${waited ? ` after ${waited}` : ''}: ${waitsFor.join('; ')}`;
 }
+
+export const CLOSED_FOR = {
+  Reboot: 'the node has rebooted',
+  RemediationEnd: "the node's remediation has ended",
+  AgentUnready: 'an agent stays unready',
+  CatchUp: 'the node was not tainted as it registered',
+};

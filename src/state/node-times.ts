@@ -1,0 +1,90 @@
+// When things on a Node happened: by the leader's clock where it saw them happen, and otherwise by the Node's own stamps.
+import type { KubeObject } from '../kube/paths.ts';
+import { own, valueAt, type Labels } from '../scheduling/objects.ts';
+import { parseMilli } from '../scheduling/quantity.ts';
+import type { NodeView, Reboot, Times } from '../taints/cluster-view.ts';
+import { endOfSecond } from '../taints/gate-verdict.ts';
+import type { TaintRecord } from '../taints/record.ts';
+
+export interface RawCondition {
+  type: string;
+  status: string;
+  lastTransitionTime?: string | null;
+  lastHeartbeatTime?: string | null;
+}
+
+export interface Sighting {
+  previous: NodeView | undefined;
+  now: number;
+}
+
+/** A change that a watch brings later than this may have happened well before. */
+const PROMPT_MS = 5000;
+
+/** No field changed later than the last write of its owners. */
+export function writtenBy(
+  { managedFields = [] }: KubeObject['metadata'],
+  ...path: string[]
+): number | undefined {
+  const fieldPath = path.map((name) => `f:${name}`);
+  const times = managedFields
+    .filter(({ fieldsV1 }) => valueAt(fieldsV1, fieldPath))
+    .map(({ time }) => Date.parse(time ?? ''))
+    .filter(Number.isFinite);
+  return times.length > 0 ? Math.min(...times) : undefined;
+}
+
+export function rebootOf(
+  metadata: KubeObject['metadata'],
+  bootId: string | undefined,
+  recorded: TaintRecord['boot'],
+  { previous, now }: Sighting,
+): Reboot | undefined {
+  const seen = own(previous?.info, 'bootID');
+  if (!bootId || seen === bootId) return previous?.reboot;
+  if (!seen && recorded?.id === bootId)
+    return recorded.began && { after: Date.parse(recorded.began.after), by: Date.parse(recorded.began.by) };
+  if (!seen && !recorded) return undefined;
+  const by = endOfSecond(writtenBy(metadata, 'status', 'nodeInfo', 'bootID') ?? now, now);
+  if (seen && now - by < PROMPT_MS) return { after: now, by: now };
+  return { after: Math.min(by, recorded ? endOfSecond(Date.parse(recorded.seen)) : 0), by };
+}
+
+export function conditionTimes(
+  conditions: readonly RawCondition[],
+  reboot: Reboot | undefined,
+  { previous, now }: Sighting,
+): Times {
+  const isSameBoot = previous?.reboot?.by === reboot?.by;
+  const since = ({
+    type,
+    status,
+    lastTransitionTime,
+    lastHeartbeatTime,
+  }: RawCondition): number | undefined => {
+    if (previous && own(previous.conditions, type) !== status) return now;
+    const known = isSameBoot ? own(previous?.conditionsSince, type) : undefined;
+    if (known !== undefined) return known;
+    const [changed = 0, reported = 0] = [lastTransitionTime, lastHeartbeatTime].map(
+      (time) => Date.parse(time ?? '') || 0,
+    );
+    if (!reboot || changed > reboot.by) return endOfSecond(changed, now);
+    return reported > reboot.by ? endOfSecond(reported, now) : undefined;
+  };
+  return Object.fromEntries(
+    conditions.flatMap((condition) => {
+      const time = since(condition);
+      return time === undefined ? [] : [[condition.type, time]];
+    }),
+  );
+}
+
+/** For what carries no time of its own. What was there at the first look has been there for ever. */
+export function timesOf(names: readonly string[], previous: Times | undefined, now: number): Times {
+  return Object.fromEntries(names.map((name) => [name, previous ? (own(previous, name) ?? now) : 0]));
+}
+
+export function resourceTimes(allocatable: Labels, { previous, now }: Sighting): Times {
+  const present = Object.keys(allocatable).filter((name) => (parseMilli(allocatable[name] ?? '') ?? 0) > 0);
+  return timesOf(present, previous?.resourcesSince, now);
+}

@@ -1,0 +1,37 @@
+// A node that should have been tainted as it registered: no replica answered, or its label came late.
+import { durationMs } from '../policy/duration.ts';
+import type { Gate } from '../policy/gate-order.ts';
+import { areScheduled, unready, type Agent } from './agents.ts';
+import type { AgentMemory, NodeView } from './cluster-view.ts';
+import { endOfSecond } from './gate-verdict.ts';
+import { initializingTaint } from './known-taints.ts';
+import { taintsAtRegistration } from './node-registration.ts';
+
+/**
+ * A node that has carried the taint keeps no trace of it. But every node is looked at by the leader of its time, so
+ * only a first look can find one that was missed.
+ */
+export function mayHaveMissedTaint(
+  gate: Gate,
+  node: NodeView,
+  memory: AgentMemory | undefined,
+  ledUntil: number,
+): boolean {
+  if (node.isIgnored || !taintsAtRegistration(gate.spec, node) || node.createdAt < (gate.createdAt ?? 0))
+    return false;
+  return memory
+    ? !!memory.mayHaveMissed
+    : endOfSecond(node.createdAt) > ledUntil || !!initializingTaint(node.taints);
+}
+
+/** Whether the gate would still be holding the node. */
+export function isWorthCatching(
+  { spec }: Gate,
+  node: NodeView,
+  agents: readonly Agent[],
+  now: number,
+): boolean {
+  const readinessMs = areScheduled(agents) ? durationMs(spec.readinessTimeout) : 0;
+  const isInTime = now < endOfSecond(node.createdAt) + durationMs(spec.schedulingTimeout) + readinessMs;
+  return isInTime && unready(agents).length > 0;
+}

@@ -1,0 +1,110 @@
+// When a gate closes a node that is open: to catch up with it, or by `closeAgain`.
+import { durationMs } from '../policy/duration.ts';
+import type { Gate } from '../policy/gate-order.ts';
+import { REMEDIATION_TAINT } from '../policy/names.ts';
+import { resolveLimit } from '../policy/node-limit.ts';
+import { own, type Taint } from '../scheduling/objects.ts';
+import { selects } from '../scheduling/selectors.ts';
+import { closedBudget } from './budgets.ts';
+import type { ClusterView, NodeView } from './cluster-view.ts';
+import type { Coverage, Gap } from './coverage.ts';
+import { endOfSecond } from './gate-verdict.ts';
+import { isVirtual } from './known-taints.ts';
+import type { Ledger } from './ledger.ts';
+import type { Standing } from './outcomes.ts';
+import { isLifter, isoTime, type Owner, type TaintRecord } from './record.ts';
+import { bootIdOf } from './remediations.ts';
+
+interface Question {
+  node: NodeView;
+  cluster: ClusterView;
+  now: number;
+}
+
+function closesFor({ spec }: Gate, cause: NonNullable<Owner['closedFor']>, node: NodeView): boolean {
+  return (
+    !!spec.closeAgain?.when.some((each) => each === cause) &&
+    !spec.holdOpen &&
+    selects(spec.nodeSelector, node.labels) &&
+    !isVirtual(node)
+  );
+}
+
+/** When agents that are not Ready close the node. A pod that is only starting, as in a rollout, has readinessTimeout. */
+function closesAt(gap: Gap, node: NodeView): number {
+  const { gate, agents, since } = gap;
+  // A node that is down has taints of its own, and must not use up the budget.
+  if (
+    gap.state === 'excluded' ||
+    !closesFor(gate, 'AgentUnready', node) ||
+    own(node.conditions, 'Ready') !== 'True'
+  )
+    return Infinity;
+  if (gap.state === 'uncovered' && gap.cause === 'hand') return Infinity;
+  const isFailing = agents.some(({ pod }) => pod?.hasStarted && !pod.isTerminating);
+  const isRolling = agents.some(({ daemonSet, evidence }) => daemonSet ?? evidence?.pod);
+  const due = since + durationMs(gate.spec.closeAgain?.unreadyFor ?? '0');
+  return isRolling && !isFailing && gap.state === 'passing' ? Math.max(due, gap.countsAt) : due;
+}
+
+function hasRebooted(node: NodeView): boolean {
+  const recorded = node.record?.boot?.id;
+  return recorded !== undefined && !!bootIdOf(node) && recorded !== bootIdOf(node);
+}
+
+function endsRemediation({ taints }: NodeView, after: readonly Taint[]): boolean {
+  const isIt = ({ key }: Taint): boolean => key === REMEDIATION_TAINT;
+  return taints.some(isIt) && !after.some(isIt);
+}
+
+/** To be called once the ledger has every other change. */
+export function planClosings(
+  coverage: readonly Coverage[],
+  ledger: Ledger,
+  { node, cluster, now }: Question,
+) {
+  const standings: Standing[] = [];
+  const closed = new Set<Gate>();
+  let recheckAt = Infinity;
+  const causeOf = ({ gate, gap, isMissed, isKnown }: Coverage): Owner['closedFor'] => {
+    if (isMissed) return gate.spec.taint.effect === 'NoExecute' ? undefined : 'CatchUp';
+    if (endsRemediation(node, ledger.taints) && closesFor(gate, 'RemediationEnd', node))
+      return 'RemediationEnd';
+    if (hasRebooted(node) && closesFor(gate, 'Reboot', node) && (gap || !isKnown)) return 'Reboot';
+    const at = gap ? closesAt(gap, node) : Infinity;
+    if (at > now) {
+      recheckAt = Math.min(recheckAt, at);
+      return undefined;
+    }
+    const limit = resolveLimit(gate.spec.closeAgain?.maxNodes ?? 0, cluster.nodeCount);
+    const used = cluster.budgets.usedBy(closedBudget(gate.id), now);
+    if (used.size - Number(used.has(node.name)) < limit) return 'AgentUnready';
+    standings.push({ type: 'closing-over-budget', policy: gate.id, limit });
+    return undefined;
+  };
+  for (const each of coverage) {
+    const { gate } = each;
+    // Or a node whose agent never comes would open and close for ever.
+    if (each.cause === 'timeout' || node.taints.some(({ key }) => key === gate.spec.taint.key)) continue;
+    const closedFor = causeOf(each);
+    const since = isoTime(closedFor === 'CatchUp' ? endOfSecond(node.createdAt, now) : now);
+    if (closedFor && ledger.close(gate.spec.taint, { policy: gate.id, since, closedFor })) closed.add(gate);
+  }
+  return { standings, closed, recheckAt };
+}
+
+/** The boot is on record wherever a later leader would need it: behind a gate, or where a reboot closes one. */
+export function bootToRecord(ledger: Ledger, { node, cluster, now }: Question): TaintRecord['boot'] {
+  const id = bootIdOf(node);
+  const isClosed = ledger.entries.some(({ owners }) => owners.some(isLifter));
+  if (!id || !(isClosed || cluster.policies.gates.some((gate) => closesFor(gate, 'Reboot', node))))
+    return undefined;
+  // `seen` moves only with a write that is made anyway.
+  if (node.record?.boot?.id === id && ledger.taints === node.taints) return node.record.boot;
+  const { reboot } = node;
+  const began = reboot && {
+    after: isoTime(Math.min(reboot.after, now)),
+    by: isoTime(Math.min(reboot.by, now)),
+  };
+  return { id, seen: isoTime(now), began };
+}

@@ -1,0 +1,143 @@
+// Gates on evidence other than a DaemonSet's pod, and after the join.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { paths } from '../../src/kube/paths.ts';
+import { app, gate, pod, remediation, taint } from '../builders.ts';
+import { startCluster } from '../harness/cluster.ts';
+import { until, valuesDuring } from '../harness/processes.ts';
+import { taintkeeper } from '../harness/program.ts';
+import { agentFor, setUpCase, shut } from './gate-cases.ts';
+
+let cluster;
+const explain = async (node) =>
+  (await taintkeeper(['explain', node, '--kubeconfig', cluster.kubeconfig])).stdout;
+
+beforeAll(async () => {
+  cluster = await startCluster();
+  await cluster.install({ nodeSelector: { pool: 'none' } });
+  await cluster.startReplica();
+});
+afterEach(async () => {
+  await cluster.kubectl(['delete', 'nodes,daemonsets', '--all']);
+  await cluster.kubectl(['delete', 'startupgates', '-l', '!app.kubernetes.io/name']);
+});
+afterAll(() => cluster?.stop());
+
+async function running(name, spec) {
+  const scene = await setUpCase(cluster, name, spec);
+  await scene.join();
+  await scene.ready();
+  await expect.poll(scene.taints).toEqual([]);
+  return scene;
+}
+
+test('a gate with no agents waits for a condition, a CSI driver, a resource and a bare pod', async () => {
+  const waitFor = [
+    { nodeCondition: { type: 'Net' } },
+    { csiDriver: 'efs' },
+    { resource: 'example.com/gpu' },
+    { pod: { namespace: 'default', ...app('bare') } },
+  ];
+  const { join, taints } = await setUpCase(cluster, 'all', { agents: undefined, waitFor }, []);
+  await join();
+  expect(await explain('all')).toMatch(
+    /Net=True does not hold[^]*efs is not listed[^]*example.com\/gpu[^]*app=bare/,
+  );
+  await cluster.setNodeStatus('all', {
+    conditions: [{ type: 'Net', status: 'True' }],
+    allocatable: { 'example.com/gpu': '1' },
+  });
+  await cluster.apply(pod('bare', { spec: { nodeName: 'all' } }));
+  await cluster.setReady(await cluster.podOn('bare', 'all'));
+  expect(await valuesDuring(500, taints)).toEqual([shut('all')]);
+  expect(await explain('all')).toMatch(/Waits for +the CSI driver efs.*\n +Deadline/);
+  await cluster.api.create(paths.csiNodes(), {
+    metadata: { name: 'all' },
+    spec: { drivers: [{ name: 'efs', nodeID: 'i' }] },
+  });
+  await expect.poll(taints).toEqual([]);
+});
+
+test('the API server refuses a gate that waits for nothing, or that would evict as it closes again', async () => {
+  await expect(cluster.apply(gate('no', { agents: undefined }))).rejects.toThrow('needs agents or waitFor');
+  await expect(cluster.apply(gate('no', { waitFor: [{ csiDriver: 'a', resource: 'b' }] }))).rejects.toThrow(
+    'exactly one',
+  );
+  await expect(
+    cluster.apply(gate('no', { taint: taint('k:NoExecute'), closeAgain: { when: ['Reboot'] } })),
+  ).rejects.toThrow('never evicts');
+});
+
+test.each(['seen', 'unseen'])(
+  'a reboot, %s by a leader, closes the node until its agent is Ready again',
+  async (name) => {
+    const { ready, taints } = await running(name, { closeAgain: { when: ['Reboot'] } });
+    if (name === 'unseen') await cluster.stopReplicas();
+    await cluster.setNodeStatus(name, { nodeInfo: { bootID: 'boot-2' } });
+    if (name === 'unseen') await cluster.startReplica();
+    await expect.poll(taints).toEqual(shut(name));
+    expect(await valuesDuring(1500, taints)).toEqual([shut(name)]);
+    expect(await explain(name)).toMatch(/the node has rebooted[^]*has not been Ready since the reboot/);
+    await ready();
+    await expect.poll(taints).toEqual([]);
+  },
+);
+
+test('a node is never open between its remediation and its agent', async () => {
+  const { ready, taints } = await running('fixed', { closeAgain: { when: ['RemediationEnd'] } });
+  const agent = await cluster.podOn('fixed', 'fixed');
+  await cluster.apply(remediation('fixed'));
+  await expect.poll(taints).toHaveLength(1);
+  await cluster.killPod(agent);
+  const counts = new Set();
+  const stop = cluster.follow(paths.nodes(), ({ spec }) => counts.add(spec.taints?.length));
+  await cluster.kubectl(['delete', 'noderemediation', 'fixed']);
+  await stop();
+  expect([await taints(), [...counts]]).toEqual([shut('fixed'), [1]]);
+  await ready();
+  await expect.poll(taints).toEqual([]);
+});
+
+test('agents that stay unready close nodes within the budget, across a change of leader', async () => {
+  const { join, ready } = await running('sick', {
+    closeAgain: { when: ['AgentUnready'], unreadyFor: '1s', maxNodes: 1 },
+  });
+  await join('sick-2');
+  await ready('sick', 'sick-2');
+  const closed = async () => (await Promise.all(['sick', 'sick-2'].map(cluster.taintsOf))).flat().length;
+  await expect.poll(closed).toBe(0);
+  const containerStatuses = [{ name: 'main', image: 'main', imageID: '', ready: false, restartCount: 1 }];
+  for (const each of await cluster.pods('sick')) await cluster.setReady(each, false, { containerStatuses });
+  await expect
+    .poll(async () => (await cluster.condition('StartupGate', 'sick', 'Degraded')).reason)
+    .toBe('BudgetExhausted');
+  await cluster.stopReplicas();
+  await cluster.startReplica();
+  expect(await valuesDuring(2000, closed)).toEqual([1]);
+});
+
+test("holdOpen lifts a pool's taint and says so, and a skip is counted", async () => {
+  const { join, taints } = await setUpCase(cluster, 'held', { holdOpen: true });
+  await cluster.applyPolicies(gate('skip', { whenNoAgent: 'Skip', taintNewNodes: true }));
+  await cluster.apply(agentFor('skip'));
+  await join();
+  await expect.poll(taints).toEqual([]);
+  expect((await cluster.condition('StartupGate', 'held', 'Degraded')).reason).toBe('HeldOpen');
+  await expect.poll(() => cluster.statusOf('StartupGate', 'held')).toMatchObject({ nodesUncovered: 1 });
+  await expect
+    .poll(() => cluster.statusOf('StartupGate', 'skip'))
+    .toMatchObject({ nodesSkipped: 1, nodesUncovered: 0 });
+});
+
+test('a node that registered while no replica answered is caught up, and one that was opened is not', async () => {
+  const { ready } = await running('late', { taintNewNodes: true });
+  await cluster.setReady(await cluster.podOn('late', 'late'), false);
+  await sleep(2000);
+  await cluster.stopReplicas();
+  await cluster.addNode('missed', { labels: { case: 'late' } });
+  await cluster.startReplica();
+  await expect.poll(() => cluster.taintsOf('missed')).toEqual(shut('late'));
+  expect(await cluster.taintsOf('late')).toEqual([]);
+  await ready('late', 'missed');
+  await expect.poll(() => cluster.taintsOf('missed')).toEqual([]);
+});

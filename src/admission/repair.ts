@@ -26,8 +26,8 @@ function lacking({ namespace, labels, spec }: DaemonSetView, context: RepairCont
   const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace) };
   const whitelist = context.whitelistOf?.(namespace);
   const isRefused = (toleration: Toleration): boolean => !isAllowed(toleration, whitelist);
-  const refusedAlready = refusedIn(spec, whitelist);
   const grants = grantsFor(subject, context.policies);
+  const refusedAlready = grants.length > 0 ? refusedIn(spec, whitelist) : [];
   const allowed = refusedAlready.length > 0 ? [] : grants.filter(({ toleration }) => !isRefused(toleration));
   const { tolerations, added } = addTolerations(spec.tolerations ?? [], allowed);
   const forbidden = whitelist ? addTolerations(tolerations, grants).added : [];

@@ -1,12 +1,13 @@
 // Keeps an update from rolling pods that its author did not mean to roll.
 import { INHERITED_ANNOTATION, REPAIR_ANNOTATION } from '../policy/names.ts';
+import { isPodsOwn } from '../policy/placement.ts';
 import { requiredTerms, sameTerms } from '../scheduling/affinity.ts';
 import { own, podSchema, valueAt, type Metadata, type Pod, type Toleration } from '../scheduling/objects.ts';
-import type { Need } from '../scheduling/tolerations.ts';
+import { tolerationFor, type Need } from '../scheduling/tolerations.ts';
 import { withoutInherited } from './inherited-note.ts';
-import { Patch, type Operation } from './patch.ts';
+import { Patch } from './patch.ts';
 import { addTolerations } from './tolerations.ts';
-import type { Workload } from './types.ts';
+import { unchanged, type Mutation, type Workload } from './types.ts';
 import { spellingOf } from './whitelist.ts';
 
 const PATCHED_FIELDS = ['tolerations', 'nodeSelector', 'affinity'];
@@ -48,14 +49,17 @@ function isOrderKept(written: readonly Toleration[], stored: readonly Toleration
   return found === wanted.length;
 }
 
+/** The tolerations that admission gives a workload, or is known to have given it. */
+type Given = readonly Toleration[];
+
 /** Whether `stored` is what admission could once have made of `written`. */
 function isAdmittedForm(
   stored: readonly Toleration[],
   written: readonly Toleration[],
-  needs: readonly Need[],
+  given: Given,
 ): boolean {
   const present = new Set(stored.map(spellingOf));
-  const explained = new Set([...written, ...needs.map(({ toleration }) => toleration)].map(spellingOf));
+  const explained = new Set([...written, ...given].map(spellingOf));
   return (
     written.every((each) => present.has(spellingOf(each))) &&
     [...present].every((each) => explained.has(each)) &&
@@ -64,14 +68,19 @@ function isAdmittedForm(
 }
 
 /** The stored tolerations, if the update would end with the same ones. Their order depends on when each policy came. */
-export function storedOrder(workload: Workload, needs: readonly Need[]): Toleration[] | undefined {
+export function storedOrder(
+  workload: Workload,
+  needs: readonly Need[],
+  given: Given,
+): Toleration[] | undefined {
   const stored = storedPod(workload)?.spec.tolerations;
-  if (!stored || !isAdmittedForm(stored, workload.pod.spec.tolerations ?? [], needs)) return undefined;
+  if (!stored || !isAdmittedForm(stored, workload.pod.spec.tolerations ?? [], given)) return undefined;
+  if (isSameJson(stored, workload.pod.spec.tolerations)) return undefined;
   return addTolerations(stored, needs).added.length === 0 ? stored : undefined;
 }
 
 /** A manifest that is applied again comes without what admission added, which is no change of its author's. */
-function isSameTemplate(workload: Workload, stored: Pod, needs: readonly Need[]): boolean {
+function isSameTemplate(workload: Workload, stored: Pod, given: Given): boolean {
   const { request, pod, templatePath } = workload;
   const read = (object: unknown, { spec }: Pod) => {
     const at = (...path: string[]): unknown => valueAt(object, [...templatePath, ...path]);
@@ -87,7 +96,7 @@ function isSameTemplate(workload: Workload, stored: Pod, needs: readonly Need[])
   return (
     isSameJson(before.rest, after.rest) &&
     sameTerms(before.terms, after.terms) &&
-    isAdmittedForm(stored.spec.tolerations ?? [], pod.spec.tolerations ?? [], needs)
+    isAdmittedForm(stored.spec.tolerations ?? [], pod.spec.tolerations ?? [], given)
   );
 }
 
@@ -101,16 +110,33 @@ function outsideTemplate(object: unknown): unknown[] {
   ];
 }
 
+const BY_HAND = ['kubectl-edit', 'kubectl-patch'];
+const KEPT = `stored tolerations are kept, since ${REPAIR_ANNOTATION} is "false"; kubectl edit removes one, as does any other change to the template`;
+
+/** A deleted policy leaves no trace of what it gave. Where a roll is forbidden, what has its form is taken for it. */
+function presumedGiven({ request, metadata }: Workload, stored: Pod): Toleration[] {
+  if (!refusesRepair(metadata) || BY_HAND.includes(request.fieldManager ?? '')) return [];
+  return (stored.spec.tolerations ?? []).filter((each) => {
+    const { key, value, effect } = each;
+    return (
+      isPodsOwn(each) ||
+      (key && effect && spellingOf(tolerationFor({ key, value, effect })) === spellingOf(each))
+    );
+  });
+}
+
 /** The patch that leaves a DaemonSet's template as it is stored. Undefined if this update may bring it up to date. */
-export function holdTemplate(workload: Workload, needs: readonly Need[]): Operation[] | undefined {
+export function holdTemplate(workload: Workload, given: Given): Mutation | undefined {
   const { request, metadata, templatePath } = workload;
   const { object, oldObject, kind } = request;
   const stored = kind === 'DaemonSet' ? storedPod(workload) : undefined;
   if (!stored) return undefined;
   if (!refusesRepair(metadata) && isSameJson(outsideTemplate(oldObject), outsideTemplate(object)))
     return undefined;
-  if (isSameJson(valueAt(oldObject, templatePath), valueAt(object, templatePath))) return [];
-  if (!isSameTemplate(workload, stored, needs)) return undefined;
+  if (isSameJson(valueAt(oldObject, templatePath), valueAt(object, templatePath))) return unchanged();
+  const isCertain = isSameTemplate(workload, stored, given);
+  if (!isCertain && !isSameTemplate(workload, stored, [...given, ...presumedGiven(workload, stored)]))
+    return undefined;
   const patch = new Patch(object);
   for (const field of PATCHED_FIELDS) {
     const path = [...templatePath, 'spec', field];
@@ -120,5 +146,5 @@ export function holdTemplate(workload: Workload, needs: readonly Need[]): Operat
     else patch.set(path, value);
   }
   patch.annotate(INHERITED_ANNOTATION, valueAt(oldObject, NOTE_PATH));
-  return patch.operations;
+  return { ...unchanged(), operations: patch.operations, warnings: isCertain ? [] : [KEPT] };
 }

@@ -11,6 +11,7 @@ import {
   type PodSpec,
   type Toleration,
 } from '../scheduling/objects.ts';
+import { secondsTolerated } from '../scheduling/tolerations.ts';
 
 export type Whitelist = readonly Toleration[];
 
@@ -21,16 +22,41 @@ export interface NamespaceView {
   whitelist?: Whitelist;
 }
 
-const whitelistSchema = z.array(tolerationSchema);
+const FIELDS = Object.keys(tolerationSchema.shape).map(
+  (name) => [name, new RegExp(`^${name}$`, 'iu')] as const,
+);
 
-/** An empty list allows everything. With an unreadable one the plugin refuses pods whatever is added. */
+/** Go matches field names in any case, and passes over null. */
+function asGoReads(entry: Record<string, unknown> | null): unknown {
+  const given = Object.entries(entry ?? {}).filter(([, value]) => value !== null);
+  return Object.fromEntries(
+    FIELDS.flatMap(([name, pattern]) =>
+      given.filter(([key]) => pattern.test(key)).map(([, value]) => [name, value]),
+    ),
+  );
+}
+
+const entrySchema = z.record(z.string(), z.unknown()).nullable().transform(asGoReads).pipe(tolerationSchema);
+const whitelistSchema = z.array(entrySchema).nullable();
+
+/** An empty annotation or list allows everything. With an unreadable one the plugin refuses every pod. */
+function readWhitelist(text: unknown): Whitelist | undefined {
+  if (!text) return undefined;
+  const entries = parseStored(whitelistSchema, text);
+  if (entries === undefined) return [];
+  return entries?.length ? entries : undefined;
+}
+
 export function viewOfNamespace({
   name,
   labels,
   annotations,
 }: Pick<Metadata, 'name' | 'labels' | 'annotations'>): NamespaceView {
-  const whitelist = parseStored(whitelistSchema, own(annotations, WHITELIST_ANNOTATION));
-  return { name: name ?? '', labels: labels ?? {}, whitelist: whitelist?.length ? whitelist : undefined };
+  return {
+    name: name ?? '',
+    labels: labels ?? {},
+    whitelist: readWhitelist(own(annotations, WHITELIST_ANNOTATION)),
+  };
 }
 
 /** Equal for tolerations that the API server stores alike. */
@@ -38,20 +64,39 @@ export function spellingOf({ key, operator, value, effect, tolerationSeconds }: 
   return JSON.stringify([key || '', operator || '', value || '', effect || '', tolerationSeconds ?? null]);
 }
 
-/** Stricter than the scheduler: an omitted operator passes for `Equal` in the entry, but not in the toleration. */
-function permits(entry: Toleration, toleration: Toleration): boolean {
-  const isExists = entry.operator === 'Exists';
-  if ((entry.key || !isExists) && (entry.key || '') !== (toleration.key || '')) return false;
-  if (entry.effect && entry.effect !== toleration.effect) return false;
-  const longest = entry.effect === 'NoExecute' ? (entry.tolerationSeconds ?? Infinity) : Infinity;
-  if ((toleration.tolerationSeconds ?? Infinity) > longest) return false;
-  if (isExists || spellingOf(entry) === spellingOf(toleration)) return true;
-  const areEqual = (entry.operator || 'Equal') === 'Equal' && toleration.operator === 'Equal';
-  return areEqual && (entry.value || '') === (toleration.value || '');
+/** By an entry's spelling without its time: the longest time that it allows. */
+const indexes = new WeakMap<Whitelist, Map<string, number>>();
+
+function indexOf(whitelist: Whitelist): Map<string, number> {
+  let index = indexes.get(whitelist);
+  if (index) return index;
+  indexes.set(whitelist, (index = new Map<string, number>()));
+  for (const entry of whitelist) {
+    const { key, operator, value, effect } = entry;
+    const longest = effect === 'NoExecute' ? secondsTolerated(entry) : Infinity;
+    const scope = spellingOf({
+      key,
+      effect,
+      operator: operator || 'Equal',
+      value: operator === 'Exists' ? '' : value,
+    });
+    index.set(scope, Math.max(longest, index.get(scope) ?? -Infinity));
+    index.set(`exactly ${spellingOf(entry)}`, Infinity);
+  }
+  return index;
 }
 
+/** Stricter than the scheduler: an omitted operator passes for `Equal` in the entry, but not in the toleration. */
 export function isAllowed(toleration: Toleration, whitelist: Whitelist | undefined): boolean {
-  return !whitelist || whitelist.some((entry) => permits(entry, toleration));
+  if (!whitelist) return true;
+  const index = indexOf(whitelist);
+  if (index.has(`exactly ${spellingOf(toleration)}`)) return true;
+  const { key, operator, value } = toleration;
+  const scopes: Toleration[] = [{ operator: 'Exists' }, { key, operator: 'Exists' }];
+  if (operator === 'Equal') scopes.push({ key, operator, value });
+  const permits = (entry: Toleration): boolean =>
+    secondsTolerated(toleration) <= (index.get(spellingOf(entry)) ?? -Infinity);
+  return scopes.some((scope) => permits(scope) || permits({ ...scope, effect: toleration.effect }));
 }
 
 /** The tolerations for which a DaemonSet's next pod would be refused. */

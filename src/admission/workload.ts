@@ -1,10 +1,10 @@
 // Admission of a Pod, or of a workload's pod template.
 import { matches, type Subject } from '../policy/matcher.ts';
 import { INHERIT_LABEL, INHERITED_ANNOTATION, REPAIR_MANAGER } from '../policy/names.ts';
-import { inheritable } from '../policy/placement.ts';
+import { inheritable, isPodsOwn } from '../policy/placement.ts';
 import type { PlacementPolicy } from '../policy/policy-set.ts';
 import { isTiedToOneNode, requiredTerms, type NodeConstraints } from '../scheduling/affinity.ts';
-import { daemonSetOwner, own } from '../scheduling/objects.ts';
+import { daemonSetOwner, own, type Toleration } from '../scheduling/objects.ts';
 import type { Need } from '../scheduling/tolerations.ts';
 import { inheritConstraints, patchConstraints, type Inheritance } from './constraints.ts';
 import { withoutInherited, type InheritedNote } from './inherited-note.ts';
@@ -24,6 +24,8 @@ interface Choice {
 interface Inherited extends Inheritance {
   policy: string;
   needs: (Need & { policy: string })[];
+  /** The source's tolerations that a stored template may have inherited, but that are not handed on. */
+  withheld: Toleration[];
 }
 
 function isOptedOut({ labels }: Subject): boolean {
@@ -74,6 +76,9 @@ function inherit(
   return {
     policy,
     needs: (placement.tolerations ?? []).map((toleration) => ({ toleration, policy })),
+    withheld: spec.inherit.includes('tolerations')
+      ? (source.placement.tolerations ?? []).filter(isPodsOwn)
+      : [],
     ...inheritance,
     overruled: [...suited.overruled, ...inheritance.overruled],
   };
@@ -130,13 +135,15 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
   const inherited = choice && inherit(workload, authors, choice, context);
   const wanted = [...grantsFor(subject, context.policies), ...(inherited?.needs ?? [])];
   const needs = wanted.filter(({ toleration }) => isAllowed(toleration, whitelist));
-  const held = holdTemplate(workload, needs);
-  if (held) return { ...unchanged(), operations: held };
+  const given = [...needs.map(({ toleration }) => toleration), ...(inherited?.withheld ?? [])];
+  const held = holdTemplate(workload, given);
+  if (held) return held;
   const { tolerations, added } = addTolerations(pod.spec.tolerations ?? [], needs);
 
   const patch = new Patch(request.object);
   const specPath = [...templatePath, 'spec'];
-  const stored = added.length > 0 ? storedOrder(workload, needs) : undefined;
+  const stored =
+    added.length > 0 || inherited?.withheld.length ? storedOrder(workload, needs, given) : undefined;
   if (stored) patch.set([...specPath, 'tolerations'], stored);
   else patch.grow([...specPath, 'tolerations'], pod.spec.tolerations, tolerations);
   const tolerationOperations = patch.operations.length;

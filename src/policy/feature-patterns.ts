@@ -34,7 +34,7 @@ const LITERAL = parse('ab')[0]?.op;
 function costOf(pattern: string, allowed: number): number {
   const count = (search: RegExp): number => pattern.match(search)?.length ?? 0;
   let cost = PATTERN_COST + UNICODE_CLASS_COST * count(/\\p/gi);
-  if (/\(\?[a-zU]{0,8}i/.test(pattern)) cost += FOLDED_RANGE_COST * count(/-(?:\\x\{|[^ -\u024f])/g);
+  if (/\(\?[msU]*i/.test(pattern)) cost += FOLDED_RANGE_COST * count(/-(?:\\x\{|[^ -\u024f])/g);
   if (cost + pattern.length > allowed) return cost + pattern.length;
   let instructions = 0;
   const pending = parse(pattern);

@@ -63,7 +63,7 @@ export function sourceFrom(pod: Pod): Source {
 }
 
 /** How soon a pod leaves a lost node is its own affair, and the API server derives `memory-pressure` from its QoS class. */
-function isPodsOwn({ key, tolerationSeconds }: Toleration): boolean {
+export function isPodsOwn({ key, tolerationSeconds }: Toleration): boolean {
   if (key === 'node.kubernetes.io/memory-pressure') return true;
   const isLostNode = key === 'node.kubernetes.io/not-ready' || key === 'node.kubernetes.io/unreachable';
   return isLostNode && typeof tolerationSeconds === 'number';

@@ -136,7 +136,14 @@ export function trimBoundPod(raw: RawPod): BoundPod | undefined {
   const { metadata, spec } = raw;
   if (!spec.nodeName || metadata.deletionTimestamp || isMirrorPod(metadata)) return undefined;
   const [labels, tolerations] = [metadata.labels ?? {}, spec.tolerations ?? []];
-  return { namespace: namespaceOf(raw), name: metadata.name, node: spec.nodeName, labels, tolerations };
+  return {
+    namespace: namespaceOf(raw),
+    name: metadata.name,
+    node: spec.nodeName,
+    labels,
+    isDaemon: !!daemonSetOwner(metadata),
+    tolerations,
+  };
 }
 
 export function trimReplica(raw: RawPod): Replica | undefined {

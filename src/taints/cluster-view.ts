@@ -85,6 +85,7 @@ export interface BoundPod {
   name: string;
   node: string;
   labels: Labels;
+  isDaemon: boolean;
   tolerations: readonly Toleration[];
 }
 

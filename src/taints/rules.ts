@@ -12,7 +12,7 @@ import { judgeFeatures } from './node-features.ts';
 import type { Standing } from './outcomes.ts';
 import { takesLastReplica } from './own-replicas.ts';
 import { ownerIn } from './record.ts';
-import type { NodeView, ClusterView } from './cluster-view.ts';
+import type { BoundPod, ClusterView, NodeView } from './cluster-view.ts';
 
 export interface DesiredTaints {
   claims: Claim[];
@@ -34,6 +34,13 @@ export function emptiedBy({ id, entries }: Rule, budgets: ClusterView['budgets']
   );
 }
 
+/** Anyone can label a pod like NFD's worker, so that label alone holds no taint off. */
+function isWaitedFor(pod: BoundPod, matcher: PodMatcher, rule: Rule, cluster: ClusterView): boolean {
+  if (rule.spec.tolerate.includes(matcher)) return true;
+  const published = cluster.nodeFeatures(pod.node) ?? [];
+  return pod.isDaemon && published.some(({ source }) => source.startsWith(`${pod.namespace}/`));
+}
+
 /** Why a NoExecute taint that the rule does not have on this node yet must wait. */
 function obstacleTo(
   taint: Taint,
@@ -46,7 +53,9 @@ function obstacleTo(
   for (const matcher of rule.tolerate) {
     const pods = cluster.boundPods(matcher, node.name);
     if (!pods) return { policy, type: 'would-evict', taint, pod: undefined };
-    const pod = pods.find(({ tolerations }) => !toleratesForGood(tolerations, taint));
+    const pod = pods.find(
+      (each) => !toleratesForGood(each.tolerations, taint) && isWaitedFor(each, matcher, rule, cluster),
+    );
     if (pod) return { policy, type: 'would-evict', taint, pod: `${pod.namespace}/${pod.name}` };
   }
   const lastReplica = takesLastReplica(policy, taint, node, cluster, now);

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { isAllowed, viewOfNamespace } from '../../src/admission/whitelist.ts';
+import { WHITELIST_ANNOTATION } from '../../src/policy/names.ts';
 import { affinity, daemonSet, gate, placement, pod, requirement } from '../builders.ts';
 import { admit, contextOf, POOL_TOLERATION } from './admit.ts';
 
@@ -65,6 +67,21 @@ describe('an update of a DaemonSet', () => {
     expect([result.spec, result.metadata.annotations]).toEqual([stored.spec, stored.metadata.annotations]);
   });
 
+  test('that forbids repair keeps what a deleted gate gave it, unless that is edited out by hand', () => {
+    const manifest = daemonSet('d', { metadata: { annotations: { 'taintkeeper.dev/repair': 'false' } } });
+    const oldObject = admit(manifest, contextOf([gate('gone', { agents })])).result;
+    const by = (fieldManager) =>
+      admit(manifest, contextOf([]), { operation: 'UPDATE', oldObject, options: { fieldManager } });
+    expect(by('helm')).toMatchObject({ result: oldObject, warnings: [expect.stringContaining('are kept')] });
+    expect(by('kubectl-edit').result).toEqual(manifest);
+  });
+
+  test('keeps a toleration of the source that is no longer handed on', () => {
+    const tolerations = [POOL_TOLERATION, { key: 'node.kubernetes.io/memory-pressure', operator: 'Exists' }];
+    const stored = daemonSet('d', { spec: { tolerations } });
+    expect(update(daemonSet('d'), stored, contextOf([placement('p')], { tolerations }))).toEqual(stored);
+  });
+
   test('may take away a toleration, or reorder those that time an eviction', () => {
     const context = contextOf([gate('g', { agents })]);
     const short = { key: 'a', operator: 'Exists', effect: 'NoExecute', tolerationSeconds: 1 };
@@ -74,5 +91,36 @@ describe('an update of a DaemonSet', () => {
       const { spec } = update(daemonSet('d', { spec: { tolerations } }), stored, context).spec.template;
       expect(spec.tolerations.slice(0, -1)).toEqual(tolerations);
     }
+  });
+});
+
+describe('a whitelist', () => {
+  const read = (text) => viewOfNamespace({ annotations: { [WHITELIST_ANNOTATION]: text } }).whitelist;
+
+  test.each([
+    ['', true, true],
+    ['null', true, true],
+    ['[]', true, true],
+    ['[null, {"key": "a", "operator": "Exists"}]', true, false],
+    ['[{"Key": "a", "OPERATOR": "Exists"}]', true, false],
+    ['[{"key": 1}]', false, false],
+    ['[', false, false],
+  ])('%j is read as the API server reads it', (text, ...allowed) => {
+    expect(['a', 'b'].map((key) => isAllowed({ key, operator: 'Exists' }, read(text)))).toEqual(allowed);
+  });
+
+  test('is gone through once, however many tolerations are checked', () => {
+    let reads = 0;
+    const whitelist = [
+      {
+        get key() {
+          return `a${reads++}`;
+        },
+      },
+    ];
+    isAllowed({ key: 'b' }, whitelist);
+    const once = reads;
+    for (const key of 'cdef') isAllowed({ key }, whitelist);
+    expect(reads).toBe(once);
   });
 });

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { grantsFor } from '../../src/admission/tolerations.ts';
 import { ruleReport } from '../../src/diagnosis/reports.ts';
 import { StateIndex } from '../../src/diagnosis/state-index.ts';
+import { whyPatternsTooLarge } from '../../src/policy/feature-patterns.ts';
 import { compile, nodeFeature, rule, term } from '../builders.ts';
 import { newScene } from '../taints/scene.ts';
 
@@ -60,4 +61,21 @@ test('status lists the taints that NFD drops', () => {
   expect(ruleReport(policies.rules[0], policies, new StateIndex()).ready.message).toContain(
     'keys foo, a.kubernetes.io/b;',
   );
+});
+
+test.each([
+  ['the worker', {}, []],
+  ['a pod of another namespace', { namespace: 'tenant' }, ['a:NoExecute']],
+  ['a pod of no DaemonSet', { ownerReferences: [] }, ['a:NoExecute']],
+])("only NFD's own worker holds an eviction off: %s", (_, metadata, taints) => {
+  const scene = newScene(rule('r', ['a:NoExecute'], { matchFeatures }));
+  scene.addNode('n');
+  scene.nodeFeatures = [published('nfd/n', attribute('wins'))];
+  scene.startPod('nfd-worker', 'n', true, { namespace: 'nfd', ...metadata });
+  expect(scene.settle().taints()).toEqual(taints);
+});
+
+test.each(['i', 'sssssssssi'])('a folded range counts against the limit behind the flags %s', (flags) => {
+  const value = [`(?${flags})${'[a-\\x{ffff}]'.repeat(6)}`];
+  expect(whyPatternsTooLarge({ op: 'InRegexp', value })).toBeDefined();
 });

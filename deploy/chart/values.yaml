@@ -25,6 +25,9 @@ repair: true
 fence:
   enabled: true
 
+backstop:
+  enabled: false
+
 webhook:
   failurePolicy: Ignore
   timeoutSeconds: 3

@@ -188,9 +188,9 @@ test("after a policy of the chart's was patched, Helm 4 upgrades with --force-co
   expect((await cluster.api.get(REGISTRATION)).webhooks[1].clientConfig.caBundle).toBe('YQ==');
 });
 
-test('doctor says that `taintNewNodes` does nothing under `webhook.nodes: false`', async () => {
+test('doctor says that `taintNewNodes` comes late under `webhook.nodes: false`', async () => {
   const doctor = async () => (await taintkeeper(['doctor', '--kubeconfig', cluster.kubeconfig])).stdout;
-  const message = 'StartupGate/new sets taintNewNodes, which does nothing';
+  const message = 'StartupGate/new sets taintNewNodes, but the webhook is not registered for Nodes';
   await cluster.apply(gate('new', { taintNewNodes: true }));
   expect(await doctor()).not.toContain(message);
   await cluster.install({ webhook: { nodes: false } });

@@ -28,7 +28,7 @@ export const INSTALLATION: Table<InstallationFinding> = {
     ...WEBHOOK,
     reason: 'NodesNotAdmitted',
     message: ({ gate }) =>
-      `${gate} sets taintNewNodes, which does nothing: the webhook is not registered for Nodes.`,
+      `${gate} sets taintNewNodes, but the webhook is not registered for Nodes: the taint comes a moment after a node joins, and pods can land first.`,
     fix: () => [
       "# Set the chart's webhook.nodes to true, or put the taint in the node pools and turn taintNewNodes off.",
     ],

@@ -1,8 +1,9 @@
 // Which DaemonSets admission has missed, and where that keeps them off a node.
-import type { Grant, PolicySet } from '../policy/policy-set.ts';
+import type { Grant } from '../policy/grants.ts';
+import type { PolicySet } from '../policy/policy-set.ts';
 import { daemonTolerations, whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
 import type { Taint, Toleration } from '../scheduling/objects.ts';
-import { toleratesForGood } from '../scheduling/tolerations.ts';
+import { tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
 import { lastingTaints } from '../taints/known-taints.ts';
 import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
 import { addTolerations, grantsFor } from './tolerations.ts';
@@ -69,4 +70,9 @@ export function blockingTaint(
       !toleratesForGood(daemonTolerations(spec), taint) &&
       toleratesForGood(repaired.tolerations, taint),
   );
+}
+
+/** Of what a blocked DaemonSet lacks, the grants to report: a further one only if it is for the taint in the way. */
+export function pressing(missing: readonly Grant[], blockage: Taint): Grant[] {
+  return missing.filter(({ isFurther, toleration }) => !isFurther || tolerates(toleration, blockage));
 }

@@ -1,12 +1,14 @@
+import type { Grant } from '../policy/grants.ts';
 import type { Subject } from '../policy/matcher.ts';
-import type { Grant, PolicySet } from '../policy/policy-set.ts';
+import type { PolicySet } from '../policy/policy-set.ts';
 import type { Toleration } from '../scheduling/objects.ts';
 import { placeFor, secondsTolerated, type Need } from '../scheduling/tolerations.ts';
 
+/** The further ones come last, so that a toleration which is granted both ways does not count as one. */
 export function grantsFor(subject: Subject, policies: PolicySet): Grant[] {
   const grants: Grant[] = [];
   for (const list of policies.grants.lookup(subject)) for (const grant of list()) grants.push(grant);
-  return grants;
+  return grants.toSorted((a, b) => Number(!!a.isFurther) - Number(!!b.isFurther));
 }
 
 /** Past this many pairs of a need and a toleration, a need is served only by its exact copy, and goes last. */
@@ -17,7 +19,9 @@ function identify({ key, operator, value, effect, tolerationSeconds }: Toleratio
 }
 
 function appendMissing<N extends Need>(existing: readonly Toleration[], needs: readonly N[]) {
-  const missing = new Map(needs.map((need) => [identify(need.toleration), need]));
+  const missing = new Map<string, N>();
+  for (const need of needs)
+    if (!missing.has(identify(need.toleration))) missing.set(identify(need.toleration), need);
   for (const toleration of existing) missing.delete(identify(toleration));
   // The longest-lived lead, because eviction goes by the first match.
   const added = [...missing.values()].toReversed();

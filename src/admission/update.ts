@@ -1,4 +1,5 @@
 // Keeps an update from rolling pods that its author did not mean to roll.
+import type { Grant } from '../policy/grants.ts';
 import { INHERITED_ANNOTATION, REPAIR_ANNOTATION } from '../policy/names.ts';
 import { isPodsOwn } from '../policy/placement.ts';
 import { requiredTerms, sameTerms } from '../scheduling/affinity.ts';
@@ -98,6 +99,20 @@ function isSameTemplate(workload: Workload, stored: Pod, given: Given): boolean 
     sameTerms(before.terms, after.terms) &&
     isAdmittedForm(stored.spec.tolerations ?? [], pod.spec.tolerations ?? [], given)
   );
+}
+
+/** Leaves out the further grants that alone would roll a stored template's pods. */
+export function dueNow(workload: Workload, grants: readonly Grant[], given: Given): readonly Grant[] {
+  const { request, templatePath } = workload;
+  const stored = grants.some(({ isFurther }) => isFurther) ? storedPod(workload) : undefined;
+  if (!stored) return grants;
+  const isUntouched = isSameJson(
+    valueAt(request.oldObject, templatePath),
+    valueAt(request.object, templatePath),
+  );
+  if (!isUntouched && !isSameTemplate(workload, stored, given)) return grants;
+  const present = new Set(stored.spec.tolerations?.map(spellingOf));
+  return grants.filter(({ isFurther, toleration }) => !isFurther || present.has(spellingOf(toleration)));
 }
 
 /** What an author can change in a DaemonSet besides its template. An empty patch changes none of it. */

@@ -12,7 +12,7 @@ import { suitedToOs } from './os.ts';
 import { Patch } from './patch.ts';
 import { addTolerations, grantsFor } from './tolerations.ts';
 import { unchanged, type Action, type AdmissionContext, type Mutation, type Workload } from './types.ts';
-import { holdTemplate, refusesRepair, storedOrder } from './update.ts';
+import { dueNow, holdTemplate, refusesRepair, storedOrder } from './update.ts';
 import { isAllowed, refusedIn } from './whitelist.ts';
 
 interface Choice {
@@ -133,11 +133,15 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
     return unchanged();
   const choice = isRepair ? undefined : choiceFor(subject, context);
   const inherited = choice && inherit(workload, authors, choice, context);
-  const wanted = [...grantsFor(subject, context.policies), ...(inherited?.needs ?? [])];
-  const needs = wanted.filter(({ toleration }) => isAllowed(toleration, whitelist));
-  const given = [...needs.map(({ toleration }) => toleration), ...(inherited?.withheld ?? [])];
+  const grants = grantsFor(subject, context.policies);
+  const handedOn = inherited?.needs ?? [];
+  const isPermitted = ({ toleration }: Need): boolean => isAllowed(toleration, whitelist);
+  const permitted = [...grants, ...handedOn].filter(isPermitted);
+  const given = [...permitted.map(({ toleration }) => toleration), ...(inherited?.withheld ?? [])];
   const held = holdTemplate(workload, given);
   if (held) return held;
+  const wanted = [...(isRepair ? grants : dueNow(workload, grants, given)), ...handedOn];
+  const needs = wanted.filter(isPermitted);
   const { tolerations, added } = addTolerations(pod.spec.tolerations ?? [], needs);
 
   const patch = new Patch(request.object);

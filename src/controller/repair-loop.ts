@@ -1,5 +1,12 @@
 // Sends DaemonSets that admission missed through it again, one at a time.
-import { blockingTaint, forbiddenTo, missedBy, type Forbidden, type Missed } from '../admission/repair.ts';
+import {
+  blockingTaint,
+  forbiddenTo,
+  missedBy,
+  pressing,
+  type Forbidden,
+  type Missed,
+} from '../admission/repair.ts';
 import { named } from '../diagnosis/findings.ts';
 import { forbiddenFinding } from '../diagnosis/tolerations.ts';
 import { eventOf, repairedEvent, type EventText } from '../diagnosis/wording/events.ts';
@@ -95,11 +102,13 @@ export class RepairLoop {
     const findings: RepairFinding[] = blocked.flatMap(({ daemonSet, missing, blockage, history }) => {
       const failure = daemonSet.refusesRepair ? 'refused' : 'off';
       const problem = repair && !daemonSet.refusesRepair ? history.problem : ({ failure } as const);
-      const policies = new Set(missing.map(({ policy }) => policy));
+      const policies = new Set(pressing(missing, blockage).map(({ policy }) => policy));
       return problem ? [...policies].map((policy) => notRepaired(policy, daemonSet, blockage, problem)) : [];
     });
-    for (const forbidden of this.#forbidden.filter((each) => this.#blockage(each))) {
-      for (const policy of new Set(forbidden.missing.map((grant) => grant.policy)))
+    for (const forbidden of this.#forbidden) {
+      const blockage = this.#blockage(forbidden);
+      if (!blockage) continue;
+      for (const policy of new Set(pressing(forbidden.missing, blockage).map((grant) => grant.policy)))
         findings.push(forbiddenFinding(policy, forbidden));
     }
     for (const { policy } of [...this.findings, ...findings]) this.onProblem(policy);
@@ -162,7 +171,7 @@ export class RepairLoop {
     }
     this.cache.allDaemonSets.offer(patched);
     const after = trimDaemonSet(patched);
-    if (after && missedBy(after, state)) {
+    if (after && pressing(missedBy(after, state)?.missing ?? [], blockage).length > 0) {
       this.#backOff(daemonSet, blockage, history, { failure: 'not-taken' });
       return;
     }

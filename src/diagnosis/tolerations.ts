@@ -1,11 +1,12 @@
 // DaemonSets that lack a toleration which the next new node, or their next pod, will ask of them.
 import { forbiddenTo, missedBy, type Forbidden, type Missed } from '../admission/repair.ts';
 import type { AdmissionContext } from '../admission/types.ts';
-import type { Grant } from '../policy/policy-set.ts';
-import { daemonObstacle } from '../scheduling/daemon-fit.ts';
-import type { Toleration } from '../scheduling/objects.ts';
+import type { Grant } from '../policy/grants.ts';
+import { daemonObstacle, daemonTolerations } from '../scheduling/daemon-fit.ts';
+import type { Taint, Toleration } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
+import { tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
 import { agentsOn } from '../taints/agents.ts';
 import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
 import { lastingTaints } from '../taints/known-taints.ts';
@@ -47,6 +48,21 @@ function blocks(
   });
 }
 
+/** Whether the taint is on one of the DaemonSet's nodes already, or waits to evict it. */
+function blocksNow(
+  { policy, taint, toleration }: Grant,
+  { spec }: DaemonSetView,
+  hosts: readonly NodeView[],
+  { index }: Question,
+): boolean {
+  const isInTheWay = (each: Taint): boolean =>
+    each.effect !== 'PreferNoSchedule' &&
+    tolerates(toleration, each) &&
+    !toleratesForGood(daemonTolerations(spec), each);
+  const waiting = taint.effect === 'NoExecute' ? index.nodes(policy, 'would-evict') : undefined;
+  return hosts.some(({ name, taints }) => waiting?.has(name) || taints.some(isInTheWay));
+}
+
 function tolerationsOf(grants: readonly Grant[]): Toleration[] {
   return grants.map(({ toleration }) => toleration);
 }
@@ -59,7 +75,7 @@ function neededOf({ daemonSet, missing }: Missed, question: Question): Grant[] {
   const hosts = nodes.filter(
     (node) => !daemonObstacle(repaired, node, lastingTaints(node.taints, cluster.policies)),
   );
-  return missing.filter((grant) => blocks(grant, daemonSet, hosts, question));
+  return missing.filter((grant) => (grant.isFurther ? blocksNow : blocks)(grant, daemonSet, hosts, question));
 }
 
 export function forbiddenFinding(policy: string, { daemonSet, refused }: Forbidden) {

@@ -1,9 +1,7 @@
 // All policies together, checked against each other and indexed for admission.
-import { compareText, type Taint } from '../scheduling/objects.ts';
-import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
-import { tolerationFor, type Need } from '../scheduling/tolerations.ts';
-import type { PodMatcher } from './fields.ts';
+import { compareText } from '../scheduling/objects.ts';
 import { orderGates, type Gate } from './gate-order.ts';
+import { compileGrants, type Grant } from './grants.ts';
 import { policyId } from './kinds.ts';
 import { describeMatcher } from './matcher.ts';
 import { MatcherIndex } from './matcher-index.ts';
@@ -22,12 +20,6 @@ export interface PlacementPolicy {
   sourceKey: string;
 }
 
-/** A toleration that a policy gives to the pods that it picks. */
-export interface Grant extends Need {
-  taint: Taint;
-  policy: string;
-}
-
 /** The policies in force. Dry runs are kept apart, so that nothing which acts can see them. */
 export interface PolicySet {
   gates: Gate[];
@@ -41,46 +33,11 @@ export interface PolicySet {
   ignoredFields: Map<string, string[]>;
   /** Taint keys for which a toleration is never inherited. */
   guardedKeys: Set<string>;
-  /** An agent's grants are listed on demand, since listing them for all gates at once is quadratic. */
   grants: MatcherIndex<() => Grant[]>;
   targets: MatcherIndex<{ policy: PlacementPolicy; narrowDaemonSets: boolean }>;
   usesNamespaceLabels: boolean;
   /** What a dry run reports is how `switchedOn`, which holds all policies, differs from this set. */
   dryRuns?: { ids: ReadonlySet<string>; switchedOn: PolicySet };
-}
-
-function grant(policy: string, taint: Taint): Grant {
-  return { policy, taint, toleration: tolerationFor(taint) };
-}
-
-function gateGrants(gates: readonly Gate[]): [PodMatcher, () => Grant[]][] {
-  // Of the gates that share a taint, the first speaks for all.
-  const byTaint = new Map(
-    gates.toReversed().map(({ id, spec }) => [formatTaint(spec.taint), grant(id, spec.taint)]),
-  );
-  const all = [...byTaint.values()].toSorted((a, b) => compareText(a.policy, b.policy));
-  return gates.flatMap((gate) => {
-    const { agents, tolerate, taint } = gate.spec;
-    const own = [grant(gate.id, taint)];
-    // Agents pass every other gate too, or two gates could block each other.
-    const mayPass = (other: Grant): boolean =>
-      other.policy !== gate.id && !gate.earlier.some(({ spec }) => sameIdentity(spec.taint, other.taint));
-    let listed: Grant[] | undefined;
-    const forAgents = (): Grant[] => (listed ??= [...own, ...all.filter(mayPass)]);
-    return [
-      ...agents.map((matcher): [PodMatcher, () => Grant[]] => [matcher, forAgents]),
-      ...tolerate.map((matcher): [PodMatcher, () => Grant[]] => [matcher, () => own]),
-    ];
-  });
-}
-
-function ruleGrants(rules: readonly Rule[]): [PodMatcher, () => Grant[]][] {
-  return rules
-    .toSorted((a, b) => compareText(a.name, b.name))
-    .flatMap(({ id, tolerate, entries }) => {
-      const all = entries.flatMap(({ taints }) => taints.map((taint) => grant(id, taint)));
-      return tolerate.map((matcher): [PodMatcher, () => Grant[]] => [matcher, () => all]);
-    });
 }
 
 function compileAll(parsed: readonly ParsedPolicy[]): PolicySet {
@@ -93,6 +50,7 @@ function compileAll(parsed: readonly ParsedPolicy[]): PolicySet {
   const { rules, invalid: clashing } = compileRules(
     parsed.filter(isValid).filter((policy) => policy.kind === 'NodeTaintRule'),
     new Map(declaredGates.map((gate) => [gate.spec.taint.key, policyId(gate)])),
+    gates.flatMap(({ spec }) => (spec.agentsTolerate.includes('NodeTaintRule') ? spec.agents : [])),
   );
   const placements = valid
     .filter((policy) => policy.kind === 'PlacementPolicy')
@@ -104,7 +62,7 @@ function compileAll(parsed: readonly ParsedPolicy[]): PolicySet {
     }))
     .toSorted((a, b) => b.spec.priority - a.spec.priority);
 
-  const grants = [...gateGrants(gates), ...ruleGrants(rules)];
+  const grants = compileGrants(gates, rules);
   const targets = placements.flatMap((policy) =>
     policy.spec.targets.map(
       (target) => [target, { policy, narrowDaemonSets: target.narrowDaemonSets }] as const,

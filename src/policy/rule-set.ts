@@ -18,6 +18,8 @@ export interface Rule {
   features: string[];
   /** The spec's `tolerate`, and NFD's workers if the rule depends on them. */
   tolerate: PodMatcher[];
+  /** The agents of the gates whose `agentsTolerate` names rules. */
+  agents: readonly PodMatcher[];
 }
 
 export function readsNodeFeatures(features: readonly string[]): boolean {
@@ -55,6 +57,7 @@ function checkTaints(
 export function compileRules(
   policies: readonly Policy<'NodeTaintRule'>[],
   gateKeys: ReadonlyMap<string, string>,
+  agents: readonly PodMatcher[],
 ): { rules: Rule[]; invalid: InvalidPolicy[] } {
   const rules: Rule[] = [];
   const invalid: InvalidPolicy[] = [];
@@ -74,6 +77,7 @@ export function compileRules(
       spec,
       entries: spec.rules.map((each) => ({ name: each.name, taints: each.taints, test: compileMatch(each) })),
       features,
+      agents,
       tolerate: [...spec.tolerate, ...(readsNodeFeatures(features) ? NFD_WORKERS : [])],
     });
   }

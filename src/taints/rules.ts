@@ -23,7 +23,7 @@ export interface DesiredTaints {
 export function protectedPods({ rules }: PolicySet): PodMatcher[] {
   const evicts = ({ entries }: Rule): boolean =>
     entries.some(({ taints }) => taints.some(({ effect }) => effect === 'NoExecute'));
-  return rules.filter(evicts).flatMap(({ tolerate }) => tolerate);
+  return rules.filter(evicts).flatMap(({ tolerate, agents }) => [...tolerate, ...agents]);
 }
 
 /** The nodes that count against a rule's budget. */
@@ -34,9 +34,10 @@ export function emptiedBy({ id, entries }: Rule, budgets: ClusterView['budgets']
   );
 }
 
-/** Anyone can label a pod like NFD's worker, so that label alone holds no taint off. */
+/** Anyone can label a pod like an agent or NFD's worker, so that label alone holds no taint off. */
 function isWaitedFor(pod: BoundPod, matcher: PodMatcher, rule: Rule, cluster: ClusterView): boolean {
   if (rule.spec.tolerate.includes(matcher)) return true;
+  if (rule.agents.includes(matcher)) return pod.isDaemon;
   const published = cluster.nodeFeatures(pod.node) ?? [];
   return pod.isDaemon && published.some(({ source }) => source.startsWith(`${pod.namespace}/`));
 }
@@ -50,7 +51,7 @@ function obstacleTo(
   now: number,
 ): Standing | undefined {
   const policy = rule.id;
-  for (const matcher of rule.tolerate) {
+  for (const matcher of [...rule.tolerate, ...rule.agents]) {
     const pods = cluster.boundPods(matcher, node.name);
     if (!pods) return { policy, type: 'would-evict', taint, pod: undefined };
     const pod = pods.find(

@@ -46,7 +46,7 @@ test('a gate with no value is tolerated with Exists', () => {
   expect(spec.tolerations).toEqual([{ key: 'k', operator: 'Exists', effect: 'NoSchedule' }]);
 });
 
-test('agents pass every gate but those they come after; `tolerate` pods pass only their own', () => {
+test('agents pass every gate but those they come after, and so do `tolerate` pods', () => {
   const gates = [
     gate('a', { tolerate: [app('proxy')] }),
     gate('b', { after: ['a'] }),
@@ -55,7 +55,7 @@ test('agents pass every gate but those they come after; `tolerate` pods pass onl
   ];
   expect(tolerated('a', gates)).toEqual(['a', 'b', 'c', 'd']);
   expect(tolerated('c', gates)).toEqual(['c', 'd']);
-  expect(tolerated('proxy', gates)).toEqual(['a']);
+  expect(tolerated('proxy', gates)).toEqual(['a', 'b', 'c', 'd']);
   expect(tolerated('other', gates)).toBeUndefined();
 });
 

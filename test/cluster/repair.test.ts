@@ -3,7 +3,16 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
 import { paths, policyPath } from '../../src/kube/paths.ts';
-import { daemonSet, DATADOG_AGENT, DATADOG_TAINT, gate, gateTaint, remediation } from '../builders.ts';
+import {
+  app,
+  daemonSet,
+  DATADOG_AGENT,
+  DATADOG_TAINT,
+  gate,
+  gateTaint,
+  remediation,
+  rule,
+} from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { asKubelet, nodeManifest } from '../harness/kubelet.ts';
 import { scratchFolder, valuesDuring } from '../harness/processes.ts';
@@ -31,7 +40,7 @@ beforeAll(async () => {
   await cluster.install({
     webhook: { objectSelector: { matchExpressions: [{ key: 'shielded', operator: 'DoesNotExist' }] } },
   });
-  replica = await cluster.startReplica();
+  replica = await cluster.startReplica(['--enable-taints']);
 });
 afterAll(() => cluster?.stop());
 
@@ -85,6 +94,37 @@ describe('repair', () => {
       })
       .toContain('reverted;');
     expect(await replica.metric('taintkeeper_repairs_total{outcome="reverted"}')).toBe(1);
+  });
+
+  test('a `tolerate` DaemonSet gains the toleration of a second gate only once that gate blocks it', async () => {
+    const helper = agentFor('helped', 'helper');
+    await cluster.applyPolicies(gate('helped', { tolerate: [app('helper')] }));
+    await cluster.apply(helper);
+    await cluster.applyPolicies(gate('second'));
+    await cluster.api.patch(paths.daemonSets(helper.metadata), 'merge', {});
+    await cluster.apply(helper);
+    expect(await generationOf('helper')).toBe(1);
+    await cluster.addNode('helped', {
+      labels: { case: 'helped' },
+      taints: [gateTaint('helped'), gateTaint('second')],
+    });
+    await cluster.podOn('helper', 'helped');
+    await cluster.apply(helper);
+    expect(await generationOf('helper')).toBe(2);
+  });
+
+  test('with agentsTolerate, a NoExecute rule has the agent repaired before it taints', async () => {
+    await cluster.applyPolicies(gate('kept', { agentsTolerate: ['NodeTaintRule'] }));
+    await cluster.apply(agentFor('kept'));
+    await cluster.addNode('kept', { labels: { case: 'kept' } });
+    await cluster.setReady(await cluster.podOn('kept', 'kept'));
+    await cluster.applyPolicies(rule('evicts', ['example.com/evicts:NoExecute']));
+    expect(await generationOf('kept')).toBe(1);
+    await cluster.setLabels('kept', { evicts: '' });
+    await expect
+      .poll(() => cluster.taintsOf('kept'), { timeout: 40_000 })
+      .toEqual(['example.com/evicts:NoExecute']);
+    expect(await generationOf('kept')).toBe(2);
   });
 
   test('--no-repair only reports', async () => {

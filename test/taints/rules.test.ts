@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
-import { app, modules, nodeFeature, rule, term } from '../builders.ts';
+import { app, gate, modules, nodeFeature, rule, term } from '../builders.ts';
 import { newScene } from './scene.ts';
 
 const FOO = 'foo=abc:NoSchedule';
@@ -100,6 +100,15 @@ describe('NoExecute', () => {
     for (let index = 0; index < 11; index++) scene.addNode(`n${index}`, [], { r: '' });
     const taints = Object.keys(scene.settle().nodes).flatMap((name) => scene.taints(name));
     expect([EVICT, FOO].map((each) => taints.filter((other) => other === each).length)).toEqual([2, 11]);
+  });
+
+  test('it waits for the agent of a gate whose agents tolerate rules', () => {
+    const scene = newScene(rule('r', [EVICT]), gate('agent', { agentsTolerate: ['NodeTaintRule'] }));
+    scene.addNode('n', [], { r: '' });
+    scene.startPod('agent', 'n', true);
+    expect(scene.settle().taints()).toEqual([]);
+    scene.pods[0].spec.tolerations = [{ key: 'bad', operator: 'Exists' }];
+    expect(scene.settle().taints()).toEqual([EVICT]);
   });
 
   test('it waits for a `tolerate` pod whose toleration runs out', () => {

@@ -153,7 +153,10 @@ export const NODES: Table<NodeFinding> = {
       `Node ${node} ${UNCOVERED[cause]} without the agents of ${policy}: ${lacks.join('; ')}.`,
     fix({ node, policy, rules, excluded }) {
       if (rules.length > 0)
-        return rules.map((rule) => `${onPolicy('edit', rule)}  # add the agent to tolerate`);
+        return [
+          `${onPolicy('edit', policy)}  # add NodeTaintRule to agentsTolerate`,
+          ...rules.map((rule) => `${onPolicy('edit', rule)}  # or add the agent to tolerate`),
+        ];
       const cordon = `${kubectl('cordon', node)}  # keeps new workloads off until the agent is mended`;
       return excluded ? [...letOnFirst(excluded), leaveOut(policy)] : [explainNode(node), cordon];
     },

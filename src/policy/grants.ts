@@ -1,0 +1,87 @@
+// The tolerations that gates and rules give, and to whom.
+import { compareText, type Taint } from '../scheduling/objects.ts';
+import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
+import { tolerationFor, type Need } from '../scheduling/tolerations.ts';
+import type { PodMatcher } from './fields.ts';
+import type { Gate } from './gate-order.ts';
+import { REMEDIATION_TAINT } from './names.ts';
+import type { Rule } from './rule-set.ts';
+import { awaitedPods } from './startup-gate.ts';
+
+/** A toleration that a policy gives to the pods that it picks. */
+export interface Grant extends Need {
+  taint: Taint;
+  policy: string;
+  /** Not worth a roll: a stored template gains it only as it changes anyway, or once the taint blocks it. */
+  isFurther?: boolean;
+}
+
+/** Listed on demand, since listing them for all gates at once is quadratic. */
+type Granted = [PodMatcher, () => Grant[]];
+
+/** No taint can have this value, so only a toleration of every value serves for it. */
+const ANY_VALUE = '*';
+
+function grant(policy: string, taint: Taint): Grant {
+  return { policy, taint, toleration: tolerationFor(taint) };
+}
+
+function further(each: Grant): Grant {
+  return { ...each, isFurther: true };
+}
+
+/** A gate with no value stands for any, which `{key, effect}` does not tolerate. */
+function forAnyValue(each: Grant): Grant[] {
+  return each.taint.value ? [] : [further({ ...each, taint: { ...each.taint, value: ANY_VALUE } })];
+}
+
+function ofRule({ id, entries }: Rule): Grant[] {
+  return entries.flatMap(({ taints }) => taints.map((taint) => grant(id, taint)));
+}
+
+function ofOtherKinds({ id, spec }: Gate, rules: readonly Rule[]): Grant[] {
+  const remediation = ['NoSchedule', 'NoExecute'].map((effect) =>
+    grant(id, { key: REMEDIATION_TAINT, effect }),
+  );
+  return [
+    ...(spec.agentsTolerate.includes('NodeTaintRule') ? rules.flatMap(ofRule) : []),
+    ...(spec.agentsTolerate.includes('NodeRemediation') ? remediation : []),
+  ].map(further);
+}
+
+function grantTo(matchers: readonly PodMatcher[], list: () => Grant[]): Granted[] {
+  let listed: Grant[] | undefined;
+  const once = (): Grant[] => (listed ??= list());
+  return matchers.map((matcher) => [matcher, once]);
+}
+
+function gateGrants(gates: readonly Gate[], rules: readonly Rule[]): Granted[] {
+  // Of the gates that share a taint, the first speaks for all.
+  const byTaint = new Map(
+    gates.toReversed().map(({ id, spec }) => [formatTaint(spec.taint), grant(id, spec.taint)]),
+  );
+  const all = [...byTaint.values()].toSorted((a, b) => compareText(a.policy, b.policy));
+  return gates.flatMap((gate) => {
+    const own = grant(gate.id, gate.spec.taint);
+    // Agents pass every other gate too, or two gates could block each other.
+    const mayPass = (other: Grant): boolean =>
+      other.policy !== gate.id && !gate.earlier.some(({ spec }) => sameIdentity(spec.taint, other.taint));
+    const forAgents = (): Grant[] => {
+      const passed = [own, ...all.filter(mayPass)];
+      return [...passed, ...passed.flatMap(forAnyValue), ...ofOtherKinds(gate, rules)];
+    };
+    return [
+      ...grantTo(gate.spec.agents, forAgents),
+      ...grantTo(gate.spec.tolerate, () => forAgents().map((each) => (each === own ? own : further(each)))),
+      ...grantTo(awaitedPods(gate.spec), () => forAgents().map(further)),
+    ];
+  });
+}
+
+export function compileGrants(gates: readonly Gate[], rules: readonly Rule[]): Granted[] {
+  const byName = rules.toSorted((a, b) => compareText(a.name, b.name));
+  return [
+    ...gateGrants(gates, byName),
+    ...byName.flatMap((rule) => grantTo(rule.tolerate, () => ofRule(rule))),
+  ];
+}

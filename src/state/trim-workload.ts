@@ -126,6 +126,12 @@ export function trimAgentPod(
       ? undefined
       : endOfSecond(Date.parse(condition?.lastTransitionTime ?? metadata.creationTimestamp)),
     hasStarted: !!ready || !!previous?.hasStarted || showsStart(raw, condition?.lastTransitionTime),
+    slackMs:
+      previous?.readyStamp === readyStamp
+        ? (previous?.slackMs ?? 0)
+        : previous
+          ? 0
+          : becameReady - Date.parse(readyStamp ?? ''),
     readyStamp,
     problem: ready ? undefined : problemOf(raw),
   };

@@ -44,7 +44,7 @@ const INHERITED_STATUS_MS = 60_000;
 function readyTime(pod: AgentPod | undefined, { createdAt, reboot }: NodeView): number | undefined {
   if (!pod?.isBound || pod.isTerminating || pod.readySince === undefined) return undefined;
   // A kubelet reports its new boot before it corrects its pods. Where nobody saw when, it is given time to.
-  if (reboot && pod.readySince <= reboot.by)
+  if (reboot && pod.readySince - pod.slackMs < reboot.by)
     return pod.readySince > reboot.after ? reboot.by + INHERITED_STATUS_MS : undefined;
   // A Node that reuses a name also finds the last machine's pods, which are Ready until someone says otherwise.
   const isInherited = pod.readySince <= createdAt && pod.startedAt <= createdAt;

@@ -71,6 +71,8 @@ export interface AgentPod {
   startedAt: number;
   /** Undefined unless it is Ready. */
   readySince: number | undefined;
+  /** `readySince` may be this much too late, where it comes from a timestamp that is cut to the second. */
+  slackMs: number;
   /** Undefined while it is Ready. */
   unreadySince: number | undefined;
   /** It has been Ready, or its containers fail. One that is neither is still starting. */

@@ -19,8 +19,14 @@ const INITIALIZING_KEYS = ['node.cloudprovider.kubernetes.io/uninitialized', 'ka
 
 /** Kubernetes' own, by name: `node.kubernetes.io/os=windows` is there to stay. */
 const LIFECYCLE_KEYS = [
-  ...['not-ready', 'unreachable', 'unschedulable', 'network-unavailable', 'out-of-service'],
-  ...['memory-pressure', 'disk-pressure', 'pid-pressure'],
+  'not-ready',
+  'unreachable',
+  'unschedulable',
+  'network-unavailable',
+  'out-of-service',
+  'memory-pressure',
+  'disk-pressure',
+  'pid-pressure',
 ].map((name) => `node.kubernetes.io/${name}`);
 
 /** The startup taints of well-known agents, which lift them with or without a gate. */

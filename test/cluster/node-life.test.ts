@@ -4,7 +4,7 @@ import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
 import { app, gate, pod, remediation, taint } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
-import { until, valuesDuring } from '../harness/processes.ts';
+import { valuesDuring } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 import { agentFor, setUpCase, shut } from './gate-cases.ts';
 
@@ -72,6 +72,8 @@ test.each(['seen', 'unseen'])(
   'a reboot, %s by a leader, closes the node until its agent is Ready again',
   async (name) => {
     const { ready, taints } = await running(name, { closeAgain: { when: ['Reboot'] } });
+    // Timestamps are cut to the second, and a reboot takes longer than that.
+    await sleep(1100);
     if (name === 'unseen') await cluster.stopReplicas();
     await cluster.setNodeStatus(name, { nodeInfo: { bootID: 'boot-2' } });
     if (name === 'unseen') await cluster.startReplica();

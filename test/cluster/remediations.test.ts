@@ -15,7 +15,7 @@ const setReady = (node, status) => cluster.setNodeStatus(node, { conditions: [{ 
 
 beforeAll(async () => {
   cluster = await startCluster();
-  await cluster.install({ maxRemediations: 2 });
+  await cluster.install({ nodeSelector: { pool: 'none' }, maxRemediations: 2 });
   replica = await cluster.startReplica();
 });
 afterEach(() => remove('--all'));

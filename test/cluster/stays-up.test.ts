@@ -3,6 +3,7 @@ import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
 import { daemonSet, gate, gateTaint, pod, remediation, requirement, rule } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
+import { nodeManifest } from '../harness/kubelet.ts';
 import { until, valuesDuring } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 import { setUpCase } from './gate-cases.ts';
@@ -14,7 +15,7 @@ const degraded = (kind, name) => cluster.condition(kind, name, 'Degraded');
 beforeAll(async () => {
   cluster = await startCluster();
   await cluster.install({ enableTaints: true, maxRemediations: '100%', nodeSelector: { pool: 'system' } });
-  replica = await cluster.startReplica();
+  replica = await cluster.startReplica(['--lease-duration=15s']);
 });
 afterEach(() => cluster.kubectl(['delete', 'noderemediations,nodetaintrules,nodes,daemonsets', '--all']));
 afterAll(() => cluster?.stop());
@@ -40,16 +41,14 @@ test.each([
   'a Node whose annotations are %s times out, and is remediated across a change of leader',
   async (name, annotations) => {
     const { taints } = await setUpCase(cluster, name, { readinessTimeout: '1s' });
-    await cluster.addNode(name, { labels: { case: name } });
-    await cluster.api.patch(paths.nodes({ name }), 'merge', {
-      metadata: { annotations },
-      spec: { taints: [gateTaint(name)] },
-    });
+    const node = nodeManifest(name, { labels: { case: name }, taints: [gateTaint(name)] });
+    await cluster.api.create(paths.nodes(), { ...node, metadata: { ...node.metadata, annotations } });
+    await cluster.removeTaint(name, 'node.kubernetes.io/not-ready');
     await expect.poll(taints).toEqual([]);
     await cluster.apply(remediation(name));
     await expect.poll(taints).toEqual([REMEDIATING]);
     await cluster.stopReplicas();
-    replica = await cluster.startReplica();
+    replica = await cluster.startReplica(['--lease-duration=15s']);
     await cluster.kubectl(['delete', 'noderemediation', name]);
     expect(await taints()).toEqual([]);
   },

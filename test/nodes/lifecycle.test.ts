@@ -1,7 +1,7 @@
 // One cluster serves every test. Each installs what it needs, and leaves the system nodes running.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { DATADOG_AGENT, DATADOG_TAINT, daemonSet, pod } from '../builders.ts';
+import { app, DATADOG_AGENT, DATADOG_TAINT, daemonSet, gate, pod } from '../builders.ts';
 import { NAMESPACE } from '../harness/cluster.ts';
 import { chartOf, startRealCluster } from '../harness/nodes/cluster.ts';
 import { readyOnSignal } from '../harness/nodes/machines.ts';
@@ -44,6 +44,46 @@ async function joinNode() {
   expect(await cluster.taintsOf(node)).toContain(GATE);
   node.setReady('agent');
   await opens(node);
+}
+
+const createWorkload = (name, node) =>
+  cluster.apply(
+    pod(name, { spec: { ...readyOnSignal(name), nodeSelector: { 'kubernetes.io/hostname': node.name } } }),
+  );
+
+/** Sets the default gate's `closeAgain` for one test. */
+async function closeAgain(value) {
+  const set = (spec) =>
+    cluster.api.patch('/apis/taintkeeper.dev/v1alpha1/startupgates/datadog', 'merge', { spec });
+  await set({ closeAgain: value });
+  onTestFinished(async () => {
+    await set({ closeAgain: null });
+  });
+}
+
+/** Follows every version of a Node until the test ends. */
+function watchNode({ name }) {
+  const versions: { at: number; bootId: string; isClosed: boolean }[] = [];
+  const ended = new AbortController();
+  const query = { fieldSelector: `metadata.name=${name}`, resourceVersion: '0' };
+  const watching = cluster.api
+    .watch('/api/v1/nodes', { query, timeoutMs: 300_000, signal: ended.signal }, (line) => {
+      const { spec, status } = JSON.parse(line).object;
+      const isClosed = !!spec.taints?.some(({ key }) => key === DATADOG_TAINT.key);
+      versions.push({ at: performance.now(), bootId: status.nodeInfo.bootID, isClosed });
+    })
+    .catch((error) => (ended.signal.aborted ? undefined : error));
+  onTestFinished(async () => {
+    ended.abort();
+    expect(await watching).toBeUndefined();
+  });
+  return {
+    wasClosed: () => versions.some(({ isClosed }) => isClosed),
+    closingDelay() {
+      const ofBoot = versions.filter(({ bootId }) => bootId === versions.at(-1).bootId);
+      return ofBoot.find(({ isClosed }) => isClosed).at - ofBoot[0].at;
+    },
+  };
 }
 
 /** Has targeted pods admitted without a break. The result stops that, and lists what went wrong. */
@@ -130,8 +170,7 @@ test('an upgrade from the released version and a rollback roll no DaemonSet, res
 test('a new node takes no workload until its agent is Ready', async () => {
   await install('current');
   const node = await waitingNode();
-  const spec = { ...readyOnSignal('workload'), nodeSelector: { 'kubernetes.io/hostname': node.name } };
-  await cluster.apply(pod('workload', { spec }));
+  await createWorkload('workload', node);
   await expect.poll(() => cluster.taintsOf(node)).toEqual([GATE]);
   expect(await valuesDuring(2000, () => cluster.podOn(node, 'workload'))).toEqual([undefined]);
 
@@ -141,18 +180,86 @@ test('a new node takes no workload until its agent is Ready', async () => {
   await expect.poll(async () => (await cluster.podOn(node, 'workload'))?.status.phase).toBe('Running');
 });
 
-test('an open node stays open through a reboot', async () => {
+test('a workload that is created during a reboot is bound only after the agent is Ready in the new boot', async () => {
   await install('current');
+  await closeAgain({ when: ['Reboot'] });
   const node = cluster.newWorker([DATADOG_TAINT]);
-  node.addStaticPod(pod('static', { spec: readyOnSignal('static') }));
-  const readiness = () =>
-    Promise.all(['agent', 'static'].map(async (app) => cluster.isReady(await cluster.podOn(node, app))));
   await cluster.bringUp(node, { ready: ['agent'] });
   await opens(node);
+  const history = watchNode(node);
+  const isBound = async (name) => !!(await cluster.podOn(node, name));
+  async function expectHeldUntilReady(...workloads) {
+    await expect.poll(() => cluster.taintsOf(node)).toEqual([GATE]);
+    await expect.poll(async () => cluster.isReady(await cluster.podOn(node, 'agent'))).toBe(false);
+    const bound = () => Promise.all(workloads.map(isBound));
+    expect(await valuesDuring(1000, bound)).toEqual([workloads.map(() => false)]);
+    node.setReady('agent');
+    await expect.poll(bound).toEqual(workloads.map(() => true));
+    expect(cluster.isReady(await cluster.podOn(node, 'agent'))).toBe(true);
+    console.log(`The gate closed ${Math.round(history.closingDelay())} ms after the new boot ID.`);
+  }
 
-  await cluster.bringUp(node, { ready: ['static'] });
-  await expect.poll(readiness).toEqual([false, true]);
-  await expect.poll(() => cluster.taintsOf(node)).toEqual([]);
+  // A reboot that Kubernetes does not notice: only the gate keeps the workload off.
+  await cluster.bringUp(node);
+  await expect.poll(() => cluster.taintsOf(node)).toContain(GATE);
+  await createWorkload('unnoticed', node);
+  await expectHeldUntilReady('unnoticed');
+
+  // The last report of a kubelet that shuts down gracefully. It spares the test Kubernetes' 50 s of grace.
+  await node.cutPower();
+  await cluster.api.patch(`/api/v1/nodes/${node.name}/status`, 'strategic', {
+    status: { conditions: [{ type: 'Ready', status: 'False', message: 'node is shutting down' }] },
+  });
+  await expect.poll(() => cluster.taintsOf(node)).toContain('node.kubernetes.io/not-ready:NoExecute');
+  await createWorkload('while-down', node);
+  await cluster.bringUp(node);
+  await createWorkload('on-return', node);
+  await expectHeldUntilReady('while-down', 'on-return');
+});
+
+test('a static pod opens a gate', async () => {
+  await install('current');
+  const waitFor = [{ pod: { namespace: 'default', ...app('static') } }];
+  await cluster.apply(gate('static', { taint: DATADOG_TAINT, agents: undefined, waitFor }));
+  onTestFinished(async () => {
+    await cluster.kubectl(['delete', 'startupgate', 'static']);
+  });
+  const node = cluster.newWorker([DATADOG_TAINT]);
+  node.addStaticPod(pod('static', { spec: readyOnSignal('static') }));
+  await cluster.bringUp(node, { ready: ['agent'] });
+  await expect.poll(async () => cluster.isReady(await cluster.podOn(node, 'agent'))).toBe(true);
+  await expect.poll(async () => (await cluster.podOn(node, 'static'))?.status.phase).toBe('Running');
+  await expect.poll(() => cluster.taintsOf(node)).toEqual([GATE]);
+  expect(await valuesDuring(1000, () => cluster.taintsOf(node))).toEqual([[GATE]]);
+
+  node.setReady('static');
+  await opens(node);
+});
+
+test("an agent's rollout closes nothing, and an agent that then fails closes its node", async () => {
+  await install('current');
+  const agentsAre = (read) => () =>
+    Promise.all(cluster.system.map(async (node) => read(await cluster.podOn(node, 'agent'))));
+  await expect.poll(agentsAre(cluster.isReady)).toEqual([true, true, true]);
+  await closeAgain({ when: ['AgentUnready'], unreadyFor: '2s', maxNodes: '100%' });
+  const histories = cluster.system.map(watchNode);
+
+  const next = daemonSet('agent', { labels: DATADOG_AGENT, spec: readyOnSignal('next') });
+  next.spec.updateStrategy = { rollingUpdate: { maxUnavailable: '100%' } };
+  await cluster.apply(next);
+  const isStarting = (agent) => agent?.status.phase === 'Running' && !cluster.isReady(agent);
+  await expect.poll(agentsAre(isStarting)).toEqual([true, true, true]);
+  // Longer than unreadyFor.
+  await sleep(3000);
+  for (const node of cluster.system) node.setReady('next');
+  await expect.poll(agentsAre(cluster.isReady)).toEqual([true, true, true]);
+  expect(histories.map(({ wasClosed }) => wasClosed())).toEqual([false, false, false]);
+
+  const [failing] = cluster.system;
+  failing.setReady('next', false);
+  await expect.poll(() => cluster.taintsOf(failing)).toEqual([GATE]);
+  failing.setReady('next');
+  await opens(failing);
 });
 
 test('a rolling upgrade under load leaves no targeted pod unpatched', async () => {

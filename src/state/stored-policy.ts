@@ -61,19 +61,22 @@ export function isCompiledIn({ parsed, isDeleting }: StoredPolicy): boolean {
 }
 
 /** In a clash, a policy that is in force comes before one that has just been edited, and that before a newcomer. */
-export function compileStored(
-  policies: readonly StoredPolicy[],
-  options: { enableTaints: boolean },
-): PolicySet {
+export function bySeniority(policies: readonly StoredPolicy[]): StoredPolicy[] {
   const standing = ({ status, generation }: StoredPolicy): number => {
     const ready = conditionIn(status, 'Ready');
     return ready?.status === 'True' ? Number(ready.observedGeneration !== generation) : 2;
   };
-  const bySeniority = policies
+  return policies
     .filter(isCompiledIn)
     .toSorted((a, b) => standing(a) - standing(b) || a.createdAt - b.createdAt || compareText(a.id, b.id));
+}
+
+export function compileStored(
+  policies: readonly StoredPolicy[],
+  options: { enableTaints: boolean },
+): PolicySet {
   return compilePolicies(
-    bySeniority.map(({ parsed, createdAt }) => ({ ...parsed, createdAt })),
+    bySeniority(policies).map(({ parsed, createdAt }) => ({ ...parsed, createdAt })),
     options,
   );
 }

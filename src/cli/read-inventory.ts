@@ -1,0 +1,45 @@
+// The input of `plan` and `init`: the files that are given, or else the cluster.
+import { fstatSync } from 'node:fs';
+import { inventoryIn, policiesIn } from '../manifests/inventory-files.ts';
+import { manifestsOf, readSourceFiles } from '../manifests/read.ts';
+import { UsageError } from '../policy/usage-error.ts';
+import { withPolicies, type Inventory } from '../rehearsal/inventory.ts';
+import { own } from '../scheduling/objects.ts';
+import type { ClusterFlags } from './find-cluster.ts';
+import { warn } from './terminal.ts';
+
+export interface InventoryFlags extends ClusterFlags {
+  policy?: string[];
+  groupBy?: string;
+  /** Set to false to spare the cluster the lists that fill `others`. */
+  withOthers?: boolean;
+}
+
+async function manifestsFrom(files: readonly string[], what: string) {
+  const sources = await readSourceFiles(files);
+  // A `helm template` that fails leaves an empty file or pipe, which must not pass for a cluster without agents.
+  const empty = sources.find(({ documents }) => documents.every(({ value }) => value === null));
+  if (empty) throw new UsageError(`${empty.name}: holds no ${what}`);
+  return manifestsOf(sources);
+}
+
+async function fromCluster(flags: InventoryFlags): Promise<Inventory> {
+  if (fstatSync(0).isFIFO() && !flags.policy?.includes('-'))
+    warn('reading the cluster; to read standard input, give - as the file');
+  const reader = (await import('./find-cluster.ts')).readerFor(flags);
+  const { readClusterInventory, readOthers } = await import('../state/read-inventory.ts');
+  const inventory = await readClusterInventory(reader, warn);
+  return flags.withOthers === false ? inventory : { ...inventory, others: await readOthers(reader, warn) };
+}
+
+export async function readInventory(files: readonly string[], flags: InventoryFlags): Promise<Inventory> {
+  const added = policiesIn(await manifestsFrom(flags.policy ?? [], 'policy'));
+  const inventory =
+    files.length > 0
+      ? inventoryIn(await manifestsFrom(files, 'object'), Date.now())
+      : await fromCluster(flags);
+  const { groupBy } = flags;
+  if (groupBy && !inventory.nodes.some(({ metadata }) => own(metadata.labels, groupBy)))
+    warn(`no node has the label ${groupBy}`);
+  return withPolicies({ ...inventory, groupBy }, added);
+}

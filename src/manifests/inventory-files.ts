@@ -1,0 +1,93 @@
+// An inventory from files. Kinds that have no part in it pass, so a rendered chart can be given whole.
+import * as z from 'zod';
+import { viewOfNamespace } from '../admission/whitelist.ts';
+import { sampleNodeSchema } from '../autoscaler/inputs.ts';
+import { trimNodePool } from '../autoscaler/node-pools.ts';
+import { effect } from '../policy/fields.ts';
+import { isKind, KIND_NAMES } from '../policy/kinds.ts';
+import { API_VERSION } from '../policy/names.ts';
+import {
+  isNidhoggConfig,
+  workloadSchema,
+  type Inventory,
+  type PolicyObject,
+} from '../rehearsal/inventory.ts';
+import { labelsSchema, metadataSchema } from '../scheduling/objects.ts';
+import { DEFAULT_SETTINGS } from '../taints/cluster-view.ts';
+import { compileManifests } from './policy-files.ts';
+import { validate, type Manifest } from './read.ts';
+
+const metadata = metadataSchema.extend({ name: z.string().min(1) });
+const orAbsent = <T>(schema: z.ZodType<T>) => schema.nullish().transform((value) => value ?? undefined);
+
+const taints = orAbsent(z.array(z.object({ key: z.string().min(1), value: z.string().nullish(), effect })));
+const requirement = z.object({
+  key: z.string(),
+  operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt', 'Gte', 'Lte']),
+  values: z.array(z.string()).nullish(),
+});
+const template = z.object({
+  metadata: orAbsent(z.object({ labels: orAbsent(labelsSchema) })),
+  spec: z.object({ requirements: orAbsent(z.array(requirement)), taints, startupTaints: taints }),
+});
+const nodePoolSchema = z.object({ metadata, spec: z.object({ template }) });
+
+const csiNodeSchema = z.object({
+  metadata,
+  spec: z.object({ drivers: z.array(z.object({ name: z.string() })).nullish() }).nullish(),
+});
+const policySchema = z.object({ kind: z.enum(KIND_NAMES), metadata, spec: z.unknown().optional() });
+const otherSchema = z.object({
+  kind: z.enum(['NodeReadinessRule', 'NodeFeatureRule', 'ConfigMap']),
+  metadata,
+  spec: z.unknown().optional(),
+  data: z.unknown().optional(),
+});
+
+function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+}
+
+/** Every manifest must be a valid policy. */
+export function policiesIn(manifests: readonly Manifest[]): PolicyObject[] {
+  compileManifests(manifests, {});
+  return manifests.map((each) => validate(policySchema, each));
+}
+
+export function inventoryIn(manifests: readonly Manifest[], now: number): Inventory {
+  const ofKind = (group: string, kind: string) =>
+    manifests.filter((each) => each.kind === kind && groupOf(each.apiVersion) === group);
+  /** Of two with one name the later stands, as with `kubectl apply`. */
+  const read = <T extends { metadata: z.infer<typeof metadata> }>(
+    schema: z.ZodType<T>,
+    given: Manifest[],
+  ) => {
+    const objects = given.map((each) => validate(schema, each));
+    return [
+      ...new Map(objects.map((each) => [`${each.metadata.namespace}/${each.metadata.name}`, each])).values(),
+    ];
+  };
+  const isPolicy = ({ apiVersion, kind }: Manifest): boolean =>
+    isKind(kind) || groupOf(apiVersion) === groupOf(API_VERSION);
+  return {
+    now,
+    nodes: read(sampleNodeSchema, ofKind('', 'Node')),
+    csiNodes: read(csiNodeSchema, ofKind('storage.k8s.io', 'CSINode')).map((each) => ({
+      node: each.metadata.name,
+      drivers: (each.spec?.drivers ?? []).map(({ name }) => name),
+    })),
+    nodePools: read(nodePoolSchema, ofKind('karpenter.sh', 'NodePool')).map(trimNodePool),
+    daemonSets: read(workloadSchema, ofKind('apps', 'DaemonSet')),
+    deployments: read(workloadSchema, ofKind('apps', 'Deployment')),
+    namespaces: read(z.object({ metadata }), ofKind('', 'Namespace')).map((each) =>
+      viewOfNamespace(each.metadata),
+    ),
+    policies: policiesIn(manifests.filter(isPolicy)),
+    settings: DEFAULT_SETTINGS,
+    others: [
+      ofKind('readiness.node.x-k8s.io', 'NodeReadinessRule'),
+      ofKind('nfd.k8s-sigs.io', 'NodeFeatureRule'),
+      ofKind('', 'ConfigMap').filter(({ object }) => isNidhoggConfig(object.data)),
+    ].flatMap((given) => read(otherSchema, given)),
+  };
+}

@@ -1,0 +1,78 @@
+// What `plan` and `init` know of a cluster, whether it was read from the cluster or from files.
+import * as z from 'zod';
+import type { NamespaceView } from '../admission/whitelist.ts';
+import type { SampleNode } from '../autoscaler/inputs.ts';
+import type { NodePoolView } from '../autoscaler/node-pools.ts';
+import { policyId, type Kind } from '../policy/kinds.ts';
+import { metadataSchema, podSpecSchema } from '../scheduling/objects.ts';
+import type { Settings } from '../taints/cluster-view.ts';
+
+const words = z.array(z.coerce.string()).nullish();
+const container = z.object({ image: z.string().nullish(), command: words, args: words });
+
+/** A DaemonSet or a Deployment. */
+export const workloadSchema = z.object({
+  metadata: metadataSchema.extend({
+    name: z.string().min(1),
+    namespace: z
+      .string()
+      .nullish()
+      .transform((name) => name || 'default'),
+  }),
+  spec: z.object({
+    replicas: z.number().nullish(),
+    template: z.object({
+      metadata: metadataSchema.nullish(),
+      spec: podSpecSchema.extend({ containers: z.array(container).nullish() }),
+    }),
+  }),
+});
+export type Workload = z.infer<typeof workloadSchema>;
+
+/** A policy as it was written. */
+export interface PolicyObject {
+  kind: Kind;
+  metadata: { name: string };
+  spec?: unknown;
+}
+
+/** Another project's configuration, as it was written. */
+export interface OtherObject {
+  kind: 'NodeReadinessRule' | 'NodeFeatureRule' | 'ConfigMap';
+  metadata: { name: string; namespace?: string | null };
+  spec?: unknown;
+  /** A ConfigMap's. Only nidhogg's are kept. */
+  data?: unknown;
+}
+
+export interface Inventory {
+  now: number;
+  nodes: SampleNode[];
+  /** The drivers that each node's CSINode lists. */
+  csiNodes: { node: string; drivers: string[] }[];
+  nodePools: NodePoolView[];
+  daemonSets: Workload[];
+  deployments: Workload[];
+  namespaces: NamespaceView[];
+  /** Where two clash, the earlier stays in force. */
+  policies: PolicyObject[];
+  settings: Settings;
+  others: OtherObject[];
+  /** The node label that names a group, in place of the usual ones. */
+  groupBy?: string;
+}
+
+/** Adds policies, each in place of any of its kind and name. */
+export function withPolicies(inventory: Inventory, added: readonly PolicyObject[]): Inventory {
+  const byId = [...inventory.policies, ...added].map(
+    (each) => [policyId({ kind: each.kind, name: each.metadata.name }), each] as const,
+  );
+  return { ...inventory, policies: [...new Map(byId).values()] };
+}
+
+export function isNidhoggConfig(data: unknown): boolean {
+  const files = z.record(z.string(), z.unknown()).safeParse(data).data ?? {};
+  return [files['config.json'], files['config.yaml']].some(
+    (text) => typeof text === 'string' && /\bdaemonsets["']?\s*:/i.test(text),
+  );
+}

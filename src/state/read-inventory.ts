@@ -1,0 +1,88 @@
+// An inventory from a cluster. Without Nodes or DaemonSets there is none; any other list may be refused.
+import { viewOfNamespace } from '../admission/whitelist.ts';
+import { sampleNodeSchema } from '../autoscaler/inputs.ts';
+import { hasStatus, unlessMissing } from '../kube/errors.ts';
+import { paths, resource, type KubeObject } from '../kube/paths.ts';
+import { isNidhoggConfig, workloadSchema, type Inventory, type OtherObject } from '../rehearsal/inventory.ts';
+import type { ClusterReader } from './cluster-reader.ts';
+import { readSettings } from './published.ts';
+import { readNodePools } from './read-autoscalers.ts';
+import { bySeniority } from './stored-policy.ts';
+import { trimCsiNode, type RawCsiNode } from './trim-node.ts';
+
+type Warn = (text: string) => void;
+
+async function ifAllowed<T>(what: string, read: Promise<T>, warn: Warn): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    warn(`you may not list ${what}, so they are left out`);
+    return undefined;
+  }
+}
+
+function trimWorkload(raw: KubeObject) {
+  return raw.metadata.deletionTimestamp ? undefined : workloadSchema.parse(raw);
+}
+
+const OTHERS = [
+  ['NodeReadinessRule', 'readiness.node.x-k8s.io/v1alpha1'],
+  ['NodeFeatureRule', 'nfd.k8s-sigs.io/v1alpha1'],
+  ['ConfigMap', 'v1'],
+] as const;
+
+export async function readOthers(reader: ClusterReader, warn: Warn): Promise<OtherObject[]> {
+  const lists = OTHERS.map(async ([kind, apiVersion]) => {
+    // A list is refused before it is found missing. Anyone may ask whether its API is there.
+    if (kind !== 'ConfigMap' && !(await unlessMissing(reader.client.get(`/apis/${apiVersion}`)))) return [];
+    const keep = ({ metadata: { name, namespace }, spec, data }: OtherObject): OtherObject | undefined =>
+      kind !== 'ConfigMap' || isNidhoggConfig(data)
+        ? { kind, metadata: { name, namespace }, spec, data }
+        : undefined;
+    const path = resource(apiVersion, `${kind.toLowerCase()}s`)();
+    return (await ifAllowed(`${kind}s`, reader.listIfInstalled(path, keep), warn)) ?? [];
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+/** It leaves `others` empty. */
+export async function readClusterInventory(reader: ClusterReader, warn: Warn): Promise<Inventory> {
+  const listed = <Raw, T>(what: string, path: string, keep: (raw: Raw) => T | undefined) =>
+    ifAllowed(what, reader.list(path, keep), warn);
+  const [
+    nodes,
+    daemonSets,
+    deployments = [],
+    namespaces = [],
+    csiNodes = [],
+    nodePools = [],
+    stored = [],
+    lease,
+  ] = await Promise.all([
+    reader.list(paths.nodes(), (raw) => sampleNodeSchema.parse(raw)),
+    reader.list(paths.daemonSets(), trimWorkload),
+    listed('Deployments', resource('apps/v1', 'deployments')(), trimWorkload),
+    listed('Namespaces', paths.namespaces(), ({ metadata }: KubeObject) => viewOfNamespace(metadata)),
+    listed('CSINodes', paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw)),
+    ifAllowed('NodePools', readNodePools(reader), warn),
+    ifAllowed('policies', reader.policies(), warn),
+    ifAllowed('Leases', reader.lease(), warn),
+  ]);
+  return {
+    now: reader.client.now(),
+    nodes,
+    csiNodes: csiNodes.map(({ node, drivers }) => ({ node, drivers: Object.keys(drivers) })),
+    nodePools,
+    daemonSets,
+    deployments,
+    namespaces,
+    policies: bySeniority(stored).map(({ parsed: { kind, name }, spec }) => ({
+      kind,
+      metadata: { name },
+      spec,
+    })),
+    settings: readSettings(lease),
+    others: [],
+  };
+}

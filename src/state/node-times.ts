@@ -2,6 +2,7 @@
 import type { KubeObject } from '../kube/paths.ts';
 import { own, valueAt, type Labels } from '../scheduling/objects.ts';
 import { parseMilli } from '../scheduling/quantity.ts';
+import { INHERITED_STATUS_MS } from '../taints/agents.ts';
 import type { NodeView, Reboot, Times } from '../taints/cluster-view.ts';
 import { endOfSecond } from '../taints/gate-verdict.ts';
 import type { TaintRecord } from '../taints/record.ts';
@@ -64,12 +65,13 @@ export function conditionTimes(
   }: RawCondition): number | undefined => {
     if (previous && own(previous.conditions, type) !== status) return now;
     const known = isSameBoot ? own(previous?.conditionsSince, type) : undefined;
-    if (known !== undefined) return known;
+    if (known !== undefined && known <= now) return known;
     const [changed = 0, reported = 0] = [lastTransitionTime, lastHeartbeatTime].map(
       (time) => Date.parse(time ?? '') || 0,
     );
     if (!reboot || changed > reboot.by) return endOfSecond(changed, now);
-    return reported > reboot.by ? endOfSecond(reported, now) : undefined;
+    if (reported > reboot.by) return endOfSecond(reported, now);
+    return Math.max(changed, reported) > reboot.after ? reboot.by + INHERITED_STATUS_MS : undefined;
   };
   return Object.fromEntries(
     conditions.flatMap((condition) => {

@@ -39,7 +39,7 @@ function progress({ isTerminating, isBound, readySince }: AgentPod): number {
 }
 
 /** Long enough for a new kubelet to have reported on the pods that it finds bound to its name. */
-const INHERITED_STATUS_MS = 60_000;
+export const INHERITED_STATUS_MS = 60_000;
 
 function readyTime(pod: AgentPod | undefined, { createdAt, reboot }: NodeView): number | undefined {
   if (!pod?.isBound || pod.isTerminating || pod.readySince === undefined) return undefined;

@@ -1,9 +1,8 @@
 // A node that should have been tainted as it registered: no replica answered, or its label came late.
-import { durationMs } from '../policy/duration.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { areScheduled, unready, type Agent } from './agents.ts';
 import type { AgentMemory, NodeView } from './cluster-view.ts';
-import { endOfSecond } from './gate-verdict.ts';
+import { deadlineFor, endOfSecond } from './gate-verdict.ts';
 import { initializingTaint } from './known-taints.ts';
 import { taintsAtRegistration } from './node-registration.ts';
 
@@ -25,13 +24,7 @@ export function mayHaveMissedTaint(
 }
 
 /** Whether the gate would still be holding the node. */
-export function isWorthCatching(
-  { spec }: Gate,
-  node: NodeView,
-  agents: readonly Agent[],
-  now: number,
-): boolean {
-  const readinessMs = areScheduled(agents) ? durationMs(spec.readinessTimeout) : 0;
-  const isInTime = now < endOfSecond(node.createdAt) + durationMs(spec.schedulingTimeout) + readinessMs;
-  return isInTime && unready(agents).length > 0;
+export function isWorthCatching(gate: Gate, node: NodeView, agents: readonly Agent[], now: number): boolean {
+  const { at } = deadlineFor(gate, endOfSecond(node.createdAt), agents, areScheduled(agents));
+  return now < at && unready(agents).length > 0;
 }

@@ -9,6 +9,7 @@ import { closedBudget } from './budgets.ts';
 import type { ClusterView, NodeView } from './cluster-view.ts';
 import type { Coverage, Gap } from './coverage.ts';
 import { endOfSecond } from './gate-verdict.ts';
+import { gatesFor } from './gates.ts';
 import { isVirtual } from './known-taints.ts';
 import type { Ledger } from './ledger.ts';
 import type { Standing } from './outcomes.ts';
@@ -52,9 +53,8 @@ function hasRebooted(node: NodeView): boolean {
   return recorded !== undefined && !!bootIdOf(node) && recorded !== bootIdOf(node);
 }
 
-function endsRemediation({ taints }: NodeView, after: readonly Taint[]): boolean {
-  const isIt = ({ key }: Taint): boolean => key === REMEDIATION_TAINT;
-  return taints.some(isIt) && !after.some(isIt);
+function hasRemediation(taints: readonly Taint[]): boolean {
+  return taints.some(({ key }) => key === REMEDIATION_TAINT);
 }
 
 /** To be called once the ledger has every other change. */
@@ -66,11 +66,15 @@ export function planClosings(
   const standings: Standing[] = [];
   const closed = new Set<Gate>();
   let recheckAt = Infinity;
-  const causeOf = ({ gate, gap, isMissed, isKnown }: Coverage): Owner['closedFor'] => {
+  const causeOf = ({ gate, gap, isMissed, needs }: Coverage): Owner['closedFor'] => {
     if (isMissed) return gate.spec.taint.effect === 'NoExecute' ? undefined : 'CatchUp';
-    if (endsRemediation(node, ledger.taints) && closesFor(gate, 'RemediationEnd', node))
-      return 'RemediationEnd';
-    if (hasRebooted(node) && closesFor(gate, 'Reboot', node) && (gap || !isKnown)) return 'Reboot';
+    // An agent that lifts the taint itself may do so only once.
+    const isShared = gatesFor(gate.spec.taint, node, cluster.policies).some(
+      ({ spec }) => spec.removal === 'External',
+    );
+    if (needs === 'none' || isShared) return undefined;
+    if (hasRemediation(node.taints) && closesFor(gate, 'RemediationEnd', node)) return 'RemediationEnd';
+    if (hasRebooted(node) && closesFor(gate, 'Reboot', node) && needs !== 'met') return 'Reboot';
     const at = gap ? closesAt(gap, node) : Infinity;
     if (at > now) {
       recheckAt = Math.min(recheckAt, at);
@@ -82,7 +86,8 @@ export function planClosings(
     standings.push({ type: 'closing-over-budget', policy: gate.id, limit });
     return undefined;
   };
-  for (const each of coverage) {
+  // A remediation keeps the agents off, so a gate that closed now would only time out.
+  for (const each of hasRemediation(ledger.taints) ? [] : coverage) {
     const { gate } = each;
     // Or a node whose agent never comes would open and close for ever.
     if (each.cause === 'timeout' || node.taints.some(({ key }) => key === gate.spec.taint.key)) continue;
@@ -99,6 +104,8 @@ export function bootToRecord(ledger: Ledger, { node, cluster, now }: Question): 
   const isClosed = ledger.entries.some(({ owners }) => owners.some(isLifter));
   if (!id || !(isClosed || cluster.policies.gates.some((gate) => closesFor(gate, 'Reboot', node))))
     return undefined;
+  // A reboot during a remediation is acted on at its end.
+  if (node.record?.boot && hasRemediation(ledger.taints)) return node.record.boot;
   // `seen` moves only with a write that is made anyway.
   if (node.record?.boot?.id === id && ledger.taints === node.taints) return node.record.boot;
   const { reboot } = node;

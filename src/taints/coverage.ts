@@ -14,7 +14,7 @@ import type { GateOutcome } from './gates.ts';
 import { initializingTaint, isVirtual, lastingTaints } from './known-taints.ts';
 import { entryFor } from './ledger.ts';
 import type { Change } from './outcomes.ts';
-import { ownerIn, type Uncovered } from './record.ts';
+import { ownerIn, policiesIn, type Uncovered } from './record.ts';
 
 /** An open node on which some of a gate's agents are not Ready. */
 export type Gap = { gate: Gate; agents: Agent[]; since: number } & (
@@ -87,8 +87,8 @@ export interface Coverage {
   gate: Gate;
   /** It describes the node as it was given. */
   gap?: Gap;
-  /** The agents were looked at. */
-  isKnown?: boolean;
+  /** The agents are Ready beyond doubt, or are not meant for the node. Undefined while a cache is cold. */
+  needs?: 'met' | 'unmet' | 'none';
   isSkipped?: boolean;
   /** The node should have been tainted as it registered. */
   isMissed?: boolean;
@@ -105,6 +105,12 @@ function atOpening({ gate, agents }: GateOutcome): Coverage {
   return { gate, memory: { wasReady }, cause: wasReady ? undefined : cause };
 }
 
+function needsOf(agents: readonly Agent[], wasReady: boolean, now: number): Coverage['needs'] {
+  const awaited = agents.filter(({ isSkipped }) => !isSkipped);
+  if (awaited.every(({ excluded }) => !wasReady && excluded?.length)) return 'none';
+  return awaited.every(({ readySince = Infinity }) => readySince <= now) ? 'met' : 'unmet';
+}
+
 function whileOpen(gate: Gate, question: Question): Coverage {
   const { node, cluster, now } = question;
   const { id: policy, spec } = gate;
@@ -112,11 +118,12 @@ function whileOpen(gate: Gate, question: Question): Coverage {
   const lifted = liftedByHand(gate, node);
   const changes: Change[] = lifted ? [{ type: 'gate-opened-by-hand', policy, taint: lifted }] : [];
   const recorded = lifted ? 'hand' : node.record?.uncovered?.find((each) => each.policy === policy)?.cause;
-  const mayHaveMissed = !recorded && mayHaveMissedTaint(gate, node, before, cluster.ledUntil);
-  const isInRemediation = node.taints.some(({ key }) => key === REMEDIATION_TAINT);
-  const agents = isInRemediation ? undefined : agentsOn(node, gate, cluster);
-  if (!agents)
-    return { gate, cause: recorded, changes, memory: { wasReady: !!before?.wasReady, mayHaveMissed } };
+  const hasCarried = !!recorded || policiesIn(node.record).includes(policy);
+  const mayHaveMissed = !hasCarried && mayHaveMissedTaint(gate, node, before, cluster.ledUntil);
+  const agents = agentsOn(node, gate, cluster);
+  const needs = agents && needsOf(agents, !!before?.wasReady || recorded === 'lost', now);
+  if (!agents || node.taints.some(({ key }) => key === REMEDIATION_TAINT))
+    return { gate, needs, cause: recorded, changes, memory: { wasReady: !!before?.wasReady, mayHaveMissed } };
 
   const isMissed = mayHaveMissed && isWorthCatching(gate, node, agents, now);
   const known = isMissed && spec.taint.effect === 'NoExecute' ? 'missed' : recorded;
@@ -135,7 +142,7 @@ function whileOpen(gate: Gate, question: Question): Coverage {
     cause,
     changes,
     memory,
-    isKnown: true,
+    needs,
     isMissed,
     isSkipped: agents.some(({ isSkipped }) => isSkipped),
   };

@@ -51,7 +51,7 @@ export function clockStart({ owner, closedAt }: GateVerdict): number {
   return owner.started ? Date.parse(owner.started) : closedAt;
 }
 
-function deadlineFor(
+export function deadlineFor(
   { spec }: Gate,
   start: number,
   agents: readonly Agent[],

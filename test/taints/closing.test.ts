@@ -31,6 +31,38 @@ describe('Reboot', () => {
     },
   );
 
+  test('an unseen reboot closes the node though its agent was rolled since the boot was recorded', () => {
+    const scene = closingFor('Reboot');
+    scene.startPod('a', 'n', true);
+    expect(scene.settle().settle(100).reboot().changeLeader().settle(1).taints()).toEqual(SHUT);
+  });
+
+  test('it closes a node that is behind another gate, and not one that its agent is not meant for', () => {
+    const scene = closingFor('Reboot');
+    scene.policies.push(gate('b'));
+    scene.nodes.n.spec.taints = [gateTaint('b')];
+    scene.addNode('pool', ['dedicated:NoSchedule']);
+    scene.settle().reboot().reboot('pool').settle();
+    expect([scene.taints(), scene.taints('pool')]).toEqual([
+      expect.arrayContaining(SHUT),
+      ['dedicated:NoSchedule'],
+    ]);
+  });
+
+  test('it does not put back a taint that only an agent lifts', () => {
+    const scene = closingFor('Reboot');
+    scene.policies.push(gate('b', { taint: gateTaint('a'), removal: 'External' }));
+    expect(scene.reboot().settle().taints()).toEqual([]);
+  });
+
+  test('a reboot during a long remediation closes the node at its end', () => {
+    const scene = closingFor('Reboot');
+    scene.policies.push(scene.pinned(remediation('n')));
+    scene.settle().pods = [];
+    scene.reboot().settle().settle(3600).policies.pop();
+    expect(scene.plan('n').taints).toEqual([gateTaint('a')]);
+  });
+
   test('a node that came back whole while nobody led stays open', () => {
     const scene = closingFor('Reboot').reboot().changeLeader();
     scene.now += 30_000;
@@ -128,6 +160,12 @@ describe('catching up', () => {
     const scene = missed({ nodeSelector: { matchLabels: { pool: 'x' } } }, taints).settle(2);
     Object.assign(scene.nodes.n, { spec: { taints: [] } }).metadata.labels = { pool: 'x' };
     expect(scene.settle(2).taints()).toEqual(result);
+  });
+
+  test('it is not if its agent lifted the taint while nobody led', () => {
+    const scene = missed({ removal: 'External' }).settle(2);
+    scene.nodes.n.spec.taints = [];
+    expect(scene.changeLeader(100).settle(2).taints()).toEqual([]);
   });
 
   test('with NoExecute it is only reported', () => {

@@ -70,6 +70,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch]
+  # For a gate's setNodeCondition.
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [get, list, watch, patch]
@@ -450,6 +454,37 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: taintkeeper-node-status
+  labels:
+    app.kubernetes.io/name: taintkeeper
+    app.kubernetes.io/instance: "taintkeeper"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {"apiGroups":[""],"apiVersions":["v1"],"operations":["UPDATE"],"resources":["nodes/status"]}
+  matchConditions:
+    - name: user
+      expression: "request.userInfo.username == 'system:serviceaccount:taintkeeper:taintkeeper'"
+  validations:
+    - expression: "dyn(object).?status.?conditions.orValue([]).filter(each, each.type != 'StartupGateTimedOut') == dyn(oldObject).?status.?conditions.orValue([]).filter(each, each.type != 'StartupGateTimedOut')"
+      message: "taintkeeper may change only the condition StartupGateTimedOut in a Node's status"
+      reason: Forbidden
+    - expression: "dyn(object).?metadata.orValue({}).all(k, k in [\"managedFields\"] || (k in dyn(oldObject).?metadata.orValue({}) && dyn(object).?metadata.orValue({})[k] == dyn(oldObject).?metadata.orValue({})[k])) && dyn(oldObject).?metadata.orValue({}).all(k, k in [\"managedFields\"] || k in dyn(object).?metadata.orValue({}))"
+      message: "taintkeeper may change only the condition StartupGateTimedOut in a Node's status"
+      reason: Forbidden
+    - expression: "dyn(object).?spec.orValue({}).all(k, k in [] || (k in dyn(oldObject).?spec.orValue({}) && dyn(object).?spec.orValue({})[k] == dyn(oldObject).?spec.orValue({})[k])) && dyn(oldObject).?spec.orValue({}).all(k, k in [] || k in dyn(object).?spec.orValue({}))"
+      message: "taintkeeper may change only the condition StartupGateTimedOut in a Node's status"
+      reason: Forbidden
+    - expression: "dyn(object).?status.orValue({}).all(k, k in [\"conditions\"] || (k in dyn(oldObject).?status.orValue({}) && dyn(object).?status.orValue({})[k] == dyn(oldObject).?status.orValue({})[k])) && dyn(oldObject).?status.orValue({}).all(k, k in [\"conditions\"] || k in dyn(object).?status.orValue({}))"
+      message: "taintkeeper may change only the condition StartupGateTimedOut in a Node's status"
+      reason: Forbidden
+---
+# Source: taintkeeper/templates/fence.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: taintkeeper-daemonsets
   labels:
     app.kubernetes.io/name: taintkeeper
@@ -574,6 +609,19 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: taintkeeper-nodes
+  validationActions: [Deny]
+---
+# Source: taintkeeper/templates/fence.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: taintkeeper-node-status
+  labels:
+    app.kubernetes.io/name: taintkeeper
+    app.kubernetes.io/instance: "taintkeeper"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: taintkeeper-node-status
   validationActions: [Deny]
 ---
 # Source: taintkeeper/templates/fence.yaml

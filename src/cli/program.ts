@@ -97,7 +97,11 @@ export function createProgram(): Command {
     .addHelpText('after', examples('taintkeeper doctor --context staging'))
     .action(async (flags) => (await import('./doctor/doctor.ts')).doctor(flags));
 
-  clusterCommand(program, 'prune', 'Remove every taint, annotation and finalizer that taintkeeper owns.')
+  clusterCommand(
+    program,
+    'prune',
+    'Remove every taint, annotation, condition and finalizer that taintkeeper owns.',
+  )
     .option('--dry-run', 'only list them')
     .option('--wait', "wait up to a minute for a stopped controller's lease to run out")
     .addHelpText('after', examples('taintkeeper prune --dry-run'))

@@ -1,5 +1,6 @@
-// `prune`: removes every taint, annotation and finalizer that taintkeeper owns.
+// `prune`: removes every taint, annotation, condition and finalizer that taintkeeper owns.
 import { setFinalizer } from '../controller/finalizer-loop.ts';
+import { patchCondition } from '../controller/nodes/condition.ts';
 import { patchTaints } from '../controller/nodes/writer.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import { leftBehind } from '../diagnosis/removed-gates.ts';
@@ -10,7 +11,12 @@ import { hasStatus, unlessMissing } from '../kube/errors.ts';
 import { isHeld, type Lease } from '../kube/lease.ts';
 import { keyOf, paths, policyPath, type KubeObject } from '../kube/paths.ts';
 import { sleep } from '../kube/timing.ts';
-import { INHERITED_ANNOTATION, RECORD_ANNOTATION, REMEDIATION_FINALIZER } from '../policy/names.ts';
+import {
+  INHERITED_ANNOTATION,
+  RECORD_ANNOTATION,
+  REMEDIATION_FINALIZER,
+  TIMEOUT_CONDITION,
+} from '../policy/names.ts';
 import { own } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { DisplacedRecords } from '../state/displaced-records.ts';
@@ -40,6 +46,8 @@ interface Cleaning {
 interface Target<Raw extends KubeObject> {
   kind: string;
   path(where?: KubeObject['metadata']): string;
+  /** What is kept of each listed object. By default, all but its status. */
+  trim?(this: void, raw: Raw): Raw;
   plan(raw: Raw, client: KubeClient): Cleaning | undefined;
 }
 
@@ -81,6 +89,19 @@ const nodesTarget = (stayShut: ReadonlySet<string>, records: DisplacedRecords): 
     };
   },
 });
+
+const CONDITIONS: Target<RawNode> = {
+  kind: 'node',
+  path: paths.nodes,
+  trim: ({ metadata, status }) => ({ metadata, status: { conditions: status?.conditions } }),
+  plan: (raw, client) =>
+    raw.status?.conditions?.some(({ type }) => type === TIMEOUT_CONDITION)
+      ? {
+          removes: [`condition ${TIMEOUT_CONDITION}`],
+          write: () => patchCondition(client, trimNode(raw), undefined),
+        }
+      : undefined,
+};
 
 const REMEDIATIONS: Target<KubeObject> = {
   kind: 'noderemediation',
@@ -124,7 +145,8 @@ async function clean<Raw extends KubeObject>(
       return cleanOne(await unlessMissing(client.get<Raw>(target.path(raw?.metadata))), attempt + 1);
     }
   }
-  const objects = await reader.listIfInstalled(target.path(), (raw: Raw) => ({ ...raw, status: undefined }));
+  const { trim = (raw: Raw) => ({ ...raw, status: undefined }) } = target;
+  const objects = await reader.listIfInstalled(target.path(), trim);
   const waiting = objects.entries();
   await withProgress(async (show) => {
     const work = async (): Promise<void> => {
@@ -182,6 +204,7 @@ export async function prune(flags: PruneFlags): Promise<void> {
   await clean(nodesTarget(stayShut, records), reader, dryRun, result);
   // A finalizer comes off only after its taint.
   if (result.failures.length === 0) await clean(REMEDIATIONS, reader, dryRun, result);
+  await clean(CONDITIONS, reader, dryRun, result);
   await clean(DAEMON_SETS, reader, dryRun, result);
 
   const removed = result.removed.toSorted((a, b) => a.object.localeCompare(b.object));

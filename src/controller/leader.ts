@@ -1,4 +1,5 @@
 // Wires the leader's loops together for one term.
+import { DrainWatch } from '../state/drain-watch.ts';
 import { LeaderCache } from '../state/leader-cache.ts';
 import type { StoredPolicy } from '../state/stored-policy.ts';
 import { leaderGauges } from './gauges.ts';
@@ -16,7 +17,10 @@ export async function lead(context: LeaderContext): Promise<void> {
   const nodes = new NodeLoop(context, cache);
   const finalizers = finalizerLoop(context, cache, nodes);
   const repair = new RepairLoop(context, cache, nodes.index, (policy) => status.refresh(policy));
-  const loops: Loops = { state, cache, nodes, repair, health };
+  const drains = new DrainWatch(context, (node) => {
+    for (const { id } of cache.remediationsOf(node)) status.refresh(id);
+  });
+  const loops: Loops = { state, cache, drains, nodes, repair, health };
   const status: StatusLoop = new StatusLoop(context, (policy) => reportFor(policy, loops));
 
   const refresh = ({ id, parsed }: StoredPolicy): void => {
@@ -35,7 +39,9 @@ export async function lead(context: LeaderContext): Promise<void> {
   });
   cache.on('daemonSets', refreshAll);
   cache.on('node', (node) => {
-    for (const { id, name } of cache.remediationsOf(node)) {
+    const requests = cache.remediationsOf(node);
+    drains.follow(node, requests.length > 0 && !signal.aborted ? cache.node(node) : undefined);
+    for (const { id, name } of requests) {
       status.refresh(id);
       finalizers.add(name);
     }
@@ -48,7 +54,7 @@ export async function lead(context: LeaderContext): Promise<void> {
   health.on('change', refreshAll);
   publisher.on('gates', () => cache.emit('all'));
   publisher.sources = () => ({
-    refusals: [...nodes.refusals.causes],
+    refusals: [...nodes.refused],
     contests: nodes.contests.all(),
     repairs: repair.findings,
     watches: watchFindings(health).filter((finding) => finding.type === 'watch-failing'),
@@ -60,9 +66,12 @@ export async function lead(context: LeaderContext): Promise<void> {
   await Promise.all([cache.run(signal), wakeForBudgets(context, cache, nodes)]);
 
   state.off('sources', refreshAll).off('object', onObject).off('policies', remember);
+  drains.stop();
   health.off('change', refreshAll);
   publisher.removeAllListeners().sources = undefined;
-  await Promise.all([nodes.queue, finalizers, repair.queue, status.queue].map((queue) => queue.stop()));
+  await Promise.all(
+    [nodes.queue, nodes.conditionQueue, finalizers, repair.queue, status.queue].map((queue) => queue.stop()),
+  );
   events.shouldYield = () => false;
   metrics.source.gauges = undefined;
   metrics.leader.set(0);

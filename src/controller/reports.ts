@@ -1,5 +1,6 @@
 // Picks what a policy's status should say.
 import type { Report } from '../diagnosis/conditions.ts';
+import { drained } from '../diagnosis/drained.ts';
 import type { Finding, InstallationFinding } from '../diagnosis/findings.ts';
 import { invalidity, unknownFields, type GateSetting } from '../diagnosis/policies.ts';
 import { gateReport, placementReport, remediationReport, ruleReport } from '../diagnosis/reports.ts';
@@ -8,6 +9,7 @@ import type { WatchHealth } from '../kube/watch-health.ts';
 import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
 import { setOf } from '../policy/policy-set.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
+import type { DrainWatch } from '../state/drain-watch.ts';
 import type { LeaderCache } from '../state/leader-cache.ts';
 import { toRemediation } from '../state/remediation-list.ts';
 import { conditionIn, type StoredPolicy } from '../state/stored-policy.ts';
@@ -18,6 +20,7 @@ import type { RepairLoop } from './repair-loop.ts';
 export interface Loops {
   state: ClusterState;
   cache: LeaderCache;
+  drains: DrainWatch;
   nodes: NodeLoop;
   repair: RepairLoop;
   health: WatchHealth;
@@ -62,8 +65,13 @@ function ownReport(policy: StoredPolicy, loops: Loops): Report | undefined {
   }
   const request = toRemediation(policy);
   // This status pins the node, which the taint waits for, so it does not wait for the other nodes in turn.
-  if (request && nodes.hasPlanned(request.nodeName))
-    return remediationReport(request, cache.node(request.nodeName), nodes.index);
+  if (request && nodes.hasPlanned(request.nodeName)) {
+    const [node, podsLeft] = [cache.node(request.nodeName), loops.drains.podsLeft(request.nodeName)];
+    return {
+      ...remediationReport(request, node, nodes.index),
+      drained: drained(request, node, podsLeft, conditionIn(policy.status, 'Drained')),
+    };
+  }
   if (!nodes.isCurrent) return undefined;
   const gate = policies.gates.find(isIt);
   if (gate) return gateReport(gate, gateSetting(loops), nodes.index);

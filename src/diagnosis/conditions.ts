@@ -11,6 +11,8 @@ export interface Report {
   ready: Statement & { status: boolean };
   /** What needs attention all the same. The first gives `Degraded` its reason. */
   problems?: Statement[];
+  /** Of a NodeRemediation. */
+  drained?: Report['ready'];
   fields?: Record<string, unknown>;
 }
 
@@ -19,7 +21,7 @@ const MAX_MESSAGE_LENGTH = 4096;
 
 /** `lastTransitionTime` moves only with a condition's status, so an unchanged report gives an equal result. */
 export function toStatus(
-  { ready, problems = [], fields }: Report,
+  { ready, problems = [], drained, fields }: Report,
   policy: { generation: number; status: CommonStatus },
   now: number,
 ): CommonStatus {
@@ -38,6 +40,7 @@ export function toStatus(
   const conditions = [
     condition('Ready', ready.status, ready),
     condition('Degraded', problems.length > 0, degraded),
+    ...(drained ? [condition('Drained', drained.status, drained)] : []),
   ];
   // Through JSON, so that it compares equal to what the API server sends back.
   return JSON.parse(JSON.stringify({ ...fields, observedGeneration, conditions }));

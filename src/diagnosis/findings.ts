@@ -95,7 +95,7 @@ export type PolicyFinding = { policy: string; dryRun?: true } & (
   | { type: 'source-not-found'; source: string }
   | { type: 'keyless-toleration'; pod: string }
   | { type: 'placement-unsatisfied'; pod: string; labels: string[]; hasAffinity: boolean }
-  | { type: 'node-not-found'; nodeName: string; wasPinned: boolean }
+  | { type: 'node-not-found'; nodeName: string }
   | { type: 'node-replaced'; nodeName: string }
 );
 

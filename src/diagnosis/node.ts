@@ -5,12 +5,15 @@ import { planNode, type Plan } from '../taints/plan.ts';
 import { policiesIn } from '../taints/record.ts';
 import type { NodeState } from './findings.ts';
 import { findingsInGap, POD_CREATION_MS, statesBehindGate } from './gates-on-node.ts';
+import { conditionChange, type ConditionChange } from './node-condition.ts';
 import type { Observed } from './observed.ts';
 import { removedGatesOn } from './removed-gates.ts';
 
 export interface NodeDiagnosis {
   plan: Plan;
   states: NodeState[];
+  /** The write that is due to the Node's condition. */
+  condition?: ConditionChange;
   /** When time alone changes the plan or the states. */
   recheckAt: number;
 }
@@ -24,10 +27,15 @@ function policiesBehind(change: Change): string[] {
   return change.type === 'record-replaced' ? [] : [change.policy];
 }
 
-function refusals(node: NodeView, plan: Plan, cluster: Observed): NodeState[] {
-  const cause = cluster.writeRefusal(node.name, plan.isChange);
+function refusals(
+  node: NodeView,
+  plan: Plan,
+  condition: ConditionChange | undefined,
+  cluster: Observed,
+): NodeState[] {
+  const cause = cluster.writeRefusal(node.name, plan.isChange || !!condition);
   if (cause === undefined) return [];
-  const changing = plan.changes.flatMap(policiesBehind);
+  const changing = plan.isChange ? plan.changes.flatMap(policiesBehind) : (condition?.policies ?? []);
   const policies = new Set(changing.length > 0 ? changing : policiesIn(node.record));
   return (policies.size > 0 ? [...policies] : [undefined]).map((policy) => ({
     type: 'write-refused',
@@ -73,8 +81,10 @@ function diagnoseDryRuns(node: NodeView, cluster: Observed, now: number): Omit<N
 export function diagnoseNode(node: NodeView, cluster: Observed, now: number): NodeDiagnosis {
   const plan = planNode(node, cluster, now);
   const dryRuns = diagnoseDryRuns(node, cluster, now);
+  const inForce = statesIn(plan, node, cluster, now);
+  const condition = conditionChange(node, plan, inForce, cluster.policies);
   const states: NodeState[] = [
-    ...refusals(node, plan, cluster),
+    ...refusals(node, plan, condition, cluster),
     ...displacement(node),
     ...cluster
       .contests(node.name)
@@ -82,7 +92,7 @@ export function diagnoseNode(node: NodeView, cluster: Observed, now: number): No
         ({ policy, taint, wanted }) =>
           ({ type: 'contested', node: node.name, policy, taint, wanted }) as const,
       ),
-    ...statesIn(plan, node, cluster, now),
+    ...inForce,
     ...removedGatesOn(node, plan.taints, cluster),
     ...(node.record ? [] : [{ type: 'record-unreadable', node: node.name } as const]),
     ...dryRuns.states,
@@ -91,5 +101,5 @@ export function diagnoseNode(node: NodeView, cluster: Observed, now: number): No
     .filter(({ agents }) => agents?.some(({ daemonSet, pod }) => daemonSet && !pod))
     .map(({ closedAt }) => closedAt + POD_CREATION_MS)
     .filter((at) => at > now);
-  return { plan, states, recheckAt: Math.min(plan.recheckAt, dryRuns.recheckAt, ...podsDue) };
+  return { plan, states, condition, recheckAt: Math.min(plan.recheckAt, dryRuns.recheckAt, ...podsDue) };
 }

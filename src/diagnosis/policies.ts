@@ -10,7 +10,7 @@ import { sameIdentity } from '../scheduling/taints.ts';
 import { firstUntolerated, tolerates } from '../scheduling/tolerations.ts';
 import { absentAgents, awaitsNothing } from '../taints/agents.ts';
 import type { ClusterView, DaemonSetView, NodeView, Remediation } from '../taints/cluster-view.ts';
-import { isMeant } from '../taints/remediations.ts';
+import { isFinished, isMeant } from '../taints/remediations.ts';
 import { named, type PolicyFinding } from './findings.ts';
 
 export interface GateSetting {
@@ -95,8 +95,8 @@ export function diagnoseRemediation(
   request: Remediation,
   node: NodeView | undefined,
 ): PolicyFinding | undefined {
-  const { id: policy, nodeName, nodeUid } = request;
-  if (request.isDeleting) return undefined;
-  if (!node) return { type: 'node-not-found', policy, nodeName, wasPinned: !!nodeUid };
+  const { id: policy, nodeName } = request;
+  if (request.isDeleting || isFinished(request, node)) return undefined;
+  if (!node) return { type: 'node-not-found', policy, nodeName };
   return isMeant(request, node) ? undefined : { type: 'node-replaced', policy, nodeName };
 }

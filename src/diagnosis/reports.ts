@@ -9,7 +9,7 @@ import type { PlacementPolicy, PolicySet } from '../policy/policy-set.ts';
 import { readsNodeFeatures, type Rule } from '../policy/rule-set.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import type { NodeView, Remediation } from '../taints/cluster-view.ts';
-import { bootIdOf, isMeant } from '../taints/remediations.ts';
+import { bootIdOf, isFinished, isMeant } from '../taints/remediations.ts';
 import type { Report, Statement } from './conditions.ts';
 import { isFinding, type Finding, type NodeFinding } from './findings.ts';
 import { forbiddenPlacement } from './placements.ts';
@@ -144,6 +144,8 @@ function remediationReadiness(
   });
   const taint = formatTaint({ key: REMEDIATION_TAINT, effect: spec.effect });
   if (request.isDeleting) return say(false, 'Deleting', `The taints are being taken off ${nodeName}.`);
+  if (isFinished(request, node))
+    return say(true, 'Finished', `The Node ${nodeName} that this was for is gone.`);
   const misdirected = diagnoseRemediation(request, node);
   if (misdirected) return notReady(misdirected);
   if (spec.dryRun) return say(true, 'DryRun', `Would add ${taint} to ${nodeName}.`);

@@ -14,6 +14,7 @@ export const WHITELIST_ANNOTATION = 'scheduler.alpha.kubernetes.io/tolerationsWh
 export const RECORD_ANNOTATION = `${GROUP}/taints`;
 export const REMEDIATION_TAINT = `${GROUP}/remediation`;
 export const REMEDIATION_FINALIZER = `${GROUP}/remediation`;
+export const TIMEOUT_CONDITION = 'StartupGateTimedOut';
 /** On the Lease: the leader's flags, for `explain` and `doctor`. */
 export const SETTINGS_ANNOTATION = `${GROUP}/settings`;
 /** On the Lease: what only the leader can know, such as a refused write. */

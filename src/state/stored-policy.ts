@@ -28,7 +28,10 @@ export interface StoredPolicy {
   status: PolicyStatus;
 }
 
-export function conditionIn({ conditions }: PolicyStatus, type: 'Ready' | 'Degraded'): Condition | undefined {
+export function conditionIn(
+  { conditions }: PolicyStatus,
+  type: 'Ready' | 'Degraded' | 'Drained',
+): Condition | undefined {
   return conditions?.find((each) => each.type === type);
 }
 

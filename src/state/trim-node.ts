@@ -2,7 +2,7 @@
 import { isIgnored } from '../admission/mutate.ts';
 import type { KubeObject } from '../kube/paths.ts';
 import type { Elements } from '../policy/feature-match.ts';
-import { RECORD_ANNOTATION } from '../policy/names.ts';
+import { RECORD_ANNOTATION, TIMEOUT_CONDITION } from '../policy/names.ts';
 import { isRecord, own, valueAt, type Labels, type Taint } from '../scheduling/objects.ts';
 import { readRecord } from '../taints/record.ts';
 import type { NodeFeature, NodeView, Times } from '../taints/cluster-view.ts';
@@ -18,7 +18,7 @@ import {
 
 export interface RawNode extends KubeObject {
   spec?: { taints?: Taint[] };
-  status?: { conditions?: RawCondition[]; nodeInfo?: unknown; allocatable?: Labels };
+  status?: { conditions?: (RawCondition & { message?: string })[]; nodeInfo?: unknown; allocatable?: Labels };
 }
 
 export interface RawNodeFeature extends KubeObject {
@@ -60,6 +60,7 @@ export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sight
     recordText,
     record,
     conditions: Object.fromEntries((status?.conditions ?? []).map((each) => [each.type, each.status])),
+    timeoutMessage: status?.conditions?.find(({ type }) => type === TIMEOUT_CONDITION)?.message,
     info,
     allocatable: status?.allocatable ?? {},
     isIgnored: isIgnored(metadata),

@@ -31,6 +31,8 @@ export interface NodeView {
   recordRefusal?: string;
   /** From type to status. */
   conditions: Labels;
+  /** Of the condition StartupGateTimedOut. */
+  timeoutMessage?: string;
   info: Labels;
   allocatable: Labels;
   /** It has the ignore label, so it is not tainted as it registers. */

@@ -16,6 +16,11 @@ export function isMeant({ nodeUid, createdAt }: Remediation, node: NodeView): bo
   return nodeUid ? nodeUid === node.uid : node.createdAt <= createdAt;
 }
 
+/** The Node that it pinned is gone, whether or not another has taken the name. */
+export function isFinished({ nodeUid }: Remediation, node: NodeView | undefined): boolean {
+  return !!nodeUid && nodeUid !== node?.uid;
+}
+
 export function bootIdOf({ info }: NodeView): string {
   return own(info, 'bootID') ?? '';
 }

@@ -153,7 +153,7 @@ test('`webhook.nodes: false` names Nodes in no webhook and no admission policy, 
         each.apiVersion.startsWith('admissionregistration') && JSON.stringify(each).includes('"nodes'),
     );
   expect(await namingNodes(false)).toEqual([]);
-  expect(await namingNodes(null)).toHaveLength(3);
+  expect(await namingNodes(null)).toHaveLength(4);
 });
 
 test("cert-manager's Secrets carry the label that uninstalling selects, and annotations join its own", async () => {

@@ -77,7 +77,7 @@ test('a node deleted midway strands no finalizer, and a new one of that name is 
   await cluster.kubectl(['delete', 'node', 'doomed']);
   await expect.poll(() => finalizers('doomed')).toBeUndefined();
   await cluster.addNode('doomed');
-  await expect.poll(() => reason('doomed')).toBe('NodeReplaced');
+  await expect.poll(() => reason('doomed')).toBe('Finished');
   expect(await valuesDuring(1000, () => cluster.taintsOf('doomed'))).toEqual([[]]);
 });
 

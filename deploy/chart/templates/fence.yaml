@@ -10,6 +10,17 @@
   "same" (dict
     ".?metadata" (list "annotations" "managedFields")
     ".?spec" (list "taints"))) }}
+
+{{- /* A write to the status can carry labels and annotations too. */}}
+{{- $others := "dyn(%s).?status.?conditions.orValue([]).filter(each, each.type != 'StartupGateTimedOut')" }}
+{{- include "taintkeeper.fence" (dict "root" . "name" "node-status"
+  "rule" (fromYaml "{apiGroups: [''], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status]}")
+  "message" "taintkeeper may change only the condition StartupGateTimedOut in a Node's status"
+  "same" (dict
+    ".?metadata" (list "managedFields")
+    ".?spec" (list)
+    ".?status" (list "conditions"))
+  "expressions" (list (printf "%s == %s" (printf $others "object") (printf $others "oldObject")))) }}
 {{- end }}
 
 {{- include "taintkeeper.fence" (dict "root" . "name" "daemonsets"

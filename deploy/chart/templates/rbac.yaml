@@ -23,6 +23,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch]
+  # For a gate's setNodeCondition.
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [get, list, watch{{ if .Values.repair }}, patch{{ end }}]

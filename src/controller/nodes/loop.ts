@@ -2,6 +2,7 @@
 import { EventEmitter } from 'node:events';
 import { isFinding, type NodeFinding } from '../../diagnosis/findings.ts';
 import { diagnoseNode } from '../../diagnosis/node.ts';
+import type { ConditionChange } from '../../diagnosis/node-condition.ts';
 import type { Observed } from '../../diagnosis/observed.ts';
 import { eventOf } from '../../diagnosis/wording/events.ts';
 import { unlessMissing } from '../../kube/errors.ts';
@@ -15,11 +16,13 @@ import type { NodeView } from '../../taints/cluster-view.ts';
 import { Contests } from '../../taints/contests.ts';
 import { type Plan } from '../../taints/plan.ts';
 import { reportFailure, type LeaderContext } from '../context.ts';
+import { patchCondition } from './condition.ts';
 import { Refusals } from './refusals.ts';
 import { tell, writePlan } from './writer.ts';
 import { StateIndex } from '../../diagnosis/state-index.ts';
 
 const CONCURRENCY = 16;
+const CONDITION_CONCURRENCY = 4;
 /** Conflicts in a row before the node goes to the back of the queue, with backoff. */
 const MAX_CONFLICTS = 4;
 /** How long one 404 vouches for a policy being gone. */
@@ -38,6 +41,10 @@ export class NodeLoop extends EventEmitter<Events> {
   readonly refusals = new Refusals();
   readonly contests = new Contests();
   readonly queue: WorkQueue;
+  /** Apart from the taints' queue, so that a refused condition holds up no gate. */
+  readonly conditionQueue: WorkQueue;
+  readonly #conditionRefusals = new Refusals();
+  readonly #conditionsDue = new Map<string, ConditionChange>();
   readonly #unplanned = new Set<string>();
   readonly #history = new AgentHistory();
   readonly #lookups = new Map<string, Promise<boolean>>();
@@ -49,8 +56,16 @@ export class NodeLoop extends EventEmitter<Events> {
     super();
     this.queue = new WorkQueue({
       concurrency: CONCURRENCY,
-      work: (name) => this.#reconcile(name),
-      onError: (name, error) => this.#fail(name, error),
+      work: (name) =>
+        this.#reconcile(name).finally(() => {
+          if (this.#conditionsDue.has(name)) this.conditionQueue.add(name);
+        }),
+      onError: (name, error) => this.#fail(name, error, this.refusals),
+    });
+    this.conditionQueue = new WorkQueue({
+      concurrency: CONDITION_CONCURRENCY,
+      work: (name) => this.#writeCondition(name),
+      onError: (name, error) => this.#fail(name, error, this.#conditionRefusals),
     });
     cache.on('node', (name) => this.queue.add(name));
     cache.on('all', () => {
@@ -79,6 +94,11 @@ export class NodeLoop extends EventEmitter<Events> {
     return this.queue.depth > CONCURRENCY;
   }
 
+  /** By node, why a write to it keeps failing. */
+  get refused(): Map<string, string> {
+    return new Map([...this.#conditionRefusals.causes, ...this.refusals.causes]);
+  }
+
   view(): Observed {
     return {
       ...this.cache.view(),
@@ -86,7 +106,8 @@ export class NodeLoop extends EventEmitter<Events> {
       contests: (node) => this.contests.of(node),
       agentMemory: (gate, node) => this.#history.of(gate, this.cache.node(node)),
       ledUntil: this.context.publisher.ledUntil,
-      writeRefusal: (node, isDue) => (isDue ? this.refusals.causes.get(node) : undefined),
+      writeRefusal: (node, isDue) =>
+        isDue ? (this.refusals.causes.get(node) ?? this.#conditionRefusals.causes.get(node)) : undefined,
     };
   }
 
@@ -113,6 +134,18 @@ export class NodeLoop extends EventEmitter<Events> {
     throw new Error('other writers keep changing the node');
   }
 
+  async #writeCondition(name: string): Promise<void> {
+    const { context, cache } = this;
+    if (!context.state.isCompiled) return;
+    this.#plan(name);
+    const [node, due] = [cache.node(name), this.#conditionsDue.get(name)];
+    const written = node && due && (await unlessMissing(patchCondition(context.client, node, due.to)));
+    if (!written) return;
+    context.metrics.nodeWrites.inc();
+    this.#conditionRefusals.clear(name);
+    cache.nodes.offer(written);
+  }
+
   #succeed(node: NodeView, { changes }: Plan): void {
     const { name } = node;
     const contested = this.contests.of(name).length;
@@ -135,18 +168,25 @@ export class NodeLoop extends EventEmitter<Events> {
     if (node && finding) tell(this.context, node, eventOf(finding));
   }
 
-  #fail(name: string, error: unknown): void {
+  #fail(name: string, error: unknown, refusals: Refusals): void {
     const { context, cache } = this;
     reportFailure(context, 'nodes', name, error);
     if (context.signal.aborted || !cache.node(name)) return;
-    if (this.refusals.fail(name, error)) this.#announce(name, 'write-refused');
+    if (refusals.fail(name, error)) this.#announce(name, 'write-refused');
   }
 
   #plan(name: string): Plan | undefined {
     const now = this.context.now();
     const node = this.cache.node(name);
-    const { plan, states = [], recheckAt = Infinity } = node ? diagnoseNode(node, this.view(), now) : {};
+    const {
+      plan,
+      condition,
+      states = [],
+      recheckAt = Infinity,
+    } = node ? diagnoseNode(node, this.view(), now) : {};
     this.context.metrics.nodePlans.inc();
+    if (condition) this.#conditionsDue.set(name, condition);
+    else if (this.#conditionsDue.delete(name)) this.#conditionRefusals.clear(name);
     if (node && plan) this.#history.observe(node, plan.coverage);
     else this.#history.forget(name);
     if (recheckAt < Infinity) this.queue.addAfter(name, recheckAt - now);

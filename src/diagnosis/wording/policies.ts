@@ -182,8 +182,7 @@ export const POLICIES: Table<PolicyFinding> = {
   'node-not-found': {
     ...PROBLEM,
     reason: 'NodeNotFound',
-    message: ({ policy, nodeName, wasPinned }) =>
-      `${policy} is not Ready: node ${nodeName} ${wasPinned ? 'has been deleted' : 'does not exist'}.`,
+    message: ({ policy, nodeName }) => `${policy} is not Ready: node ${nodeName} does not exist.`,
     fix: ({ policy }) => [onPolicy('delete', policy)],
   },
   'node-replaced': {

@@ -1,0 +1,31 @@
+// What a NodeRemediation's condition Drained says.
+import type { Condition } from '../policy/fields.ts';
+import type { NodeView, Remediation } from '../taints/cluster-view.ts';
+import { carriesTaintOf } from '../taints/ledger.ts';
+import { isFinished } from '../taints/remediations.ts';
+import type { Report } from './conditions.ts';
+import { someOf } from './text.ts';
+
+function say(status: boolean, reason: string, message: string): Report['ready'] {
+  return { status, reason, message };
+}
+
+/** While `podsLeft` is unknown, what was said `before` stands, so that a change of leader changes nothing. */
+export function drained(
+  request: Remediation,
+  node: NodeView | undefined,
+  podsLeft: readonly string[] | undefined,
+  before: Condition | undefined,
+): Report['ready'] {
+  const { id, nodeName, spec } = request;
+  if (isFinished(request, node)) return say(true, 'NodeGone', `Node ${nodeName} has been deleted.`);
+  if (spec.effect !== 'NoExecute') return say(false, 'NotEvicting', `${spec.effect} evicts nothing.`);
+  if (!node || !carriesTaintOf(node, id)) return say(false, 'NotTainted', `The taint is not on ${nodeName}.`);
+  if (!podsLeft)
+    return before
+      ? say(before.status === 'True', before.reason, before.message)
+      : say(false, 'Pending', 'The pods are being read.');
+  return podsLeft.length > 0
+    ? say(false, 'PodsRemain', `Still on ${nodeName}: ${someOf(podsLeft)}.`)
+    : say(true, 'PodsGone', `The pods that the taint evicts have left ${nodeName}.`);
+}

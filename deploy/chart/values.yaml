@@ -16,6 +16,7 @@ extraEnv: []
 defaultPolicies:
   datadog: true
   operator: true
+presets: []
 policies: []
 
 enableTaints: false

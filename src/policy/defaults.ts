@@ -1,5 +1,6 @@
 import { INHERIT_LABEL } from './names.ts';
 import { parsePolicy, type ParsedPolicy } from './parse.ts';
+import { presetPolicy } from './presets.ts';
 
 /** The policies in force with no configuration. The chart renders the same two, which a test checks. */
 export function defaultPolicies(ownNamespace: string | undefined): ParsedPolicy[] {
@@ -7,10 +8,7 @@ export function defaultPolicies(ownNamespace: string | undefined): ParsedPolicy[
   const home =
     ownNamespace === undefined || ownNamespace === 'kube-system' ? [] : [{ namespace: ownNamespace }];
   return [
-    parsePolicy('StartupGate', 'datadog', {
-      taint: { key: 'agent.datadoghq.com/not-ready', value: 'presence', effect: 'NoSchedule' },
-      agents: [{ podSelector: { matchLabels: { 'agent.datadoghq.com/component': 'agent' } } }],
-    }),
+    parsePolicy('StartupGate', 'datadog', presetPolicy('datadog').spec),
     parsePolicy('PlacementPolicy', 'operator', {
       priority: -1,
       targets: [...home, { namespaceSelector: optedIn }, { podSelector: optedIn, narrowDaemonSets: true }],

@@ -1,6 +1,7 @@
 // Other people's taints that have a meaning for taintkeeper.
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import { PRESETS } from '../policy/presets.ts';
 import { own, type Labels, type Taint } from '../scheduling/objects.ts';
 
 export const OUT_OF_SERVICE = {
@@ -29,14 +30,8 @@ const LIFECYCLE_KEYS = [
   'pid-pressure',
 ].map((name) => `node.kubernetes.io/${name}`);
 
-/** The startup taints of well-known agents, which lift them with or without a gate. */
-const AGENT_KEYS = [
-  'node.cilium.io/agent-not-ready',
-  'ebs.csi.aws.com/agent-not-ready',
-  'efs.csi.aws.com/agent-not-ready',
-  'cni.istio.io/not-ready',
-  'agent.datadoghq.com/not-ready',
-];
+/** The startup taints of well-known agents, which pools carry with or without a gate. */
+const AGENT_KEYS = PRESETS.map(({ spec }) => spec.taint.key);
 
 const PASSING_KEYS = new Set([
   ...LIFECYCLE_KEYS,

@@ -1,22 +1,40 @@
-{{/* The defaults and the user's policies as YAML, keyed by kind and name so that a user's replaces a default. */}}
+{{/* The defaults, the presets and the user's policies as YAML, keyed by kind and name so that a later one replaces an earlier. */}}
 {{- define "taintkeeper.policies" -}}
 {{- $all := include "taintkeeper.defaultPolicies" . | fromYaml -}}
+{{- $presets := .Values.presets | default list -}}
+{{- if .Values.defaultPolicies.datadog -}}
+{{- $presets = prepend $presets "datadog" -}}
+{{- end -}}
+{{- range $presets -}}
+{{- $entry := kindIs "string" . | ternary (dict "name" .) . -}}
+{{- $_ := set $all (printf "StartupGate/%s" $entry.name) (include "taintkeeper.preset" (list $ $entry) | fromYaml) -}}
+{{- end -}}
 {{- range .Values.policies -}}
 {{- $_ := set $all (printf "%s/%s" .kind .metadata.name) . -}}
 {{- end -}}
 {{- toYaml $all -}}
 {{- end -}}
 
+{{/* presetPolicy in src/policy/presets.ts does the same, which a test checks. */}}
+{{- define "taintkeeper.preset" -}}
+{{- $entry := last . -}}
+{{- $file := (first .).Files.Get (printf "presets/%s.yaml" $entry.name) -}}
+{{- $gate := required (printf "presets: there is no preset %q. See docs/presets.md" $entry.name) $file | fromYaml -}}
+{{- range $field, $value := $entry.spec -}}
+{{- $_ := set $gate.spec $field $value -}}
+{{- if kindIs "invalid" $value }}{{ $_ := unset $gate.spec $field }}{{ end -}}
+{{- end -}}
+{{- if $entry.namespace -}}
+{{- $agents := list -}}
+{{- range $gate.spec.agents -}}
+{{- $agents = append $agents (set (deepCopy .) "namespace" (.namespace | default $entry.namespace)) -}}
+{{- end -}}
+{{- $_ := set $gate.spec "agents" $agents -}}
+{{- end -}}
+{{- toYaml $gate -}}
+{{- end -}}
+
 {{- define "taintkeeper.defaultPolicies" -}}
-{{- if .Values.defaultPolicies.datadog }}
-StartupGate/datadog:
-  kind: StartupGate
-  metadata: {name: datadog}
-  spec:
-    taint: {key: agent.datadoghq.com/not-ready, value: presence, effect: NoSchedule}
-    agents:
-      - podSelector: {matchLabels: {agent.datadoghq.com/component: agent}}
-{{- end }}
 {{- if .Values.defaultPolicies.operator }}
 PlacementPolicy/operator:
   kind: PlacementPolicy
@@ -39,6 +57,8 @@ PlacementPolicy/operator:
 {{- range include "taintkeeper.policies" . | fromYaml -}}
 {{- if eq .kind "StartupGate" -}}
 {{- $toleration := dict "key" .spec.taint.key "operator" "Exists" "effect" (.spec.taint.effect | default "NoSchedule") -}}
+{{- /* An agent's own key counts with any effect. */ -}}
+{{- if eq (.spec.removal | default "") "External" }}{{ $_ := unset $toleration "effect" }}{{ end -}}
 {{- $tolerations = append $tolerations $toleration -}}
 {{- end -}}
 {{- end -}}

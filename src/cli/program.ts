@@ -71,6 +71,22 @@ export function createProgram(): Command {
     )
     .action(async (files, flags) => (await import('./simulate.ts')).simulate(files, flags));
 
+  clusterCommand(program, 'plan', 'Rehearse a new node of each group joining, and a cold start.')
+    .argument(
+      '[file...]',
+      'Nodes, NodePools, workloads and policies, or - for standard input; the cluster if none',
+    )
+    .option('--policy <file>', 'policies to add, or to replace by name; repeatable', repeated)
+    .option('--group-by <label>', 'the node label that names a group; otherwise the usual ones')
+    .addHelpText(
+      'after',
+      examples(
+        'taintkeeper plan --policy gates.yaml',
+        'helm template ./platform | taintkeeper plan - pools.yaml',
+      ),
+    )
+    .action(async (files, flags) => (await import('./plan.ts')).plan(files, flags));
+
   clusterCommand(program, 'status', 'Count the nodes at each gate, and list those that need a look.')
     .addHelpText('after', examples('taintkeeper status -o json'))
     .action(async (flags) => (await import('./status.ts')).status(flags));

@@ -3,7 +3,7 @@ import { fstatSync } from 'node:fs';
 import { inventoryIn, policiesIn } from '../manifests/inventory-files.ts';
 import { manifestsOf, readSourceFiles } from '../manifests/read.ts';
 import { UsageError } from '../policy/usage-error.ts';
-import { withPolicies, type Inventory } from '../rehearsal/inventory.ts';
+import { withPolicies, type Inventory, type OtherObject } from '../rehearsal/inventory.ts';
 import { own } from '../scheduling/objects.ts';
 import type { ClusterFlags } from './find-cluster.ts';
 import { warn } from './terminal.ts';
@@ -11,8 +11,8 @@ import { warn } from './terminal.ts';
 export interface InventoryFlags extends ClusterFlags {
   policy?: string[];
   groupBy?: string;
-  /** Set to false to spare the cluster the lists that fill `others`. */
-  withOthers?: boolean;
+  /** The kinds of `others` to list in a cluster. Left out: all. */
+  others?: OtherObject['kind'][];
 }
 
 async function manifestsFrom(files: readonly string[], what: string) {
@@ -29,7 +29,7 @@ async function fromCluster(flags: InventoryFlags): Promise<Inventory> {
   const reader = (await import('./find-cluster.ts')).readerFor(flags);
   const { readClusterInventory, readOthers } = await import('../state/read-inventory.ts');
   const inventory = await readClusterInventory(reader, warn);
-  return flags.withOthers === false ? inventory : { ...inventory, others: await readOthers(reader, warn) };
+  return { ...inventory, others: await readOthers(reader, warn, flags.others) };
 }
 
 export async function readInventory(files: readonly string[], flags: InventoryFlags): Promise<Inventory> {

@@ -8,6 +8,7 @@ import type { Uncovered } from '../taints/record.ts';
 import type { AutoscalerFinding } from './autoscalers.ts';
 import type { CertificateFinding } from './certificates.ts';
 import type { PodFinding } from './pod.ts';
+import type { RehearsalFinding } from './rehearsal.ts';
 
 export interface Named {
   namespace: string;
@@ -110,7 +111,13 @@ export type InstallationFinding =
   | { type: 'watch-failing'; resource: string; cause: string };
 
 export type Finding =
-  NodeFinding | PolicyFinding | InstallationFinding | CertificateFinding | AutoscalerFinding | PodFinding;
+  | NodeFinding
+  | PolicyFinding
+  | InstallationFinding
+  | CertificateFinding
+  | AutoscalerFinding
+  | PodFinding
+  | RehearsalFinding;
 
 export function isFinding(state: NodeState): state is NodeFinding {
   return !['waiting', 'would-open', 'skipped', 'tainted', 'matched', 'fenced'].includes(state.type);

@@ -24,7 +24,7 @@ export type PoolFit =
   | { type: 'no-agent'; gates: Gate[]; why: string };
 
 /** Set by Node Feature Discovery and the GPU Operator once a node is up, so no pool declares them. */
-const LATE_LABEL = /^(feature\.node\.kubernetes\.io|nvidia\.com)\//;
+export const LATE_LABEL = /^(feature\.node\.kubernetes\.io|nvidia\.com)\//;
 
 /** Undefined when each of the gate's agents that is installed can run on such a node. */
 function whyNoAgent(
@@ -54,7 +54,11 @@ function requirementsOfGate({ spec }: Gate, cluster: ClusterView): Requirement[]
 }
 
 /** A label that the pool leaves out, but that all its nodes share, comes from its node class. */
-function withLabelsSeen(pool: NodePoolView, seen: readonly Labels[], asked: Requirement[]): NodePoolView {
+export function withLabelsSeen(
+  pool: NodePoolView,
+  seen: readonly Labels[],
+  asked: Requirement[],
+): NodePoolView {
   const shared = [...new Set(asked.map(({ key }) => key))].flatMap((key): [string, string][] => {
     const value = own(seen[0], key);
     const isOpen =

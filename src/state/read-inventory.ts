@@ -32,8 +32,12 @@ const OTHERS = [
   ['ConfigMap', 'v1'],
 ] as const;
 
-export async function readOthers(reader: ClusterReader, warn: Warn): Promise<OtherObject[]> {
-  const lists = OTHERS.map(async ([kind, apiVersion]) => {
+export async function readOthers(
+  reader: ClusterReader,
+  warn: Warn,
+  kinds?: readonly OtherObject['kind'][],
+): Promise<OtherObject[]> {
+  const lists = OTHERS.filter(([kind]) => kinds?.includes(kind) ?? true).map(async ([kind, apiVersion]) => {
     // A list is refused before it is found missing. Anyone may ask whether its API is there.
     if (kind !== 'ConfigMap' && !(await unlessMissing(reader.client.get(`/apis/${apiVersion}`)))) return [];
     const keep = ({ metadata: { name, namespace }, spec, data }: OtherObject): OtherObject | undefined =>

@@ -8,6 +8,7 @@ import { INSTALLATION } from './installation.ts';
 import { NODES } from './nodes.ts';
 import { PODS } from './pods.ts';
 import { POLICIES } from './policies.ts';
+import { REHEARSAL } from './rehearsal.ts';
 
 const TABLE: Table<Finding> = {
   ...NODES,
@@ -16,6 +17,7 @@ const TABLE: Table<Finding> = {
   ...CERTIFICATES,
   ...AUTOSCALERS,
   ...PODS,
+  ...REHEARSAL,
 };
 
 function isOnNode(type: string): type is NodeFinding['type'] {

@@ -1,0 +1,43 @@
+// What only a rehearsal can find. `groups` are those whose new nodes it concerns.
+import type { Taint } from '../scheduling/objects.ts';
+import type { Obstacle } from '../scheduling/obstacles.ts';
+import type { Deadline } from '../taints/gate-verdict.ts';
+
+/** Why nothing takes a startup taint off. */
+export type Unlifted =
+  | { why: 'no-gate'; preset?: string }
+  | { why: 'no-agent'; preset: string }
+  | { why: 'dry-run' | 'unselected'; policy: string }
+  | { why: 'mismatch'; policy: string; declared: Taint };
+
+export interface LockedOut {
+  deployment: { namespace: string; name: string };
+  /** The keys of the taints that it lifts. Undefined for taintkeeper. */
+  lifts: string[] | undefined;
+  /** On the group where it comes closest. */
+  group: string;
+  obstacle: Obstacle;
+  /** A gate that could let it past, in `tolerate`. */
+  policy: string | undefined;
+}
+
+export type GroupFinding = { groups: string[] } & (
+  | {
+      type: 'would-time-out';
+      policy: string;
+      phase: Deadline['phase'];
+      afterMs: number;
+      waitsFor: string[];
+      opens: boolean;
+    }
+  | { type: 'never-lifted'; taint: Taint; cause: Unlifted }
+  | { type: 'labels-assumed'; labels: string[]; isSeen: boolean }
+  | { type: 'label-may-come'; policy: string; labels: string[] }
+  | { type: 'selects-late-label'; policy: string; labels: string[] }
+  | { type: 'evidence-assumed'; policy: string; evidence: string; isLacking: boolean }
+  | { type: 'lifter-assumed'; taint: Taint; lifter: string }
+  | { type: 'taint-unseen'; policy: string; taint: Taint }
+);
+
+export type RehearsalFinding =
+  GroupFinding | ({ type: 'locked-out' } & LockedOut) | ({ type: 'locked-out-unpatched' } & LockedOut);

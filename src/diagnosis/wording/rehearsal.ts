@@ -1,0 +1,148 @@
+// The words for what a rehearsal finds, and for what it cannot see.
+import { formatDuration } from '../../policy/duration.ts';
+import { formatTaint } from '../../scheduling/taints.ts';
+import { tolerationFor } from '../../scheduling/tolerations.ts';
+import { nameOf } from '../../taints/agents.ts';
+import type { LockedOut, RehearsalFinding, Unlifted } from '../rehearsal.ts';
+import { someOf } from '../text.ts';
+import type { Table } from './entry.ts';
+import { onPolicy, tolerationLines } from './fixes.ts';
+import { describeObstacle } from './obstacles.ts';
+import { describeTimeout } from './waits.ts';
+
+function newNode(groups: readonly string[]): string {
+  return `A new node of ${someOf(groups)}`;
+}
+
+function describeUnlifted(cause: Unlifted): string {
+  switch (cause.why) {
+    case 'no-gate':
+      return 'no gate covers it, and nobody is known to lift it';
+    case 'no-agent':
+      return `the agent of ${cause.preset}, which would lift it, does not start there`;
+    case 'dry-run':
+      return `${cause.policy} is a dry run, which lifts nothing`;
+    case 'unselected':
+      return `${cause.policy} declares it but does not select the node`;
+    case 'mismatch':
+      return `${cause.policy} declares ${formatTaint(cause.declared)}`;
+  }
+}
+
+function mendUnlifted(cause: Unlifted): string {
+  switch (cause.why) {
+    case 'no-gate':
+      return cause.preset
+        ? `# Add ${cause.preset} to the chart's presets.`
+        : '# Add a StartupGate for it, with removal: External if its agent lifts it.';
+    case 'no-agent':
+      return `# Install that agent, or let it onto these nodes. The preset ${cause.preset} gets it past the other gates.`;
+    case 'dry-run':
+      return `${onPolicy('edit', cause.policy)}  # take dryRun away`;
+    case 'unselected':
+      return `${onPolicy('edit', cause.policy)}  # widen its nodeSelector`;
+    case 'mismatch':
+      return `${onPolicy('edit', cause.policy)}  # make the gate and the pool agree`;
+  }
+}
+
+function describeLockedOut({ deployment, lifts, group, obstacle }: LockedOut): string {
+  const job = lifts ? `lifts ${lifts.join(', ')}` : 'opens the gates';
+  return `Deployment ${nameOf(deployment)}, which ${job}, finds no place. On a node of ${group} it ${describeObstacle(obstacle)}.`;
+}
+
+function letIn({ lifts, obstacle, policy }: LockedOut): string[] {
+  if (obstacle.type !== 'taint')
+    return [
+      '# Widen its selector. Or, if it runs on a group that is not in the input, add a Node of that group.',
+    ];
+  return [
+    ...(policy ? [`${onPolicy('edit', policy)}  # add the Deployment's pods to tolerate`] : []),
+    `# ${policy ? 'Or add' : 'Add'} to ${lifts ? 'its pod template' : "the chart's values"}:`,
+    ...tolerationLines([tolerationFor({ ...obstacle.taint, value: undefined })]),
+  ];
+}
+
+const PROBLEM = { severity: 'problem', check: 'nodes' } as const;
+const NOTE = { severity: 'note', check: 'nodes' } as const;
+
+export const REHEARSAL: Table<RehearsalFinding> = {
+  'would-time-out': {
+    ...PROBLEM,
+    reason: 'TimedOut',
+    message: ({ groups, policy, phase, waitsFor, afterMs, opens }) =>
+      `${newNode(groups)} ${opens ? 'opens without its agents' : 'stays shut'}: ${describeTimeout(policy, phase, waitsFor, formatDuration(afterMs))}.`,
+    fix: ({ policy }) => [
+      `${onPolicy('edit', policy)}  # let what it waits for start, with tolerate, or leave these nodes out of its nodeSelector`,
+    ],
+  },
+  'never-lifted': {
+    ...PROBLEM,
+    reason: 'TaintNeverLifted',
+    message: ({ groups, taint, cause }) =>
+      `${newNode(groups)} is stuck behind ${formatTaint(taint)}: ${describeUnlifted(cause)}.`,
+    fix: ({ cause }) => [mendUnlifted(cause), '# Or take the taint out of the pool.'],
+  },
+  'locked-out': {
+    ...PROBLEM,
+    reason: 'ColdStartDeadlock',
+    message: (finding) => `A cold start deadlocks: ${describeLockedOut(finding)}`,
+    fix: letIn,
+  },
+  'locked-out-unpatched': {
+    ...NOTE,
+    reason: 'ColdStartNeedsWebhook',
+    message: (finding) =>
+      `A cold start deadlocks if pods are made while no replica answers: ${describeLockedOut(finding)}`,
+    fix: (finding) => letIn({ ...finding, policy: undefined }),
+  },
+  'labels-assumed': {
+    ...NOTE,
+    reason: 'LabelAssumed',
+    message: ({ groups, labels, isSeen }) =>
+      `${newNode(groups)} is taken to get ${someOf(labels)} later, from an operator, ${isSeen ? 'as its running nodes have' : 'which a rehearsal cannot see'}.`,
+    fix: () => ['# Check that whatever sets these labels, and all that the agent needs, is in tolerate.'],
+  },
+  'label-may-come': {
+    ...NOTE,
+    reason: 'LabelUnseen',
+    message: ({ groups, policy, labels }) =>
+      `${newNode(groups)} lacks ${someOf(labels)}, which an agent of ${policy} selects. A rehearsal cannot see a label that an operator sets later.`,
+    fix: () => [
+      '# If something that starts behind the gate sets it, rehearse with a Node that has the label.',
+    ],
+  },
+  'selects-late-label': {
+    ...NOTE,
+    reason: 'GateSelectsLateLabel',
+    message: ({ groups, policy, labels }) =>
+      `${newNode(groups)} is taken to register with ${someOf(labels)}, which ${policy} selects. If an operator sets that later, the gate misses the node.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # select a label that the pool sets`],
+  },
+  'evidence-assumed': {
+    ...NOTE,
+    reason: 'EvidenceAssumed',
+    message: ({ groups, policy, evidence, isLacking }) =>
+      `${newNode(groups)} is taken to get ${evidence}, which ${policy} waits for and a rehearsal cannot see.` +
+      (isLacking ? ' No running node there has it.' : ''),
+    fix: ({ policy }) => [
+      `${onPolicy('edit', policy)}  # if what provides it is held back, add that to tolerate`,
+    ],
+  },
+  'lifter-assumed': {
+    ...NOTE,
+    reason: 'LifterAssumed',
+    message: ({ groups, taint, lifter }) =>
+      `${newNode(groups)} is taken to lose ${formatTaint(taint)} by ${lifter}, which a rehearsal does not run.`,
+    fix: () => ['# To have it rehearsed, translate it to a gate:', 'taintkeeper init'],
+  },
+  'taint-unseen': {
+    ...NOTE,
+    reason: 'TaintUnseen',
+    message: ({ groups, policy, taint }) =>
+      `${newNode(groups)} may or may not come with ${formatTaint(taint)}, the taint of ${policy}: a node that is open no longer shows it.`,
+    fix: () => [
+      '# If the pool sets it, rehearse with a Node that has it. If not, the gate holds nothing there.',
+    ],
+  },
+};

@@ -1,0 +1,79 @@
+// What reaches a node from outside Kubernetes' rules: an operator's labels, and the evidence of `waitFor`.
+import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
+import type { Gate } from '../policy/gate-order.ts';
+import { NFD_WORKERS } from '../policy/nfd.ts';
+import type { Evidence } from '../policy/startup-gate.ts';
+import { daemonObstacle } from '../scheduling/daemon-fit.ts';
+import { own, type Labels } from '../scheduling/objects.ts';
+import { selects } from '../scheduling/selectors.ts';
+import { agentsOn, unready, type Agent } from '../taints/agents.ts';
+import type { NodeView } from '../taints/cluster-view.ts';
+import { requirementsOfPod, type NewNode } from './new-node.ts';
+import type { Setting } from './setting.ts';
+import { readyPod, type Simulated, type SimulatedCluster } from './simulated-cluster.ts';
+
+/** A gate for any node says nothing of this one's hardware. */
+function isAimedAt({ startupTaints }: NewNode, { spec }: Gate): boolean {
+  return (
+    startupTaints.some(({ key }) => key === spec.taint.key) ||
+    !selects(spec.nodeSelector, { 'kubernetes.io/os': 'linux' })
+  );
+}
+
+/** What running nodes have. Where there are none, what the DaemonSets of the gates aimed at the node select. */
+export function labelsToCome(newNode: NewNode, gates: readonly Gate[], setting: Setting): Labels {
+  if (newNode.lateLabels) return newNode.lateLabels;
+  const wanted = gates
+    .filter((gate) => isAimedAt(newNode, gate))
+    .flatMap(({ spec }) => [...spec.tolerate, ...spec.agents])
+    .flatMap((matcher) => setting.daemonSets(matcher))
+    .filter(({ spec }) => daemonObstacle(spec, newNode, []))
+    .flatMap(({ spec }) => requirementsOfPod(spec))
+    .filter(({ key, operator }) => LATE_LABEL.test(key) && ['In', 'Exists'].includes(operator))
+    .filter(({ key }) => own(newNode.labels, key) === undefined);
+  return Object.fromEntries(wanted.map(({ key, values }) => [key, values?.[0] ?? 'true']));
+}
+
+/** Node Feature Discovery's worker begins the chain, so where it is installed it has to start first. */
+export function canBeLabelled({ node, pods }: Simulated, setting: Setting): boolean {
+  const workers = NFD_WORKERS.flatMap((matcher) => setting.daemonSets(matcher)).filter(
+    ({ spec }) => !daemonObstacle(spec, node, []),
+  );
+  return workers.length === 0 || workers.some(({ uid }) => pods.has(uid));
+}
+
+function withEvidence(node: NodeView, { nodeCondition, resource }: Evidence, now: number): NodeView {
+  if (resource) return { ...node, resourcesSince: { ...node.resourcesSince, [resource]: now } };
+  if (!nodeCondition) return node;
+  return {
+    ...node,
+    conditions: { ...node.conditions, [nodeCondition.type]: nodeCondition.status },
+    conditionsSince: { ...node.conditionsSince, [nodeCondition.type]: now },
+  };
+}
+
+/** Gives the node a gate's evidence once its agents run. A pod that a DaemonSet makes has to start for itself. */
+export function supplyEvidence(
+  gate: Gate,
+  state: Simulated,
+  cluster: SimulatedCluster,
+  now: number,
+): Agent[] {
+  if (gate.spec.waitFor.length === 0) return [];
+  const waiting = unready(agentsOn(state.node, gate, cluster));
+  if (waiting.some(({ evidence }) => !evidence)) return [];
+  return waiting.filter(({ evidence = {}, name }) => {
+    const { pod, csiDriver, nodeCondition } = evidence;
+    if (pod && cluster.daemonSets(pod).length > 0) return false;
+    // Two gates can want opposite statuses, and only one can be right.
+    if (nodeCondition && own(state.node.conditions, nodeCondition.type)) return false;
+    if (pod)
+      state.otherPods.set(
+        pod,
+        readyPod({ namespace: pod.namespace, name, labels: {} }, state.node.name, now),
+      );
+    if (csiDriver) state.csiDrivers.set(csiDriver, now);
+    state.node = withEvidence(state.node, evidence, now);
+    return true;
+  });
+}

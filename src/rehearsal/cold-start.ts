@@ -1,0 +1,104 @@
+// The start in which every node is new, so that taintkeeper and the Deployments that lift taints need a place too.
+import { named } from '../diagnosis/findings.ts';
+import type { LockedOut } from '../diagnosis/rehearsal.ts';
+import type { PodSpec } from '../scheduling/objects.ts';
+import { obstacleTo } from '../scheduling/obstacles.ts';
+import { tolerates } from '../scheduling/tolerations.ts';
+import { grantsFor } from '../admission/tolerations.ts';
+import { Join } from './join.ts';
+import type { Lifter } from './lifters.ts';
+import type { Deployment, Setting } from './setting.ts';
+
+export interface ColdStart {
+  /** Each Deployment that found a place, in the order in which they did. */
+  placed: { deployment: Deployment; group: string }[];
+  /** Empty unless it deadlocks. */
+  lockedOut: LockedOut[];
+}
+
+export function neededIn({ own }: Setting, lifters: readonly Lifter[]): Deployment[] {
+  return [...new Set([...(own ? [own] : []), ...lifters.flatMap(({ deployments }) => deployments)])];
+}
+
+function obstacleOn({ state: { node } }: Join, spec: PodSpec) {
+  return obstacleTo(spec, node, node.taints);
+}
+
+function lockedOut(
+  deployment: Deployment,
+  spec: PodSpec,
+  joins: readonly Join[],
+  lifters: readonly Lifter[],
+): LockedOut[] {
+  const tries = joins.flatMap((join) => {
+    const obstacle = obstacleOn(join, spec);
+    // A pool's own taint is no accident, so a group that only a startup taint shuts comes closer.
+    const distance = obstacleTo(spec, join.state.node, join.newNode.taints)?.type;
+    return obstacle ? { join, obstacle, rank: distance ? (distance === 'taint' ? 1 : 2) : 0 } : [];
+  });
+  return tries
+    .toSorted((a, b) => a.rank - b.rank)
+    .slice(0, 1)
+    .map(({ join: { newNode, setting }, obstacle }) => {
+      const own = lifters.filter(({ deployments }) => deployments.includes(deployment));
+      const subject = {
+        ...deployment,
+        namespaceLabels: setting.admission.namespaceLabels(deployment.namespace),
+      };
+      const isGateTaint = obstacle.type === 'taint' && setting.policies.gatesByKey.has(obstacle.taint.key);
+      const isGranted =
+        obstacle.type === 'taint' &&
+        grantsFor(subject, setting.policies).some(({ toleration }) => tolerates(toleration, obstacle.taint));
+      const gate = own.find((each) => setting.policies.gates.includes(each.gate))?.gate;
+      const blocking =
+        obstacle.type === 'taint' ? setting.policies.gatesByKey.get(obstacle.taint.key)?.[0] : undefined;
+      return {
+        deployment: named(deployment),
+        lifts: deployment === setting.own ? undefined : own.map(({ key }) => key),
+        group: newNode.group.name,
+        obstacle,
+        policy: own.length > 0 && isGateTaint && !isGranted ? (gate ?? blocking)?.id : undefined,
+      };
+    });
+}
+
+/**
+ * `warm` are the joins in a running cluster. Nodes have their taints from the start, since the last replica or the
+ * backstop may have admitted them. Without its Deployment in the input, taintkeeper is taken to be running.
+ */
+export function coldStart(
+  warm: readonly Join[],
+  setting: Setting,
+  lifters: readonly Lifter[],
+  specOf: (deployment: Deployment) => PodSpec,
+): ColdStart {
+  const waiting = new Map(neededIn(setting, lifters).map((each) => [each, specOf(each)]));
+  const placed: ColdStart['placed'] = [];
+  const start = (): Join[] => {
+    const running = {
+      hasLeader: !setting.own || !waiting.has(setting.own),
+      lifters: lifters.filter(({ deployments }) => !deployments.some((each) => waiting.has(each))),
+    };
+    return warm.map(({ newNode }) => new Join(newNode, setting, running));
+  };
+  const place = (joins: readonly Join[]): boolean => {
+    const before = waiting.size;
+    for (const [deployment, spec] of waiting) {
+      const host = joins.find((join) => !obstacleOn(join, spec));
+      if (host && waiting.delete(deployment)) placed.push({ deployment, group: host.newNode.group.name });
+    }
+    return waiting.size < before;
+  };
+
+  if (waiting.size > 0) place(start());
+  while (waiting.size > 0) {
+    const joins = start().map((join) => join.run());
+    if (place(joins)) continue;
+    const isDeadlock = joins.some(
+      (join, index) => join.remaining.length > (warm[index]?.remaining.length ?? 0),
+    );
+    const stranded = isDeadlock ? [...waiting] : [];
+    return { placed, lockedOut: stranded.flatMap(([each, spec]) => lockedOut(each, spec, joins, lifters)) };
+  }
+  return { placed, lockedOut: [] };
+}

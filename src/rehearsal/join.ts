@@ -1,0 +1,203 @@
+// One new node's way through the gates, in simulated time. Any pod that can be scheduled is Ready at once.
+import { blockingTaint } from '../admission/repair.ts';
+import type { NodeState } from '../diagnosis/findings.ts';
+import { diagnoseNode } from '../diagnosis/node.ts';
+import { EVERYTHING } from '../diagnosis/observed.ts';
+import { describeWaits } from '../diagnosis/wording/waits.ts';
+import { earlierTaintIn, type Gate } from '../policy/gate-order.ts';
+import { daemonObstacle } from '../scheduling/daemon-fit.ts';
+import type { Labels, Taint } from '../scheduling/objects.ts';
+import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
+import { agentsOn, nameOf, type Agent } from '../taints/agents.ts';
+import type { Deadline } from '../taints/gate-verdict.ts';
+import { gatesFor } from '../taints/gates.ts';
+import { readRecord } from '../taints/record.ts';
+import { canBeLabelled, labelsToCome, supplyEvidence } from './assumptions.ts';
+import { readinessRuleFor, type Lifter } from './lifters.ts';
+import type { NewNode } from './new-node.ts';
+import type { Repair, Setting } from './setting.ts';
+import {
+  observeSimulated,
+  readyPod,
+  register,
+  type Simulated,
+  type SimulatedCluster,
+} from './simulated-cluster.ts';
+
+export interface Step {
+  afterMs: number;
+  type: 'registers' | 'rolls' | 'starts' | 'assumed' | 'tainted' | 'opens' | 'lifted' | 'times-out' | 'stays';
+  /** Taints, DaemonSets or gates. */
+  names: string[];
+}
+
+/** What is running elsewhere in the cluster. */
+export interface Running {
+  hasLeader: boolean;
+  lifters: readonly Lifter[];
+}
+
+/** How a gate stood at the last moment that it was closed. */
+export interface Wait {
+  agents: Agent[];
+  states: NodeState[];
+  timeout?: { afterMs: number; phase: Deadline['phase']; waitsFor: string[] };
+}
+
+export class Join {
+  readonly state: Simulated;
+  readonly cluster: SimulatedCluster;
+  readonly startupTaints: Taint[];
+  readonly waits = new Map<Gate, Wait>();
+  readonly timeline: Step[] = [];
+  readonly heldBack = new Set<string>();
+  /** Each DaemonSet that lacked a toleration, and the taint that was in its way. */
+  readonly blocked = new Map<Repair, Taint>();
+  readonly evidence: { gate: Gate; agent: Agent }[] = [];
+  readonly lateLabels: Labels;
+  isLabelled: boolean;
+  /** A pod that is Ready as its node is made would pass for an earlier machine's. */
+  #now = 1;
+
+  constructor(
+    readonly newNode: NewNode,
+    readonly setting: Setting,
+    private readonly running: Running,
+  ) {
+    this.state = register(newNode, setting);
+    this.cluster = observeSimulated(this.state, setting);
+    const { node } = this.state;
+    this.startupTaints = node.taints.filter(
+      (taint) => !newNode.taints.some((each) => sameIdentity(each, taint)),
+    );
+    for (const gate of node.taints.flatMap((taint) => gatesFor(taint, node, setting.policies)))
+      this.waits.set(gate, { agents: [], states: [] });
+    this.lateLabels = labelsToCome(newNode, [...this.waits.keys()], setting);
+    this.isLabelled = Object.keys(this.lateLabels).length === 0;
+    this.timeline.push({ afterMs: 0, type: 'registers', names: node.taints.map(formatTaint) });
+  }
+
+  /** The startup taints that the node still has. */
+  get remaining(): Taint[] {
+    return this.startupTaints.filter((taint) =>
+      this.state.node.taints.some((each) => sameIdentity(each, taint)),
+    );
+  }
+
+  /** Each turn takes a millisecond, until only a timer can change anything. */
+  run(): this {
+    if (this.running.hasLeader) this.#repair();
+    while (this.#now < Infinity) {
+      const [steps, { node }] = [this.timeline.length, this.state];
+      const recheckAt = this.running.hasLeader ? this.#lead() : Infinity;
+      this.#assume();
+      this.#lift();
+      this.#startPods();
+      const isQuiet = this.timeline.length === steps && this.state.node.labels === node.labels;
+      if (isQuiet && (recheckAt === Infinity || this.remaining.length === 0)) break;
+      this.#now = Math.max(this.#now + 1, isQuiet ? Math.ceil(recheckAt) : 0);
+    }
+    this.#note('stays', this.remaining.map(formatTaint));
+    return this;
+  }
+
+  #note(type: Step['type'], names: string[]): void {
+    if (names.length > 0) this.timeline.push({ afterMs: Math.round(this.#now / 1000) * 1000, type, names });
+  }
+
+  #lead(): number {
+    const { state, cluster } = this;
+    const { plan, states, recheckAt } = diagnoseNode(state.node, cluster, this.#now);
+    for (const outcome of plan.gates) {
+      const { gate, agents = [], timesOut, deadline } = outcome;
+      const timeout = timesOut
+        ? {
+            afterMs: this.#now,
+            phase: deadline?.phase ?? 'scheduling',
+            waitsFor: describeWaits(outcome, state.node, cluster),
+          }
+        : this.waits.get(gate)?.timeout;
+      this.waits.set(gate, { agents, states: states.filter(({ policy }) => policy === gate.id), timeout });
+    }
+    const { taints, recordText, changes } = plan;
+    state.node = { ...state.node, taints, recordText, record: readRecord(recordText) };
+    const gateNames = (field: 'timesOut' | 'opens'): string[] => [
+      ...new Set(plan.gates.filter((each) => each[field]).map(({ gate }) => gate.name)),
+    ];
+    this.#note(
+      'tainted',
+      changes.flatMap((each) => (each.type === 'taint-added' ? formatTaint(each.taint) : [])),
+    );
+    this.#note('times-out', gateNames('timesOut'));
+    this.#note('opens', gateNames('opens'));
+    this.#repair();
+    return recheckAt;
+  }
+
+  #repair(): void {
+    const { state, setting } = this;
+    const rolled: string[] = [];
+    for (const repair of setting.repairs) {
+      const taint = !this.blocked.has(repair) && blockingTaint(repair, state.node, [], setting.policies);
+      if (!taint) continue;
+      this.blocked.set(repair, taint);
+      if (!repair.repaired) continue;
+      state.repaired.set(repair.daemonSet.uid, repair.repaired);
+      rolled.push(nameOf(repair.daemonSet));
+    }
+    this.#note('rolls', rolled);
+  }
+
+  #startPods(): void {
+    const { node, pods } = this.state;
+    const { remaining } = this;
+    const staying = node.taints.filter((taint) => !remaining.some((each) => sameIdentity(each, taint)));
+    const started: string[] = [];
+    for (const daemonSet of this.cluster.daemonSets(EVERYTHING)) {
+      const { uid, spec } = daemonSet;
+      if (pods.has(uid) || daemonObstacle(spec, node, staying)) continue;
+      if (daemonObstacle(spec, node, remaining)) this.heldBack.add(uid);
+      else if (!this.cluster.podRefusal(daemonSet)) {
+        pods.set(uid, readyPod(daemonSet, node.name, this.#now));
+        started.push(uid);
+      }
+    }
+    this.#note('starts', started);
+  }
+
+  /** It waits for the second turn, so that the first pods have started. */
+  #assume(): void {
+    const { state, cluster, setting } = this;
+    if (!this.isLabelled) {
+      if (!canBeLabelled(state, setting)) return;
+      this.isLabelled = true;
+      state.node = { ...state.node, labels: { ...state.node.labels, ...this.lateLabels } };
+      return this.#note('assumed', ["an operator's labels"]);
+    }
+    for (const gate of this.waits.keys()) {
+      if (earlierTaintIn(state.node.taints, gate)) continue;
+      const supplied = supplyEvidence(gate, state, cluster, this.#now);
+      this.evidence.push(...supplied.map((agent) => ({ gate, agent })));
+      this.#note(
+        'assumed',
+        supplied.map(({ name }) => name),
+      );
+    }
+  }
+
+  #lift(): void {
+    const { state, cluster } = this;
+    const lifts = ({ gate }: Lifter): boolean =>
+      !!agentsOn(state.node, gate, cluster)?.every(
+        (each) => each.readySince !== undefined && !each.isSkipped,
+      );
+    const lifted = this.remaining.filter(
+      ({ key }) =>
+        this.running.lifters.some((each) => each.key === key && lifts(each)) ||
+        (!cluster.policies.gatesByKey.has(key) && readinessRuleFor(key, this.setting)),
+    );
+    const taints = state.node.taints.filter((taint) => !lifted.some((each) => sameIdentity(each, taint)));
+    state.node = { ...state.node, taints };
+    this.#note('lifted', lifted.map(formatTaint));
+  }
+}

@@ -1,0 +1,31 @@
+// What `doctor` would say of the policies and the NodePools, once they were applied.
+import { diagnoseAutoscalers } from '../diagnosis/autoscalers.ts';
+import type { Finding } from '../diagnosis/findings.ts';
+import { diagnoseGate, invalidity, isInUse, unknownFields } from '../diagnosis/policies.ts';
+import { allGates } from '../policy/policy-set.ts';
+import type { Join } from './join.ts';
+
+export function policyFindings(joins: readonly Join[]): Finding[] {
+  const [first] = joins;
+  if (!first) return [];
+  const { cluster, setting, state } = first;
+  const { policies, own, inventory } = setting;
+  const keys = new Set(joins.flatMap(({ startupTaints }) => startupTaints.map(({ key }) => key)));
+  const gateSetting = {
+    cluster,
+    isOnSomeNode: (key: string) => keys.has(key),
+    ownTolerations: own && (own.pod.spec.tolerations ?? []),
+  };
+  return [
+    ...[...policies.invalid.keys()].flatMap((id) => invalidity(id, policies) ?? []),
+    ...[...policies.ignoredFields.keys()].flatMap((id) => unknownFields(id, policies)),
+    ...allGates(policies).flatMap((gate) => diagnoseGate(gate, gateSetting)),
+    ...diagnoseAutoscalers({
+      gates: policies.gates.filter((gate) => isInUse(gate, gateSetting)),
+      cluster,
+      nodes: inventory.nodes.map(({ metadata }) => ({ ...state.node, labels: metadata.labels ?? {} })),
+      nodePools: inventory.nodePools,
+      autoscalers: [],
+    }),
+  ];
+}

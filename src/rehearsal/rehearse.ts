@@ -1,0 +1,149 @@
+// Rehearses a new node of each group joining a running cluster, and then a cold start.
+import { parseStoredPolicy } from '../policy/parse.ts';
+import { compareText } from '../scheduling/objects.ts';
+import { nameOf } from '../taints/agents.ts';
+import { coldStart, neededIn } from './cold-start.ts';
+import { groupsOf } from './groups.ts';
+import type { Inventory } from './inventory.ts';
+import { Join, type Step } from './join.ts';
+import { findingsOf } from './join-findings.ts';
+import { liftersIn, type Lifter } from './lifters.ts';
+import { newNodesOf } from './new-node.ts';
+import { fails, gateResults, outcomeOf, worstOf, type GateResult, type Outcome } from './outcomes.ts';
+import { policyFindings } from './policy-findings.ts';
+import { report, type Found, type Reported } from './report.ts';
+import { admittedSpec, settingOf, type Setting } from './setting.ts';
+import { switchedOn, unseenGates, withTaintsOf } from './supposed.ts';
+
+export interface GroupResult {
+  name: string;
+  outcome: Outcome;
+  gates: GateResult[];
+  /** The DaemonSets that wait for a startup taint to lift. */
+  heldBack: string[];
+  /** Where a NodePool makes several kinds of node, the labels of the one that is shown: the one that fares worst. */
+  kind: string[];
+  timeline: Step[];
+  /** The gates that it would meet with the dry runs switched on, and with the taints that open nodes may have had. */
+  supposed: (GateResult & { dryRun: boolean })[];
+}
+
+export interface Rehearsal {
+  groups: GroupResult[];
+  coldStart: {
+    outcome: 'starts' | 'deadlocks';
+    /** False where taintkeeper's Deployment is not in the input, and is taken to find a place. */
+    hasTaintkeeper: boolean;
+    placed: { name: string; group: string }[];
+    lockedOut: string[];
+  };
+  rolls: string[];
+  findings: Reported[];
+}
+
+export function passes({ groups, coldStart: { outcome } }: Rehearsal): boolean {
+  return outcome === 'starts' && !groups.some((group) => fails(group.outcome));
+}
+
+function rehearseColdStart(joins: readonly Join[], setting: Setting, lifters: readonly Lifter[]) {
+  const patched = coldStart(joins, setting, lifters, (each) => admittedSpec(each, setting));
+  const isDeadlock = patched.lockedOut.length > 0;
+  const { lockedOut } = isDeadlock ? patched : coldStart(joins, setting, lifters, ({ pod }) => pod.spec);
+  const type = isDeadlock ? 'locked-out' : 'locked-out-unpatched';
+  const found = lockedOut.map((each): Found => ({ finding: { type, ...each }, isFailure: isDeadlock }));
+  return { ...patched, found };
+}
+
+function foundIn(join: Join): Found[] {
+  const { group, kind } = join.newNode;
+  const name = kind.length > 0 ? `${group.name} with ${kind.join(',')}` : group.name;
+  const isFailure = fails(outcomeOf(join));
+  return findingsOf(join, name).map((finding) => ({ finding, isFailure }));
+}
+
+/** The same joins, with the supposed gates in force. */
+function suppose(joins: readonly Join[], setting: Setting) {
+  const unseen = new Map(joins.map((join) => [join, unseenGates(join)]));
+  const isSame = (join: Join): boolean => join.setting === setting && unseen.get(join)?.length === 0;
+  const lifters = liftersIn(setting);
+  const again = new Map(
+    [...unseen].map(([join, gates]) => [
+      join,
+      isSame(join)
+        ? join
+        : new Join(withTaintsOf(gates, join.newNode), setting, { hasLeader: true, lifters }).run(),
+    ]),
+  );
+  const notes = [...unseen].flatMap(([{ newNode }, gates]) =>
+    gates.map(({ id: policy, spec: { taint } }): Found => ({
+      finding: { type: 'taint-unseen', groups: [newNode.group.name], policy, taint },
+      isFailure: false,
+    })),
+  );
+  const all = [...again.values()];
+  const found = joins.every(isSame)
+    ? []
+    : [...all.flatMap(foundIn), ...rehearseColdStart(all, setting, lifters).found];
+  return {
+    again,
+    found: [...notes, ...found.map(({ finding }) => ({ finding, isFailure: false, isSupposed: true }))],
+  };
+}
+
+export function rehearse(inventory: Inventory, onGroup?: (done: number, all: number) => void): Rehearsal {
+  const parsed = inventory.policies.map(({ kind, metadata, spec }) =>
+    parseStoredPolicy(kind, metadata.name, spec),
+  );
+  const setting = settingOf(inventory, parsed);
+  const lifters = liftersIn(setting);
+  const needed = neededIn(setting, lifters).map((each) => admittedSpec(each, setting));
+  const byGroup = groupsOf(inventory).map((group, index, { length }) => {
+    onGroup?.(index, length);
+    return newNodesOf(group, needed, setting).map((node) =>
+      new Join(node, setting, { hasLeader: true, lifters }).run(),
+    );
+  });
+  const joins = byGroup.flat();
+  const cold = rehearseColdStart(joins, setting, lifters);
+
+  const dryRuns = setting.policies.dryRuns?.switchedOn.gates.filter(({ spec }) => spec.dryRun) ?? [];
+  const supposed = suppose(
+    joins,
+    dryRuns.length > 0 ? settingOf(inventory, parsed.map(switchedOn)) : setting,
+  );
+  const groups = byGroup.flatMap((kinds): GroupResult[] => {
+    const join = worstOf(kinds);
+    if (!join) return [];
+    const gates = gateResults(join);
+    const further = gateResults(worstOf(kinds.map((each) => supposed.again.get(each) ?? each)) ?? join);
+    return [
+      {
+        name: join.newNode.group.name,
+        outcome: outcomeOf(join),
+        gates,
+        heldBack: [...join.heldBack].toSorted(compareText),
+        kind: join.newNode.kind,
+        timeline: join.timeline,
+        supposed: further
+          .filter(({ name }) => !gates.some((gate) => gate.name === name))
+          .map((gate) => ({ ...gate, dryRun: dryRuns.some(({ name }) => name === gate.name) })),
+      },
+    ];
+  });
+  return {
+    groups,
+    coldStart: {
+      outcome: cold.lockedOut.length > 0 ? 'deadlocks' : 'starts',
+      hasTaintkeeper: !!setting.own,
+      placed: cold.placed.map(({ deployment, group }) => ({ name: nameOf(deployment), group })),
+      lockedOut: cold.lockedOut.map(({ deployment }) => nameOf(deployment)),
+    },
+    rolls: [...new Set(joins.flatMap(({ state }) => [...state.repaired.keys()]))].toSorted(compareText),
+    findings: report([
+      ...joins.flatMap(foundIn),
+      ...cold.found,
+      ...policyFindings(joins).map((finding) => ({ finding, isFailure: false })),
+      ...supposed.found,
+    ]),
+  };
+}

@@ -1,0 +1,49 @@
+// Words a rehearsal's findings, each once however many groups it concerns.
+import type { Finding } from '../diagnosis/findings.ts';
+import { someOf } from '../diagnosis/text.ts';
+import { describe, type Diagnosis } from '../diagnosis/wording/table.ts';
+
+export interface Found {
+  finding: Finding;
+  /** It is among the reasons for which the plan fails. */
+  isFailure: boolean;
+  /** It comes from a rehearsal of what is not so, or is not known to be. */
+  isSupposed?: boolean;
+}
+
+export type Reported = Omit<Diagnosis, 'check'> & { groups: string[] };
+
+function groupsIn(finding: Finding): string[] {
+  if ('groups' in finding) return finding.groups;
+  return 'node' in finding && finding.node ? [finding.node] : [];
+}
+
+function forGroups(finding: Finding, groups: string[]): Finding {
+  if ('groups' in finding) return { ...finding, groups };
+  return 'node' in finding ? { ...finding, node: `(new in ${someOf(groups)})` } : finding;
+}
+
+/** Only what fails the plan is a problem, and those come first. */
+export function report(all: readonly Found[]): Reported[] {
+  const merged = new Map<string, Found & { groups: Set<string> }>();
+  for (const found of all) {
+    const { finding, isFailure, isSupposed } = found;
+    const key = describe(forGroups(finding, [])).message;
+    const first = merged.get(key) ?? { ...found, groups: new Set<string>() };
+    if (isSupposed && !first.isSupposed) continue;
+    merged.set(key, { ...first, isFailure: first.isFailure || isFailure });
+    for (const group of groupsIn(finding)) first.groups.add(group);
+  }
+  return [...merged.values()]
+    .map(({ finding, isFailure, isSupposed, groups }): Reported => {
+      const { reason, severity, message, fix } = describe(forGroups(finding, [...groups]));
+      return {
+        reason,
+        severity: isFailure ? severity : 'note',
+        message: isSupposed ? `With the supposed gates: ${message}` : message,
+        fix,
+        groups: [...groups],
+      };
+    })
+    .toSorted((a, b) => Number(a.severity === 'note') - Number(b.severity === 'note'));
+}

@@ -1,0 +1,131 @@
+// An inventory as the leader and the webhook would hold it: compiled policies, and workloads before and after admission.
+import { isIgnored, mutate } from '../admission/mutate.ts';
+import { applyOperations } from '../admission/patch.ts';
+import { missedBy, type Missed } from '../admission/repair.ts';
+import type { AdmissionContext, Request } from '../admission/types.ts';
+import { refusesRepair } from '../admission/update.ts';
+import { whitelistsIn } from '../admission/whitelist.ts';
+import type { PodMatcher } from '../policy/fields.ts';
+import { nameLabel, picked } from '../policy/matcher.ts';
+import { OWN_LABELS, REPAIR_MANAGER } from '../policy/names.ts';
+import type { ParsedPolicy } from '../policy/parse.ts';
+import { replicasOf, sourceFrom } from '../policy/placement.ts';
+import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
+import { compareText, podSchema, type Labels, type Pod, type PodSpec } from '../scheduling/objects.ts';
+import { hasLabels } from '../scheduling/selectors.ts';
+import { nameOf } from '../taints/agents.ts';
+import type { DaemonSetView, Settings } from '../taints/cluster-view.ts';
+import { workloadSchema, type Inventory, type Workload } from './inventory.ts';
+
+export interface Deployment {
+  namespace: string;
+  name: string;
+  /** Its pod template's. */
+  labels: Labels;
+  pod: Pod;
+}
+
+/** What a DaemonSet lacks, and what it is once repaired. That is undefined where no repair is allowed. */
+export interface Repair extends Missed {
+  repaired: DaemonSetView | undefined;
+}
+
+export interface Setting {
+  inventory: Inventory;
+  policies: PolicySet;
+  settings: Settings;
+  admission: AdmissionContext;
+  /** As they are stored. */
+  daemonSets(matcher: PodMatcher): readonly DaemonSetView[];
+  repairs: readonly Repair[];
+  /** Those that have replicas. */
+  deployments: readonly Deployment[];
+  /** taintkeeper's. */
+  own: Deployment | undefined;
+}
+
+export function admit(request: Request, admission: AdmissionContext): unknown {
+  return applyOperations(request.object, mutate(request, admission).operations);
+}
+
+export function admittedSpec({ namespace, pod }: Deployment, { admission }: Setting): PodSpec {
+  const request = { group: '', kind: 'Pod', operation: 'CREATE', namespace, object: pod };
+  return podSchema.parse(admit(request, admission)).spec;
+}
+
+function viewOf({ metadata, spec: { template } }: Workload): DaemonSetView {
+  const { namespace, name } = metadata;
+  const labels = template.metadata?.labels ?? {};
+  return {
+    uid: nameOf(metadata),
+    namespace,
+    name,
+    labels,
+    spec: template.spec,
+    pods: { namespace, podSelector: { matchLabels: labels } },
+    isIgnored: isIgnored(metadata) || isIgnored(template.metadata),
+    refusesRepair: refusesRepair(metadata),
+  };
+}
+
+function podOf({ metadata: { namespace, name }, spec: { template } }: Workload): Deployment {
+  const pod = { metadata: { ...template.metadata, namespace, name }, spec: template.spec };
+  return { namespace, name, labels: template.metadata?.labels ?? {}, pod };
+}
+
+/** The empty patch of the repair loop. */
+function readmitted(object: Workload, admission: AdmissionContext): DaemonSetView {
+  const { namespace } = object.metadata;
+  const update = { group: 'apps', kind: 'DaemonSet', operation: 'UPDATE', fieldManager: REPAIR_MANAGER };
+  return viewOf(workloadSchema.parse(admit({ ...update, namespace, object, oldObject: object }, admission)));
+}
+
+function isOwn({ spec }: Workload): boolean {
+  return hasLabels(spec.template.metadata?.labels ?? {}, OWN_LABELS);
+}
+
+export function settingOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): Setting {
+  const running = inventory.deployments.filter(({ spec }) => spec.replicas !== 0);
+  const ownWorkload = running.find(isOwn);
+  const own = ownWorkload && podOf(ownWorkload);
+  const args = ownWorkload?.spec.template.spec.containers?.flatMap((each) => each.args ?? []) ?? [];
+  const enableTaints = inventory.settings.enableTaints || args.includes('--enable-taints');
+  const policies = compilePolicies(parsed, { enableTaints });
+
+  const deployments = running.map(podOf);
+  const namespaces = new Map(inventory.namespaces.map(({ name, labels }) => [name, labels]));
+  const admission: AdmissionContext = {
+    policies,
+    ownPods: own && replicasOf(own.pod),
+    namespaceLabels: (name) => ({ ...namespaces.get(name), ...nameLabel(name) }),
+    whitelistOf: whitelistsIn(inventory.namespaces),
+    sourceOf({ spec }) {
+      const source = spec.source ? picked(spec.source, deployments, admission)[0] : own;
+      return source && sourceFrom(source.pod);
+    },
+  };
+
+  const stored = inventory.daemonSets
+    .map((workload) => ({ workload, view: viewOf(workload) }))
+    .toSorted((a, b) => compareText(a.view.uid, b.view.uid));
+  const views = stored.map(({ view }) => view);
+  const matched = new Map<PodMatcher, DaemonSetView[]>();
+  return {
+    inventory,
+    policies,
+    settings: { ...inventory.settings, enableTaints },
+    admission,
+    daemonSets(matcher) {
+      const found = matched.get(matcher) ?? picked(matcher, views, admission);
+      matched.set(matcher, found);
+      return found;
+    },
+    repairs: stored.flatMap(({ workload, view }) => {
+      const missed = missedBy(view, admission);
+      const isAllowed = !view.isIgnored && !view.refusesRepair && !args.includes('--no-repair');
+      return missed ? { ...missed, repaired: isAllowed ? readmitted(workload, admission) : undefined } : [];
+    }),
+    deployments,
+    own,
+  };
+}

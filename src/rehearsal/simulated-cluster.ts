@@ -1,0 +1,101 @@
+// A cluster of one new node, which the real planner and diagnosis are run on.
+import { isIgnored } from '../admission/mutate.ts';
+import { refusedIn } from '../admission/whitelist.ts';
+import type { Observed } from '../diagnosis/observed.ts';
+import { formatToleration } from '../diagnosis/wording/obstacles.ts';
+import type { PodMatcher } from '../policy/fields.ts';
+import { picked } from '../policy/matcher.ts';
+import { RECORD_ANNOTATION } from '../policy/names.ts';
+import { nodeSchema, own, type Labels } from '../scheduling/objects.ts';
+import { Budgets } from '../taints/budgets.ts';
+import type { AgentPod, DaemonSetView, NodeView } from '../taints/cluster-view.ts';
+import { readRecord } from '../taints/record.ts';
+import type { NewNode } from './new-node.ts';
+import { admit, type Setting } from './setting.ts';
+
+export interface Simulated {
+  node: NodeView;
+  /** By DaemonSet. */
+  pods: Map<string, AgentPod>;
+  repaired: Map<string, DaemonSetView>;
+  /** Pods that `waitFor` names and no DaemonSet makes. */
+  otherPods: Map<PodMatcher, AgentPod>;
+  csiDrivers: Map<string, number>;
+}
+
+/** The node as the API server stores it, at time 0. */
+export function register({ name, labels, taints, startupTaints }: NewNode, setting: Setting): Simulated {
+  const object = { metadata: { name, labels }, spec: { taints: [...startupTaints, ...taints] } };
+  const request = { group: '', kind: 'Node', operation: 'CREATE', namespace: '', object };
+  const { metadata, spec } = nodeSchema.parse(admit(request, setting.admission));
+  const annotation = own(metadata.annotations, RECORD_ANNOTATION);
+  const recordText = typeof annotation === 'string' ? annotation : undefined;
+  const node: NodeView = {
+    name,
+    uid: name,
+    createdAt: 0,
+    labels,
+    taints: spec?.taints ?? [],
+    taintedBy: 0,
+    recordText,
+    record: readRecord(recordText),
+    conditions: { Ready: 'True' },
+    info: {},
+    allocatable: {},
+    isIgnored: isIgnored(metadata),
+    reboot: undefined,
+    conditionsSince: { Ready: 0 },
+    resourcesSince: {},
+  };
+  return { node, pods: new Map(), repaired: new Map(), otherPods: new Map(), csiDrivers: new Map() };
+}
+
+export function readyPod(
+  { namespace, name, labels, uid }: { namespace: string; name: string; labels: Labels; uid?: string },
+  node: string,
+  now: number,
+): AgentPod {
+  const state = { isBound: true, isTerminating: false, hasStarted: true, slackMs: 0 };
+  const times = { startedAt: now, readySince: now, unreadySince: undefined };
+  return { namespace, name, labels, ownerUid: uid, node, problem: undefined, ...state, ...times };
+}
+
+/** A live view: it follows `state` as that changes. */
+export function observeSimulated(state: Simulated, setting: Setting) {
+  const { policies, settings, admission, inventory } = setting;
+  const daemonSets = (matcher: PodMatcher): DaemonSetView[] =>
+    setting.daemonSets(matcher).map((each) => state.repaired.get(each.uid) ?? each);
+  return {
+    policies,
+    settings,
+    budgets: new Budgets(settings.budgetRestMs),
+    nodeCount: inventory.nodes.length + 1,
+    ledUntil: Infinity,
+    warmBy: 0,
+    remediations: [],
+    remediationsOf: () => [],
+    node: () => state.node,
+    nodes: () => [state.node],
+    replicas: () => [],
+    contests: () => [],
+    daemonSets,
+    agentPods: ({ uid }) => [state.pods.get(uid) ?? []].flat(),
+    awaitedPods: (matcher) => [
+      ...picked(matcher, [...state.pods.values()], admission),
+      ...[state.otherPods.get(matcher) ?? []].flat(),
+    ],
+    csiDrivers: () => Object.fromEntries(state.csiDrivers),
+    boundPods: () => [],
+    nodeFeatures: () => [],
+    agentMemory: () => undefined,
+    knownGates: [],
+    podRefusal({ namespace, spec }) {
+      const refused = refusedIn(spec, admission.whitelistOf?.(namespace)).map(formatToleration);
+      const message = `the namespace's tolerationsWhitelist forbids ${refused.join(', ')}`;
+      return refused.length > 0 ? { message, at: 0 } : undefined;
+    },
+    writeRefusal: () => undefined,
+  } satisfies Observed;
+}
+
+export type SimulatedCluster = ReturnType<typeof observeSimulated>;

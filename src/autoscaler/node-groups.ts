@@ -5,7 +5,7 @@ import type { AutoscalerFlags } from './recognised-taints.ts';
 
 export const KARPENTER_POOL_LABEL = 'karpenter.sh/nodepool';
 
-const GROUP_LABELS = [
+export const GROUP_LABELS = [
   'eks.amazonaws.com/nodegroup',
   'alpha.eksctl.io/nodegroup-name',
   'cloud.google.com/gke-nodepool',

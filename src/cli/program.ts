@@ -13,13 +13,18 @@ function output(...formats: string[]): Option {
   return new Option('-o, --output <format>', 'output format').choices(formats).default(formats[0]);
 }
 
-function clusterCommand(program: Command, name: string, description: string): Command {
+function clusterCommand(
+  program: Command,
+  name: string,
+  description: string,
+  formats = ['text', 'json'],
+): Command {
   return program
     .command(name)
     .description(description)
     .option('--kubeconfig <file>', 'the kubeconfig; otherwise KUBECONFIG, then ~/.kube/config')
     .option('--context <name>', 'the kubeconfig context')
-    .addOption(output('text', 'json'));
+    .addOption(output(...formats));
 }
 
 export function createProgram(): Command {
@@ -53,6 +58,20 @@ export function createProgram(): Command {
     .addOption(output('yaml', 'json', 'patch', 'diff'))
     .addHelpText('after', examples('helm template agent ./chart | taintkeeper mutate -o diff'))
     .action(async (files, flags) => (await import('./mutate.ts')).mutate(files, flags));
+
+  clusterCommand(program, 'init', 'Propose policies for the agents and pools that are there.', [
+    'yaml',
+    'values',
+  ])
+    .argument('[file...]', 'manifests, or - for standard input; the cluster if none')
+    .option('--group-by <label>', 'the node label that names a group; otherwise the usual ones')
+    .option('--group <name>', 'gate only this NodePool or node group; repeatable', repeated)
+    .option('--as-dry-run', 'propose each policy with dryRun: true')
+    .addHelpText(
+      'after',
+      examples('taintkeeper init > gates.yaml', 'taintkeeper init -o values --group canary'),
+    )
+    .action(async (files, flags) => (await import('./init.ts')).init(files, flags));
 
   clusterCommand(program, 'simulate', 'Show a new node of each group as Cluster Autoscaler expects it.')
     .argument('[file...]', 'Nodes, DaemonSets and Pods, or - for standard input; the cluster if none')

@@ -13,9 +13,9 @@ import { declares, type Gate } from '../policy/gate-order.ts';
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import type { Requirement, Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
-import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
+import type { ClusterView } from '../taints/cluster-view.ts';
 import { READINESS_PREFIX } from '../taints/known-taints.ts';
-import { poolFit, type PoolFit } from './pool-fit.ts';
+import { poolFit, type Fleet, type PoolFit } from './pool-fit.ts';
 
 export interface ClusterAutoscaler {
   /** `namespace/name`. */
@@ -24,11 +24,10 @@ export interface ClusterAutoscaler {
   version?: Version;
 }
 
-export interface AutoscalerInput {
+export interface AutoscalerInput extends Fleet {
   /** In force and in use, with no dry runs. */
   gates: readonly Gate[];
-  cluster: ClusterView;
-  nodes: readonly NodeView[];
+  cluster: Fleet['cluster'] & Pick<ClusterView, 'remediations'>;
   nodePools: readonly NodePoolView[];
   autoscalers: readonly ClusterAutoscaler[];
   karpenterVersion?: Version;

@@ -15,6 +15,11 @@ import { requirementsOf, selects } from '../scheduling/selectors.ts';
 import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
 import { lastingTaints } from '../taints/known-taints.ts';
 
+export interface Fleet {
+  cluster: Pick<ClusterView, 'policies' | 'daemonSets'>;
+  nodes: readonly Pick<NodeView, 'labels'>[];
+}
+
 export type PoolFit =
   /** The gates select every node of the pool, or only some, and their agents run there. */
   | { type: 'all' | 'some'; gates: Gate[] }
@@ -27,11 +32,11 @@ export type PoolFit =
 export const LATE_LABEL = /^(feature\.node\.kubernetes\.io|nvidia\.com)\//;
 
 /** Undefined when each of the gate's agents that is installed can run on such a node. */
-function whyNoAgent(
-  gate: Gate,
+export function whyNoAgent(
+  gate: Pick<Gate, 'spec'>,
   labels: Labels,
-  pool: NodePoolView,
-  cluster: ClusterView,
+  pool: Pick<NodePoolView, 'taints'>,
+  cluster: Fleet['cluster'],
 ): string | undefined {
   const taints = lastingTaints(pool.taints, cluster.policies);
   for (const matcher of gate.spec.agents) {
@@ -44,7 +49,7 @@ function whyNoAgent(
   return undefined;
 }
 
-function requirementsOfGate({ spec }: Gate, cluster: ClusterView): Requirement[] {
+export function requirementsOfGate({ spec }: Pick<Gate, 'spec'>, cluster: Fleet['cluster']): Requirement[] {
   const agents = spec.agents
     .flatMap((matcher) => cluster.daemonSets(matcher) ?? [])
     .flatMap((each) =>
@@ -75,11 +80,7 @@ export function withLabelsSeen(
 }
 
 /** For gates that share a taint. The fit's own `gates` are those that select a node of the pool, if any does. */
-export function poolFit(
-  pool: NodePoolView,
-  sharing: Gate[],
-  { cluster, nodes }: { cluster: ClusterView; nodes: readonly NodeView[] },
-): PoolFit {
+export function poolFit(pool: NodePoolView, sharing: Gate[], { cluster, nodes }: Fleet): PoolFit {
   const asked = sharing.flatMap((gate) => requirementsOfGate(gate, cluster));
   const seen = nodes
     .map(({ labels }) => labels)

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import type { NamespaceView } from '../admission/whitelist.ts';
 import type { SampleNode } from '../autoscaler/inputs.ts';
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
+import { labelSelector } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
 import { metadataSchema, podSpecSchema } from '../scheduling/objects.ts';
 import type { Settings } from '../taints/cluster-view.ts';
@@ -21,6 +22,7 @@ export const workloadSchema = z.object({
   }),
   spec: z.object({
     replicas: z.number().nullish(),
+    selector: labelSelector.optional().catch(undefined),
     template: z.object({
       metadata: metadataSchema.nullish(),
       spec: podSpecSchema.extend({ containers: z.array(container).nullish() }),

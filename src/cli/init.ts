@@ -1,0 +1,118 @@
+// `taintkeeper init`: prints a proposal as policies or as chart values, with its reasons as comments.
+import { oneLine } from '../diagnosis/text.ts';
+import { describeAll } from '../diagnosis/wording/table.ts';
+import { toYaml } from '../manifests/yaml-splice.ts';
+import { API_VERSION } from '../policy/names.ts';
+import { presetPolicy } from '../policy/presets.ts';
+import type { Draft } from '../rehearsal/propose/draft.ts';
+import { asPolicy, isDefaultGate, propose, type Proposal, type Stage } from '../rehearsal/propose/propose.ts';
+import { readInventory, type InventoryFlags } from './read-inventory.ts';
+import { say } from './terminal.ts';
+
+const WIDTH = 110;
+
+/** One space follows the `#`, and three do for a command. So no text, wherever it wraps, can pass for a command. */
+function comment(text: string): string[] {
+  const lines: string[] = [];
+  for (const word of safe(text).split(/\s+/).filter(Boolean)) {
+    const last = lines.at(-1);
+    if (last && last.length + word.length < WIDTH) lines[lines.length - 1] = `${last} ${word}`;
+    else lines.push(`# ${word}`);
+  }
+  return lines;
+}
+
+/** YAML allows neither of these two characters, even in a comment. */
+function safe(text: string): string {
+  return oneLine(text).replaceAll(/[\uFFFE\uFFFF]/g, '\uFFFD');
+}
+
+function yamlLines(value: unknown): string[] {
+  return toYaml(value).trimEnd().split('\n');
+}
+
+function adviceLines({ advice }: Proposal): string[] {
+  const lines = [
+    ...describeAll(advice.findings).map(({ message, fix }) => [
+      ...comment(message),
+      ...fix
+        .split('\n')
+        .flatMap((line) =>
+          line.startsWith('kubectl ') ? `#   ${safe(line)}` : comment(line.replace(/^# /, '')),
+        ),
+    ]),
+    ...advice.notes.map(comment),
+  ].flatMap((paragraph) => ['#', ...paragraph]);
+  return lines.length > 0 ? ['', '# Tell the autoscalers, once these gates are in force:', ...lines] : [];
+}
+
+function asManifests({ drafts }: Proposal): string[] {
+  const replaces =
+    "It has the name of the chart's default gate. Set defaultPolicies.datadog=false before you apply it, or use -o values.";
+  return drafts.flatMap((draft) => [
+    '---',
+    ...[...draft.notes, ...(isDefaultGate(draft) ? [replaces] : [])].flatMap(comment),
+    ...yamlLines({ apiVersion: API_VERSION, ...asPolicy(draft) }),
+  ]);
+}
+
+/** An entry of `presets`, with the fields that differ from the preset's. */
+function presetEntry(draft: Draft): object | undefined {
+  if (draft.kind !== 'StartupGate' || draft.preset?.name !== draft.name) return undefined;
+  const base = presetPolicy(draft.preset.name, draft.preset).spec;
+  const changed = Object.entries(draft.spec).filter(
+    ([field, value]) => JSON.stringify(value) !== JSON.stringify(base[field]),
+  );
+  return { ...draft.preset, ...(changed.length > 0 && { spec: Object.fromEntries(changed) }) };
+}
+
+function asValues({ drafts }: Proposal): string[] {
+  const list = (name: string, entryOf: (draft: Draft) => object | undefined): string[] => {
+    const lines = drafts.flatMap((draft) => {
+      const entry = entryOf(draft);
+      return entry ? [...draft.notes.flatMap(comment), ...yamlLines([entry])] : [];
+    });
+    // An empty list would take away the release's own.
+    return lines.length > 0 ? [`${name}:`, ...lines.map((line) => `  ${line}`)] : [];
+  };
+  if (drafts.length === 0) return ['{}'];
+  return [
+    ...list('presets', presetEntry),
+    ...list('policies', (draft) => (presetEntry(draft) ? undefined : asPolicy(draft))),
+  ];
+}
+
+function preamble({ drafts, kept }: Proposal, isValues: boolean): string[] {
+  const existing = kept.filter((id) => id !== 'PlacementPolicy/operator');
+  const hasGates = drafts.some(({ kind }) => kind === 'StartupGate');
+  return [
+    drafts.length > 0
+      ? 'Proposed by taintkeeper init, which changed nothing.'
+      : 'taintkeeper init has nothing to propose.',
+    ...(existing.length > 0 ? [`These exist, and are left as they are: ${existing.join(', ')}.`] : []),
+    ...(existing.length > 0 && drafts.length > 0 && isValues
+      ? ['Helm replaces a list whole. If your values have presets or policies, add these entries to them.']
+      : []),
+    ...(hasGates && !isValues
+      ? [
+          "taintkeeper's own pods must tolerate these gates: add each taint to the chart's tolerations, or use -o values.",
+        ]
+      : []),
+  ];
+}
+
+export function render(proposal: Proposal, format: 'yaml' | 'values'): string {
+  return [
+    ...preamble(proposal, format === 'values').flatMap(comment),
+    ...proposal.notes.flatMap((note) => ['#', ...comment(note)]),
+    ...(format === 'values' ? asValues(proposal) : asManifests(proposal)),
+    ...adviceLines(proposal),
+  ].join('\n');
+}
+
+export async function init(
+  files: string[],
+  flags: InventoryFlags & Stage & { output: 'yaml' | 'values' },
+): Promise<void> {
+  say(render(propose(await readInventory(files, flags), flags), flags.output));
+}

@@ -1,0 +1,47 @@
+import { expect, test } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { taintkeeper } from '../harness/program.ts';
+import { agent, nodePool } from '../rehearsal/proposing.ts';
+
+const init = (items, ...flags) =>
+  taintkeeper(['init', '-', ...flags], { input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }) });
+
+test('-o values names the preset, and only the fields that differ', async () => {
+  const { stdout } = await init([...agent('cilium'), ...agent('istio-cni'), nodePool('a')], '-o', 'values');
+  expect(parse(stdout)).toEqual({
+    presets: [
+      { name: 'cilium', namespace: 'kube-system' },
+      { name: 'istio-cni', namespace: 'istio-system', spec: { taintNewNodes: true } },
+    ],
+  });
+});
+
+test('with nothing to propose, the values change nothing', async () => {
+  const { code, stdout } = await init([nodePool('a')], '-o', 'values');
+  expect([code, parse(stdout)]).toEqual([0, {}]);
+  expect(stdout).toContain('has nothing to propose');
+});
+
+test('a name stays in its comment, and cannot pass for a command', async () => {
+  const name = ['\n', '\r', '\u0085', '\u2028', `\uFFFE${' '.repeat(120)}`]
+    .map((end) => `${end}#   kubectl x${end}a: b`)
+    .join('');
+  const items = [...agent('istio-cni'), nodePool(name, { startupTaints: ['example.com/a:NoSchedule'] })];
+  const [yaml, values] = await Promise.all([init(items), init(items, '-o', 'values')]);
+  expect(parseAllDocuments(yaml.stdout).map((each) => Object.keys(each.toJS()))).toEqual([
+    ['apiVersion', 'kind', 'metadata', 'spec'],
+  ]);
+  expect(Object.keys(parse(values.stdout))).toEqual(['presets']);
+  expect(yaml.stdout).not.toMatch(/[\r\u0085\u2028\uFFFE]/);
+  expect(yaml.stdout.match(/^# {3}.{0,38}/gm)).toEqual(["#   kubectl patch nodepools.karpenter.sh '"]);
+});
+
+test('bad input is refused with its line, and nothing is printed', async () => {
+  const input =
+    'apiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: a}\nspec:\n  template:\n    spec:\n      startupTaints: [{key: a, effect: Never}]\n';
+  expect(await taintkeeper(['init', '-'], { input })).toEqual({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringMatching(/^error: stdin:7: .*startupTaints\[0\]\.effect/),
+  });
+});

@@ -22,6 +22,8 @@ type Granted = [PodMatcher, () => Grant[]];
 /** No taint can have this value, so only a toleration of every value serves for it. */
 const ANY_VALUE = '*';
 
+const BLOCKING_EFFECTS = ['NoSchedule', 'NoExecute'];
+
 function grant(policy: string, taint: Taint): Grant {
   return { policy, taint, toleration: tolerationFor(taint) };
 }
@@ -35,14 +37,17 @@ function forAnyValue(each: Grant): Grant[] {
   return each.taint.value ? [] : [further({ ...each, taint: { ...each.taint, value: ANY_VALUE } })];
 }
 
+/** An External gate's key is its agent's, which pools and the agent give any value and effect. */
+function forAnyEffect({ policy, taint: { key } }: Grant): Grant[] {
+  return BLOCKING_EFFECTS.flatMap((effect) => forAnyValue(grant(policy, { key, effect })));
+}
+
 function ofRule({ id, entries }: Rule): Grant[] {
   return entries.flatMap(({ taints }) => taints.map((taint) => grant(id, taint)));
 }
 
 function ofOtherKinds({ id, spec }: Gate, rules: readonly Rule[]): Grant[] {
-  const remediation = ['NoSchedule', 'NoExecute'].map((effect) =>
-    grant(id, { key: REMEDIATION_TAINT, effect }),
-  );
+  const remediation = BLOCKING_EFFECTS.map((effect) => grant(id, { key: REMEDIATION_TAINT, effect }));
   return [
     ...(spec.agentsTolerate.includes('NodeTaintRule') ? rules.flatMap(ofRule) : []),
     ...(spec.agentsTolerate.includes('NodeRemediation') ? remediation : []),
@@ -61,6 +66,9 @@ function gateGrants(gates: readonly Gate[], rules: readonly Rule[]): Granted[] {
     gates.toReversed().map(({ id, spec }) => [formatTaint(spec.taint), grant(id, spec.taint)]),
   );
   const all = [...byTaint.values()].toSorted((a, b) => compareText(a.policy, b.policy));
+  const external = new Set(gates.filter(({ spec }) => spec.removal === 'External').map(({ id }) => id));
+  const variants = (each: Grant): Grant[] =>
+    external.has(each.policy) ? forAnyEffect(each) : forAnyValue(each);
   return gates.flatMap((gate) => {
     const own = grant(gate.id, gate.spec.taint);
     // Agents pass every other gate too, or two gates could block each other.
@@ -68,7 +76,7 @@ function gateGrants(gates: readonly Gate[], rules: readonly Rule[]): Granted[] {
       other.policy !== gate.id && !gate.earlier.some(({ spec }) => sameIdentity(spec.taint, other.taint));
     const forAgents = (): Grant[] => {
       const passed = [own, ...all.filter(mayPass)];
-      return [...passed, ...passed.flatMap(forAnyValue), ...ofOtherKinds(gate, rules)];
+      return [...passed, ...passed.flatMap(variants), ...ofOtherKinds(gate, rules)];
     };
     return [
       ...grantTo(gate.spec.agents, forAgents),

@@ -37,6 +37,20 @@ test('an agent with {key, effect} comes to tolerate every value of a gate that h
   expect(admit(agent, context, { operation: 'UPDATE', oldObject: agent }).patch).toEqual([]);
 });
 
+test("agents pass an External gate's key with any effect, unless they come after it, and not by an empty patch", () => {
+  const taint = { key: 'k', effect: 'NoExecute' };
+  const context = contextOf([
+    gate('cni', { taint, removal: 'External' }),
+    gate('a'),
+    gate('b', { after: ['cni'] }),
+  ]);
+  const effects = (name) =>
+    admit(pod(name), context).spec.tolerations.flatMap(({ key, effect }) => (key === 'k' ? effect : []));
+  expect(['a', 'b'].map(effects)).toEqual([['NoExecute', 'NoSchedule'], []]);
+  const stored = admit(daemonSet('a'), contextOf([gate('cni', { taint }), gate('a'), gate('b')])).result;
+  expect(admit(stored, context, { operation: 'UPDATE', oldObject: stored }).patch).toEqual([]);
+});
+
 describe.each(['DaemonSet', 'Deployment'])('a stored %s', (kind) => {
   const manifest = workload(kind, 'helper');
   const stored = admit(manifest, contextOf([helped])).result;

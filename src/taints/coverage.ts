@@ -111,6 +111,12 @@ function needsOf(agents: readonly Agent[], wasReady: boolean, now: number): Cove
   return awaited.every(({ readySince = Infinity }) => readySince <= now) ? 'met' : 'unmet';
 }
 
+/** Where only some pools carry the taint, a node that skips every agent owes no evidence: it has no GPU, say. */
+function isForOtherPools({ spec }: Gate, agents: readonly Agent[]): boolean {
+  const daemons = agents.filter(({ evidence }) => !evidence);
+  return !spec.taintNewNodes && daemons.length > 0 && daemons.every(({ isSkipped }) => isSkipped);
+}
+
 function whileOpen(gate: Gate, question: Question): Coverage {
   const { node, cluster, now } = question;
   const { id: policy, spec } = gate;
@@ -121,13 +127,14 @@ function whileOpen(gate: Gate, question: Question): Coverage {
   const hasCarried = !!recorded || policiesIn(node.record).includes(policy);
   const mayHaveMissed = !hasCarried && mayHaveMissedTaint(gate, node, before, cluster.ledUntil);
   const agents = agentsOn(node, gate, cluster);
-  const needs = agents && needsOf(agents, !!before?.wasReady || recorded === 'lost', now);
+  const isExempt = !!agents && !recorded && !before?.wasReady && isForOtherPools(gate, agents);
+  const needs = isExempt ? 'none' : agents && needsOf(agents, !!before?.wasReady || recorded === 'lost', now);
   if (!agents || node.taints.some(({ key }) => key === REMEDIATION_TAINT))
     return { gate, needs, cause: recorded, changes, memory: { wasReady: !!before?.wasReady, mayHaveMissed } };
 
   const isMissed = mayHaveMissed && isWorthCatching(gate, node, agents, now);
   const known = isMissed && spec.taint.effect === 'NoExecute' ? 'missed' : recorded;
-  const gap = gapOf(gate, unready(agents), known, question);
+  const gap = isExempt ? undefined : gapOf(gate, unready(agents), known, question);
   const cause = gap?.state === 'uncovered' ? gap.cause : undefined;
   if (cause && !recorded) changes.push({ type: 'uncovered', policy });
   const memory = {

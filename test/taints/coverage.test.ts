@@ -26,6 +26,15 @@ test('an agent with no pod at all is timed from when the leader missed it', () =
 });
 
 test.each([
+  ['skips its agent', 'gpu', ['skipped']],
+  ['has its agent', 'hot', ['uncovered']],
+])('a node that never waited, lacks the evidence and %s: label %s gives %j', (_, label, states) => {
+  const scene = open({ whenNoAgent: 'Skip', waitFor: [{ resource: 'nvidia.com/gpu' }] });
+  scene.daemonSets[0].spec.template.spec.nodeSelector = { [label]: '' };
+  expect(scene.settle().settle(600).states()).toEqual(states);
+});
+
+test.each([
   ['is deleted', (scene) => (scene.daemonSets = [])],
   [
     'gets a mistyped selector',

@@ -63,7 +63,12 @@ function forHelm(schema) {
 const jsonSchema = (schema: z.ZodType) => forHelm(z.toJSONSchema(schema, { target: 'draft-7', io: 'input' }));
 
 function presetSchema(names: string[]) {
-  const { properties } = jsonSchema(KINDS.StartupGate.spec);
+  const properties = Object.fromEntries(
+    Object.keys(jsonSchema(KINDS.StartupGate.spec).properties).map((field) => [
+      field,
+      { $ref: `#/definitions/StartupGate/properties/${field}` },
+    ]),
+  );
   return {
     if: { type: 'string' },
     // oxlint-disable-next-line unicorn/no-thenable -- JSON Schema's keyword
@@ -96,15 +101,14 @@ export async function valuesSchema(presetNames: string[]) {
     allOf: CHART_KINDS.map((kind) => ({
       if: { properties: { kind: { const: kind } } },
       // oxlint-disable-next-line unicorn/no-thenable -- JSON Schema's keyword
-      then: { properties: { spec: jsonSchema(KINDS[kind].spec) } },
+      then: { properties: { spec: { $ref: `#/definitions/${kind}` } } },
     })),
   };
   const [written] = readFileSync(VALUES_SCHEMA, 'utf8').split('"definitions":');
-  return format(
-    `${written}"definitions": ${JSON.stringify({ policy, preset: presetSchema(presetNames) })}}`,
-    {
-      ...(await resolveConfig(VALUES_SCHEMA)),
-      filepath: VALUES_SCHEMA,
-    },
-  );
+  const specs = Object.fromEntries(CHART_KINDS.map((kind) => [kind, jsonSchema(KINDS[kind].spec)]));
+  const definitions = { policy, preset: presetSchema(presetNames), ...specs };
+  return format(`${written}"definitions": ${JSON.stringify(definitions)}}`, {
+    ...(await resolveConfig(VALUES_SCHEMA)),
+    filepath: VALUES_SCHEMA,
+  });
 }

@@ -74,6 +74,7 @@ export const PRESET_FILES = [
       taint: { key: 'cni.istio.io/not-ready', effect: 'NoSchedule' },
       agents: [{ podSelector: { matchLabels: { 'k8s-app': 'istio-cni-node' } } }],
       tolerate: [{ podSelector: { matchLabels: { app: 'istiod' } } }],
+      whenNoAgent: 'Skip',
       onTimeout: 'Keep',
     },
   },

@@ -8,13 +8,16 @@ import { CHART } from '../harness/cluster.ts';
 import { scratchFolder } from '../harness/processes.ts';
 import { promtoolPath } from '../harness/promtool.ts';
 
-export function rendered(kind, values, namespace = 'ops') {
+export function renderedAll(values, namespace = 'ops') {
   const args = ['template', 'taintkeeper', CHART, '-n', namespace, '-f', '-'];
   const options = { input: JSON.stringify(values), encoding: 'utf8', stdio: 'pipe' } as const;
   return parseAllDocuments(execFileSync(kubernetesTool('helm'), args, options))
     .map((each) => each.toJS())
-    .find((object) => object?.kind === kind);
+    .filter(Boolean);
 }
+
+export const rendered = (kind, values, namespace?) =>
+  renderedAll(values, namespace).find((object) => object.kind === kind);
 
 export const alertRules = (namespace?) =>
   rendered('PrometheusRule', { alerts: { enabled: true } }, namespace).spec.groups.flatMap(

@@ -10,4 +10,6 @@ spec:
     - podSelector: { matchLabels: { k8s-app: istio-cni-node } }
   tolerate:
     - podSelector: { matchLabels: { app: istiod } }
+  # Windows nodes have no plugin.
+  whenNoAgent: Skip
   onTimeout: Keep

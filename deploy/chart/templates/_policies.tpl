@@ -2,6 +2,12 @@
 {{- define "taintkeeper.policies" -}}
 {{- $all := include "taintkeeper.defaultPolicies" . | fromYaml -}}
 {{- $presets := .Values.presets | default list -}}
+{{- $names := list -}}
+{{- range $presets -}}
+{{- $name := (kindIs "string" . | ternary (dict "name" .) .).name -}}
+{{- if has $name $names }}{{ fail (printf "presets: %s is listed twice. Put a second gate in `policies`" $name) }}{{ end -}}
+{{- $names = append $names $name -}}
+{{- end -}}
 {{- if .Values.defaultPolicies.datadog -}}
 {{- $presets = prepend $presets "datadog" -}}
 {{- end -}}

@@ -1,14 +1,17 @@
-# Cilium lifts its own taint. The sensor needs the network, so it starts after that,
-# and a node that it does not cover stays shut.
+# Cilium's operator lifts its taint, so it must get past the sensor's. The sensor needs the network,
+# so it starts after that, and a node that it does not cover stays shut.
 apiVersion: taintkeeper.dev/v1alpha1
 kind: StartupGate
 metadata:
   name: cilium
 spec:
-  taint: {key: node.cilium.io/agent-not-ready, value: "true", effect: NoExecute}
+  taint: {key: node.cilium.io/agent-not-ready, effect: NoExecute}
   agents:
     - namespace: kube-system
       podSelector: {matchLabels: {k8s-app: cilium}}
+  tolerate:
+    - namespace: kube-system
+      podSelector: {matchLabels: {io.cilium/app: operator}}
   removal: External
 ---
 apiVersion: taintkeeper.dev/v1alpha1

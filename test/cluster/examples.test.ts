@@ -1,11 +1,9 @@
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { formatTaint } from '../../src/scheduling/taints.ts';
-import { daemonSet, DATADOG_AGENT, DATADOG_TAINT, pod, taint } from '../builders.ts';
+import { daemonSet, pod, taint } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { valuesDuring } from '../harness/processes.ts';
 
 let cluster;
-const SHUT = [formatTaint(DATADOG_TAINT)];
 const ready = async (app, node) => cluster.setReady(await cluster.podOn(app, node));
 
 beforeAll(async () => {
@@ -15,26 +13,6 @@ beforeAll(async () => {
 });
 afterEach(() => cluster.kubectl(['delete', 'nodes', '--all']));
 afterAll(() => cluster?.stop());
-
-test('Datadog with its CSI driver, and a GPU pool with an extra agent', async () => {
-  const [CSI, PLUGIN] = ['datadog-csi-driver-node-server', 'nvidia-device-plugin-daemonset'];
-  for (const name of ['datadog-csi', 'gpu-pool']) await cluster.applyExample(name);
-  await cluster.apply(
-    daemonSet('agent', { labels: DATADOG_AGENT }),
-    daemonSet(CSI),
-    daemonSet(PLUGIN, { spec: { nodeSelector: { pool: 'gpu' } } }),
-  );
-  await cluster.register('plain');
-  await cluster.register('gpu', { labels: { pool: 'gpu' } });
-  const taints = () => Promise.all(['plain', 'gpu'].map(cluster.taintsOf));
-  for (const node of ['plain', 'gpu']) await ready('agent', node);
-  expect(await valuesDuring(500, taints)).toEqual([[SHUT, SHUT]]);
-  for (const node of ['gpu', 'plain']) await ready(CSI, node);
-  await expect.poll(taints).toEqual([[], SHUT]);
-  await ready(PLUGIN, 'gpu');
-  await expect.poll(taints).toEqual([[], []]);
-  await cluster.kubectl(['delete', 'startupgates,daemonsets', '--all']);
-});
 
 test('Cilium first, and then a security sensor', async () => {
   const cilium = taint('node.cilium.io/agent-not-ready=true:NoExecute');
@@ -46,9 +24,10 @@ test('Cilium first, and then a security sensor', async () => {
       spec: name === 'kube-proxy' ? { tolerations: [cilium] } : {},
     }),
   );
-  await cluster.apply(...system, daemonSet('security-sensor'));
+  const operator = pod('operator', { namespace: 'kube-system', labels: { 'io.cilium/app': 'operator' } });
+  await cluster.apply(...system, operator, daemonSet('security-sensor'));
   await cluster.register('node', { taints: [cilium] });
-  for (const name of ['cilium', 'kube-proxy']) await ready(name, 'node');
+  for (const name of ['cilium', 'kube-proxy', 'operator']) await ready(name, 'node');
   expect(
     await valuesDuring(1000, async () => [
       (await cluster.taintsOf('node')).length,

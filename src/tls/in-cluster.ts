@@ -12,6 +12,7 @@ import { verifies } from './pem.ts';
 import {
   bundleOf,
   nextStep,
+  observeBundle,
   overlapMs,
   shouldServe,
   type Authority,
@@ -170,7 +171,7 @@ export class InClusterCertificates {
 
   #observe(registration: Registration | undefined): void {
     const bundle = fromBase64(registration?.webhooks?.[0]?.clientConfig.caBundle);
-    if (bundle !== this.#published.bundle) this.#published = { bundle, since: this.options.now() };
+    this.#published = observeBundle(this.#published, bundle, this.options.now());
     this.#updateTrust();
   }
 

@@ -35,6 +35,12 @@ export function bundleOf({ ca, next, retired }: Authority): string {
   return splitBundle([ca.cert, next?.cert ?? '', ...retired].join('')).join('');
 }
 
+/** A switch of CA only reorders the bundle. Waiting for that to spread would use up half the overlap. */
+export function observeBundle(before: Published, bundle: string, now: number): Published {
+  const [was, is] = [before.bundle, bundle].map((each) => splitBundle(each).toSorted().join(''));
+  return { bundle, since: was === is ? before.since : now };
+}
+
 export function nextStep(
   authority: Authority,
   published: Published,

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { verifies } from '../../src/tls/pem.ts';
-import { bundleOf, nextStep } from '../../src/tls/rotation.ts';
+import { bundleOf, nextStep, observeBundle, shouldServe } from '../../src/tls/rotation.ts';
 import { readAuthority, writeAuthority } from '../../src/tls/secret-format.ts';
 import { takeStep } from '../../src/tls/steps.ts';
 
@@ -43,4 +43,13 @@ test('what is corrupt, expired or for another name is made anew', async () => {
   expect(step(good, START + 31 * HOUR)).toBe('create');
   expect(step({ ...good, serving: { ...good.serving, key: good.ca.key } })).toBe('renew-serving');
   expect(step(good, START, ['other.svc'])).toBe('renew-serving');
+});
+
+test("after a switch of CA, a replica takes up the new certificate at once, as both CAs' trust has spread", async () => {
+  const before = await takeStep('add-next-ca', await fresh(), unpublished, wanted, START);
+  const published = observeBundle(unpublished, bundleOf(before), START);
+  const now = START + 3 * HOUR;
+  const after = await takeStep('switch-ca', before, published, wanted, now);
+  const reordered = observeBundle(published, bundleOf(after), now);
+  expect(shouldServe(after.serving.cert, before.serving.cert, reordered, wanted.lifetimes, now)).toBe(true);
 });

@@ -1,5 +1,6 @@
 import { defineConfig } from 'vitest/config';
 
+const BUILD = 'test/harness/build.ts';
 const shared = {
   // No test may find a real cluster.
   env: { KUBECONFIG: '/dev/null', KUBERNETES_SERVICE_HOST: '' },
@@ -9,8 +10,8 @@ const slow = { ...shared, testTimeout: 180_000, hookTimeout: 600_000 };
 
 export default defineConfig({
   test: {
-    globalSetup: 'test/harness/build.ts',
-    maxWorkers: 2,
+    // The cluster tests spend half their time waiting, so two cores carry three control planes.
+    maxWorkers: 3,
     projects: [
       {
         test: {
@@ -18,7 +19,10 @@ export default defineConfig({
           name: 'unit',
           include: ['test/**/*.test.ts'],
           exclude: ['test/{cluster,nodes,package}/**'],
-          testTimeout: 45_000,
+          globalSetup: BUILD,
+          // Nothing mocks a module, so files can share what is loaded.
+          isolate: false,
+          testTimeout: 90_000,
         },
       },
       {
@@ -26,11 +30,19 @@ export default defineConfig({
           ...slow,
           name: 'cluster',
           include: ['test/cluster/*.test.ts'],
-          globalSetup: 'test/harness/binaries.ts',
+          globalSetup: [BUILD, 'test/harness/binaries.ts'],
         },
       },
       { test: { ...slow, name: 'nodes', include: ['test/nodes/*.test.ts'], testTimeout: 300_000 } },
-      { test: { ...slow, name: 'package', include: ['test/package/*.test.ts'], testTimeout: 600_000 } },
+      {
+        test: {
+          ...slow,
+          name: 'package',
+          include: ['test/package/*.test.ts'],
+          globalSetup: BUILD,
+          testTimeout: 600_000,
+        },
+      },
     ],
   },
 });

@@ -44,6 +44,7 @@ test('a scheduled pod shows what each policy gave it', async () => {
     node: 'ops-1',
     given: [
       { policy: 'StartupGate/cni', type: 'toleration' },
+      { policy: 'StartupGate/datadog', type: 'toleration' },
       { policy: 'PlacementPolicy/ops', type: 'nodeSelector', key: 'pool', value: 'ops' },
     ],
     findings: [],

@@ -88,6 +88,7 @@ export async function startControlPlane({
   const startEtcd = (data) =>
     launch('etcd', [
       `--data-dir=${data}`,
+      '--unsafe-no-fsync',
       `--listen-client-urls=${etcd}`,
       `--advertise-client-urls=${etcd}`,
       `--listen-peer-urls=http://127.0.0.1:${peerPort}`,

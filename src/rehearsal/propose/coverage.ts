@@ -11,11 +11,9 @@ import { labelSelector } from '../../policy/fields.ts';
 import { startupGateSpec } from '../../policy/startup-gate.ts';
 import { own, type Labels, type Requirement } from '../../scheduling/objects.ts';
 import { meetsAll, selects } from '../../scheduling/selectors.ts';
-import { narrowed, type Expression, type GateDraft } from './draft.ts';
+import { narrowed, NOT_WINDOWS, type Expression, type GateDraft } from './draft.ts';
 import { leavingOut } from './selecting.ts';
 import { carries, labelsOf, namesOf, taintsOf, type Survey, type SurveyedGroup } from './survey.ts';
-
-const NOT_WINDOWS: Expression = { key: 'kubernetes.io/os', operator: 'NotIn', values: ['windows'] };
 
 /** A kind of node that a group can make, and why an agent cannot run on it. */
 interface Shape {
@@ -72,8 +70,12 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
   });
   const shapes = all.filter(({ labels }) => selects(spec.nodeSelector, labels));
   // Left out, a group that sets the taint itself would keep it for good.
-  const isBound = ({ group }: Shape): boolean =>
+  const keepsTaint = ({ group }: Shape): boolean =>
     spec.removal !== 'External' && carries(group, spec.taint.key);
+  // A NodePool is told to drop the taint. Where Skip would not open its nodes, the gate must not put it back.
+  const isTaintedOff = ({ group, labels }: Shape): boolean =>
+    !!group.pool && spec.taintNewNodes && !whyNoAgent({ spec }, labels, { taints: [] }, cluster);
+  const isBound = (shape: Shape): boolean => keepsTaint(shape) && !isTaintedOff(shape);
   const bound = shapes.filter((shape) => shape.why && isBound(shape));
   const shut = shapes.filter((shape) => shape.why && !isBound(shape));
   const kept = shapes.filter((shape) => !shut.includes(shape));

@@ -58,3 +58,5 @@ export function narrowed(spec: GateSpec, added: readonly Expression[]): GateSpec
 export function matcherFor({ pods, labels }: DaemonSetView): PodMatcher {
   return pods.podSelector ? pods : { ...pods, podSelector: { matchLabels: labels } };
 }
+
+export const NOT_WINDOWS: Expression = { key: 'kubernetes.io/os', operator: 'NotIn', values: ['windows'] };

@@ -28,7 +28,7 @@ function draftsFor(key: string, survey: Survey): Drafted<GateDraft> {
     notes: [`${subject}, and gets no gate: ${why}. Unless something else lifts it, new nodes stay shut.`],
   });
   const preset = PRESETS.find(({ spec }) => spec.taint.key === key);
-  if (preset) return leave(`the agent of the preset ${preset.name} was not found`);
+  if (preset) return leave(`no agent of the preset ${preset.name} was found that can run there`);
   const [owner, ...more] = survey.daemonSets.filter(({ spec }) =>
     spec.tolerations?.some((each) => each.key === key),
   );

@@ -4,10 +4,11 @@ import { KUBERNETES_VERSION } from '../test/harness/binaries.ts';
 import { apiLatency } from './api-latency.ts';
 import { limits } from './limits.ts';
 import { nodes } from './nodes.ts';
+import { plan } from './plan.ts';
 import { NODE_FLAGS } from './process.ts';
 import { memory, reviews } from './reviews.ts';
 
-const SUITES = { reviews, memory, limits, api: apiLatency, nodes };
+const SUITES = { reviews, memory, limits, api: apiLatency, nodes, plan };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
 const unknown = chosen.find((name) => !Object.hasOwn(SUITES, name));
 if (unknown) {

@@ -1,9 +1,9 @@
 // The input of `plan` and `init`: the files that are given, or else the cluster.
 import { fstatSync } from 'node:fs';
-import { inventoryIn, policiesIn } from '../manifests/inventory-files.ts';
+import { inventoryIn, withPolicyFiles } from '../manifests/inventory-files.ts';
 import { manifestsOf, readSourceFiles } from '../manifests/read.ts';
 import { UsageError } from '../policy/usage-error.ts';
-import { withPolicies, type Inventory, type OtherObject } from '../rehearsal/inventory.ts';
+import type { Inventory, OtherObject } from '../rehearsal/inventory.ts';
 import { own } from '../scheduling/objects.ts';
 import type { ClusterFlags } from './find-cluster.ts';
 import { warn } from './terminal.ts';
@@ -33,7 +33,7 @@ async function fromCluster(flags: InventoryFlags): Promise<Inventory> {
 }
 
 export async function readInventory(files: readonly string[], flags: InventoryFlags): Promise<Inventory> {
-  const added = policiesIn(await manifestsFrom(flags.policy ?? [], 'policy'));
+  const added = await manifestsFrom(flags.policy ?? [], 'policy');
   const inventory =
     files.length > 0
       ? inventoryIn(await manifestsFrom(files, 'object'), Date.now())
@@ -41,5 +41,5 @@ export async function readInventory(files: readonly string[], flags: InventoryFl
   const { groupBy } = flags;
   if (groupBy && !inventory.nodes.some(({ metadata }) => own(metadata.labels, groupBy)))
     warn(`no node has the label ${groupBy}`);
-  return withPolicies({ ...inventory, groupBy }, added);
+  return withPolicyFiles({ ...inventory, groupBy }, added);
 }

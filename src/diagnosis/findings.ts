@@ -27,7 +27,14 @@ type GateOnNode = { policy: string } & (
   | { type: 'timed-out'; taint: Taint; phase: Deadline['phase']; waitsFor: string[] }
   | { type: 'overdue'; taint: Taint; phase: Deadline['phase']; waitsFor: string[]; hasAgent: boolean }
   /** `heldBack` are other DaemonSets that only a gate keeps off, one of which may set a missing label. */
-  | { type: 'no-agent'; taint: Taint; matcher: string; excluded: KeptOff[]; heldBack: string[] }
+  | {
+      type: 'no-agent';
+      taint: Taint;
+      matcher: string;
+      excluded: KeptOff[];
+      heldBack: string[];
+      poolSetsTaint?: boolean;
+    }
   | ({ type: 'kept-off' } & KeptOff)
   | ({ type: 'kept-off-by-pool' } & KeptOff)
   | { type: 'pod-refused'; daemonSet: Named; refusal: string }

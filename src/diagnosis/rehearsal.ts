@@ -31,10 +31,11 @@ export type GroupFinding = { groups: string[] } & (
       opens: boolean;
     }
   | { type: 'never-lifted'; taint: Taint; cause: Unlifted }
-  | { type: 'labels-assumed'; labels: string[]; isSeen: boolean }
+  | { type: 'labels-assumed'; policy: string; labels: string[]; isSeen: boolean }
   | { type: 'label-may-come'; policy: string; labels: string[] }
   | { type: 'selects-late-label'; policy: string; labels: string[] }
   | { type: 'evidence-assumed'; policy: string; evidence: string; isLacking: boolean }
+  | { type: 'windows-assumed'; policy: string; agent: string }
   | { type: 'lifter-assumed'; taint: Taint; lifter: string }
   | { type: 'taint-unseen'; policy: string; taint: Taint }
 );

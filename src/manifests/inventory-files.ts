@@ -4,10 +4,13 @@ import { viewOfNamespace } from '../admission/whitelist.ts';
 import { sampleNodeSchema } from '../autoscaler/inputs.ts';
 import { trimNodePool } from '../autoscaler/node-pools.ts';
 import { effect } from '../policy/fields.ts';
-import { isKind, KIND_NAMES } from '../policy/kinds.ts';
+import { isKind, KIND_NAMES, policyId } from '../policy/kinds.ts';
 import { API_VERSION } from '../policy/names.ts';
+import { compilePolicies, setOf } from '../policy/policy-set.ts';
 import {
   isNidhoggConfig,
+  parsePolicies,
+  withPolicies,
   workloadSchema,
   type Inventory,
   type PolicyObject,
@@ -16,6 +19,7 @@ import { labelsSchema, metadataSchema } from '../scheduling/objects.ts';
 import { DEFAULT_SETTINGS } from '../taints/cluster-view.ts';
 import { compileManifests } from './policy-files.ts';
 import { validate, type Manifest } from './read.ts';
+import { groupOf, refuseSlips } from './slips.ts';
 
 const metadata = metadataSchema.extend({ name: z.string().min(1) });
 const orAbsent = <T>(schema: z.ZodType<T>) => schema.nullish().transform((value) => value ?? undefined);
@@ -44,17 +48,27 @@ const otherSchema = z.object({
   data: z.unknown().optional(),
 });
 
-function groupOf(apiVersion: string): string {
-  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
-}
-
 /** Every manifest must be a valid policy. */
 export function policiesIn(manifests: readonly Manifest[]): PolicyObject[] {
   compileManifests(manifests, {});
   return manifests.map((each) => validate(policySchema, each));
 }
 
+/** Adds the policies of `--policy`. One may be valid alone, and yet form a cycle or clash with those that are there. */
+export function withPolicyFiles(inventory: Inventory, manifests: readonly Manifest[]): Inventory {
+  const merged = withPolicies(inventory, policiesIn(manifests));
+  const policies = compilePolicies(parsePolicies(merged), { enableTaints: true });
+  for (const manifest of manifests) {
+    const { kind, metadata } = validate(policySchema, manifest);
+    const id = policyId({ kind, name: metadata.name });
+    const invalid = setOf(id, policies).invalid.get(id);
+    if (invalid) throw manifest.error(invalid.problem);
+  }
+  return merged;
+}
+
 export function inventoryIn(manifests: readonly Manifest[], now: number): Inventory {
+  for (const manifest of manifests) refuseSlips(manifest);
   const ofKind = (group: string, kind: string) =>
     manifests.filter((each) => each.kind === kind && groupOf(each.apiVersion) === group);
   /** Of two with one name the later stands, as with `kubectl apply`. */

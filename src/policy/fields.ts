@@ -44,7 +44,7 @@ export const labelKey = z
   .regex(new RegExp(`^(${SUBDOMAIN}/)?${NAME}$`), 'must be a valid key, such as "example.com/name"')
   .refine((key) => key.indexOf('/') <= 253, 'the prefix may have at most 253 characters');
 
-const labelValue = z
+export const labelValue = z
   .string()
   .max(63)
   .regex(

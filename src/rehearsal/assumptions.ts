@@ -1,5 +1,6 @@
 // What reaches a node from outside Kubernetes' rules: an operator's labels, and the evidence of `waitFor`.
 import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
+import type { PodMatcher } from '../policy/fields.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { NFD_WORKERS } from '../policy/nfd.ts';
 import type { Evidence } from '../policy/startup-gate.ts';
@@ -34,10 +35,21 @@ export function labelsToCome(newNode: NewNode, gates: readonly Gate[], setting: 
   return Object.fromEntries(wanted.map(({ key, values }) => [key, values?.[0] ?? 'true']));
 }
 
-/** Node Feature Discovery's worker begins the chain, so where it is installed it has to start first. */
-export function canBeLabelled({ node, pods }: Simulated, setting: Setting): boolean {
+/** The keys of `labels` that these DaemonSets select. */
+export function lateLabelsFor(matchers: readonly PodMatcher[], labels: Labels, setting: Setting): string[] {
+  const keys = matchers
+    .flatMap((matcher) => setting.daemonSets(matcher))
+    .flatMap(({ spec }) => requirementsOfPod(spec).map(({ key }) => key));
+  return [...new Set(keys)].filter((key) => Object.hasOwn(labels, key));
+}
+
+/**
+ * Node Feature Discovery's worker begins the chain, so where it is installed it has to start first. Running nodes
+ * that their pool's taint keeps it off have their labels from elsewhere.
+ */
+export function canBeLabelled(newNode: NewNode, { node, pods }: Simulated, setting: Setting): boolean {
   const workers = NFD_WORKERS.flatMap((matcher) => setting.daemonSets(matcher)).filter(
-    ({ spec }) => !daemonObstacle(spec, node, []),
+    ({ spec }) => !daemonObstacle(spec, node, newNode.lateLabels ? newNode.taints : []),
   );
   return workers.length === 0 || workers.some(({ uid }) => pods.has(uid));
 }

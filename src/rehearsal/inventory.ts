@@ -5,6 +5,7 @@ import type { SampleNode } from '../autoscaler/inputs.ts';
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
 import { labelSelector } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
+import { parseStoredPolicy, type ParsedPolicy } from '../policy/parse.ts';
 import { metadataSchema, podSpecSchema } from '../scheduling/objects.ts';
 import type { Settings } from '../taints/cluster-view.ts';
 
@@ -62,6 +63,10 @@ export interface Inventory {
   others: OtherObject[];
   /** The node label that names a group, in place of the usual ones. */
   groupBy?: string;
+}
+
+export function parsePolicies({ policies }: Inventory): ParsedPolicy[] {
+  return policies.map(({ kind, metadata, spec }) => parseStoredPolicy(kind, metadata.name, spec));
 }
 
 /** Adds policies, each in place of any of its kind and name. */

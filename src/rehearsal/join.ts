@@ -12,7 +12,7 @@ import { agentsOn, nameOf, type Agent } from '../taints/agents.ts';
 import type { Deadline } from '../taints/gate-verdict.ts';
 import { gatesFor } from '../taints/gates.ts';
 import { readRecord } from '../taints/record.ts';
-import { canBeLabelled, labelsToCome, supplyEvidence } from './assumptions.ts';
+import { canBeLabelled, labelsToCome, lateLabelsFor, supplyEvidence } from './assumptions.ts';
 import { readinessRuleFor, type Lifter } from './lifters.ts';
 import type { NewNode } from './new-node.ts';
 import type { Repair, Setting } from './setting.ts';
@@ -86,12 +86,12 @@ export class Join {
 
   /** Each turn takes a millisecond, until only a timer can change anything. */
   run(): this {
-    if (this.running.hasLeader) this.#repair();
     while (this.#now < Infinity) {
       const [steps, { node }] = [this.timeline.length, this.state];
       const recheckAt = this.running.hasLeader ? this.#lead() : Infinity;
       this.#assume();
       this.#lift();
+      if (this.running.hasLeader) this.#repair();
       this.#startPods();
       const isQuiet = this.timeline.length === steps && this.state.node.labels === node.labels;
       if (isQuiet && (recheckAt === Infinity || this.remaining.length === 0)) break;
@@ -130,7 +130,6 @@ export class Join {
     );
     this.#note('times-out', gateNames('timesOut'));
     this.#note('opens', gateNames('opens'));
-    this.#repair();
     return recheckAt;
   }
 
@@ -165,17 +164,18 @@ export class Join {
     this.#note('starts', started);
   }
 
-  /** It waits for the second turn, so that the first pods have started. */
   #assume(): void {
-    const { state, cluster, setting } = this;
-    if (!this.isLabelled) {
-      if (!canBeLabelled(state, setting)) return;
+    const { state, cluster, setting, lateLabels } = this;
+    const needsLabels = ({ spec }: Gate): boolean =>
+      lateLabelsFor([...spec.agents, ...spec.tolerate], lateLabels, setting).length > 0;
+    const gates = [...this.waits.keys()];
+    if (!this.isLabelled && canBeLabelled(this.newNode, state, setting)) {
       this.isLabelled = true;
-      state.node = { ...state.node, labels: { ...state.node.labels, ...this.lateLabels } };
-      return this.#note('assumed', ["an operator's labels"]);
+      state.node = { ...state.node, labels: { ...state.node.labels, ...lateLabels } };
+      if (gates.some(needsLabels)) this.#note('assumed', ["an operator's labels"]);
     }
-    for (const gate of this.waits.keys()) {
-      if (earlierTaintIn(state.node.taints, gate)) continue;
+    for (const gate of gates) {
+      if (earlierTaintIn(state.node.taints, gate) || (!this.isLabelled && needsLabels(gate))) continue;
       const supplied = supplyEvidence(gate, state, cluster, this.#now);
       this.evidence.push(...supplied.map((agent) => ({ gate, agent })));
       this.#note(
@@ -194,7 +194,7 @@ export class Join {
     const lifted = this.remaining.filter(
       ({ key }) =>
         this.running.lifters.some((each) => each.key === key && lifts(each)) ||
-        (!cluster.policies.gatesByKey.has(key) && readinessRuleFor(key, this.setting)),
+        readinessRuleFor(key, this.setting),
     );
     const taints = state.node.taints.filter((taint) => !lifted.some((each) => sameIdentity(each, taint)));
     state.node = { ...state.node, taints };

@@ -41,8 +41,9 @@ export function liftersIn(setting: Setting): Lifter[] {
   });
 }
 
-/** The rule of node-readiness-controller that has this key, if any does. */
-export function readinessRuleFor(key: string, { inventory }: Setting): string | undefined {
+/** The rule of node-readiness-controller that has this key, unless a gate has it too. */
+export function readinessRuleFor(key: string, { inventory, policies }: Setting): string | undefined {
+  if (policies.gatesByKey.has(key)) return undefined;
   const rule = inventory.others.find(
     ({ kind, spec }) =>
       kind === 'NodeReadinessRule' && valueAt(spec, ['taint', 'key']) === key && !valueAt(spec, ['dryRun']),

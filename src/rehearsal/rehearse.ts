@@ -1,10 +1,9 @@
 // Rehearses a new node of each group joining a running cluster, and then a cold start.
-import { parseStoredPolicy } from '../policy/parse.ts';
 import { compareText } from '../scheduling/objects.ts';
 import { nameOf } from '../taints/agents.ts';
 import { coldStart, neededIn } from './cold-start.ts';
 import { groupsOf } from './groups.ts';
-import type { Inventory } from './inventory.ts';
+import { parsePolicies, type Inventory } from './inventory.ts';
 import { Join, type Step } from './join.ts';
 import { findingsOf } from './join-findings.ts';
 import { liftersIn, type Lifter } from './lifters.ts';
@@ -91,9 +90,7 @@ function suppose(joins: readonly Join[], setting: Setting) {
 }
 
 export function rehearse(inventory: Inventory, onGroup?: (done: number, all: number) => void): Rehearsal {
-  const parsed = inventory.policies.map(({ kind, metadata, spec }) =>
-    parseStoredPolicy(kind, metadata.name, spec),
-  );
+  const parsed = parsePolicies(inventory);
   const setting = settingOf(inventory, parsed);
   const lifters = liftersIn(setting);
   const needed = neededIn(setting, lifters).map((each) => admittedSpec(each, setting));

@@ -96,12 +96,13 @@ export const NODES: Table<NodeFinding> = {
     message: ({ node, policy, matcher, excluded, heldBack }) =>
       `Node ${node} waits for ${policy}, but ${describeExcluded(matcher, excluded)}.` +
       (heldBack.length > 0 ? ` The gates also hold back ${someOf(heldBack)}.` : ''),
-    fix: ({ policy, excluded, heldBack }) => [
+    fix: ({ policy, taint, excluded, heldBack, poolSetsTaint }) => [
       ...(heldBack.length > 0
         ? [`${onPolicy('edit', policy)}  # if one of those sets the missing label, add it to tolerate`]
         : []),
       ...letOnFirst(excluded),
       leaveOut(policy),
+      ...(poolSetsTaint ? [`# Then take ${taint.key} out of their pool too, or nothing lifts it.`] : []),
     ],
   },
   'pod-refused': {

@@ -101,7 +101,9 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     reason: 'LabelAssumed',
     message: ({ groups, labels, isSeen }) =>
       `${newNode(groups)} is taken to get ${someOf(labels)} later, from an operator, ${isSeen ? 'as its running nodes have' : 'which a rehearsal cannot see'}.`,
-    fix: () => ['# Check that whatever sets these labels, and all that the agent needs, is in tolerate.'],
+    fix: ({ policy }) => [
+      `${onPolicy('edit', policy)}  # if what sets the label, or what the agent needs, is held back, add that to tolerate`,
+    ],
   },
   'label-may-come': {
     ...NOTE,
@@ -128,6 +130,13 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     fix: ({ policy }) => [
       `${onPolicy('edit', policy)}  # if what provides it is held back, add that to tolerate`,
     ],
+  },
+  'windows-assumed': {
+    ...NOTE,
+    reason: 'WindowsAssumed',
+    message: ({ groups, policy, agent }) =>
+      `${newNode(groups)} runs Windows, where ${agent}, an agent of ${policy}, is taken to become Ready. It selects no OS, so its image may be for Linux only.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # if so, leave Windows out of its nodeSelector`],
   },
   'lifter-assumed': {
     ...NOTE,

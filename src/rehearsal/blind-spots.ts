@@ -1,0 +1,85 @@
+// The notes on what a join had to assume, or could not see.
+import { poolListsValues } from '../autoscaler/node-pools.ts';
+import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
+import type { GroupFinding } from '../diagnosis/rehearsal.ts';
+import type { Gate } from '../policy/gate-order.ts';
+import type { Evidence } from '../policy/startup-gate.ts';
+import { own, type Labels, type PodSpec } from '../scheduling/objects.ts';
+import { requirementsOf, satisfies } from '../scheduling/selectors.ts';
+import { lateLabelsFor } from './assumptions.ts';
+import type { Join, Wait } from './join.ts';
+import { readinessRuleFor } from './lifters.ts';
+import { requirementsOfPod, runningNodes } from './new-node.ts';
+
+const OS_LABEL = 'kubernetes.io/os';
+
+/** None if the node has some label with the wrong value, such as its OS, since that will not change. */
+function absentLabels(spec: PodSpec, labels: Labels): string[] {
+  const unmet = requirementsOfPod(spec)
+    .filter((each) => !satisfies(own(labels, each.key), each))
+    .map(({ key }) => key);
+  return unmet.some((key) => Object.hasOwn(labels, key)) ? [] : unmet;
+}
+
+/** Whether the group has running nodes, of which none shows the evidence. Pods are not read. */
+function isLacking({ resource, nodeCondition, csiDriver }: Evidence, { newNode, setting }: Join): boolean {
+  const running = runningNodes(newNode.group);
+  return (
+    running.length > 0 &&
+    !running.some(({ metadata, status }) => {
+      if (resource) return (status?.allocatable.get(resource) ?? 0) > 0;
+      if (nodeCondition)
+        return status?.conditions?.some(
+          (each) => each.type === nodeCondition.type && each.status === nodeCondition.status,
+        );
+      const listed = setting.inventory.csiNodes.find(({ node }) => node === metadata.name);
+      return !csiDriver || !listed || listed.drivers.includes(csiDriver);
+    })
+  );
+}
+
+function ofGate(gate: Gate, { agents }: Wait, join: Join, groups: string[]): GroupFinding[] {
+  const { newNode, state, lateLabels, setting } = join;
+  const { pool } = newNode.group;
+  const subject = { groups, policy: gate.id };
+  const excluded = newNode.lateLabels ? [] : agents.flatMap((agent) => agent.excluded ?? []);
+  const absent = excluded.flatMap(({ daemonSet }) => absentLabels(daemonSet.spec, state.node.labels));
+  const assumed = join.isLabelled ? lateLabelsFor(gate.spec.agents, lateLabels, setting) : [];
+  const selected = requirementsOf(gate.spec.nodeSelector)
+    .map(({ key }) => key)
+    .filter(
+      (key) =>
+        LATE_LABEL.test(key) && Object.hasOwn(newNode.labels, key) && !(pool && poolListsValues(pool, key)),
+    );
+  const onWindows = own(newNode.labels, OS_LABEL) === 'windows' ? agents : [];
+  const findings: GroupFinding[] = [
+    { type: 'label-may-come', ...subject, labels: [...new Set(absent)] },
+    { type: 'labels-assumed', ...subject, labels: assumed, isSeen: !!newNode.lateLabels },
+    { type: 'selects-late-label', ...subject, labels: selected },
+    ...onWindows
+      .filter(
+        ({ daemonSet }) =>
+          daemonSet && !requirementsOfPod(daemonSet.spec).some(({ key }) => key.endsWith(OS_LABEL)),
+      )
+      .map(({ name }) => ({ type: 'windows-assumed' as const, ...subject, agent: name })),
+  ];
+  return findings.filter((each) => !('labels' in each) || each.labels.length > 0);
+}
+
+export function blindSpots(join: Join, groups: string[]): GroupFinding[] {
+  const { setting } = join;
+  return [
+    ...[...join.waits].flatMap(([gate, wait]) => ofGate(gate, wait, join, groups)),
+    ...join.evidence.map(({ gate, agent: { name, evidence = {} } }) => ({
+      type: 'evidence-assumed' as const,
+      groups,
+      policy: gate.id,
+      evidence: name,
+      isLacking: isLacking(evidence, join),
+    })),
+    ...join.startupTaints.flatMap((taint): GroupFinding[] => {
+      const lifter = readinessRuleFor(taint.key, setting);
+      return lifter ? [{ type: 'lifter-assumed', groups, taint, lifter }] : [];
+    }),
+  ];
+}

@@ -1,0 +1,78 @@
+import { expect, test } from 'vitest';
+import { presetPolicy } from '../../src/policy/presets.ts';
+import { passes } from '../../src/rehearsal/rehearse.ts';
+import { daemonSet, gate, gateTaint, taint } from '../builders.ts';
+import { findingOf, fixture, nodePool, ownDeployment, reasonsOf, rehearsed } from './inventories.ts';
+
+const gated = (options = {}) => nodePool('pool', { startupTaints: [gateTaint('a')], ...options });
+const AGENT = [gate('a'), daemonSet('a')];
+const ANY_A = { tolerations: [{ key: 'example.com/a', operator: 'Exists' }] };
+
+test('taintkeeper behind its own gate deadlocks, though a node joins a running cluster', () => {
+  const result = rehearsed(gated(), ...AGENT, ownDeployment());
+  expect(result).toMatchObject({
+    groups: [{ outcome: 'opens' }],
+    coldStart: { outcome: 'deadlocks', lockedOut: ['default/taintkeeper'] },
+  });
+  expect(passes(result)).toBe(false);
+  expect(findingOf(result, 'ColdStartDeadlock').fix).toMatch(/chart's values[^]*example.com\/a/);
+});
+
+test.each([
+  ['a toleration', [gated(), ownDeployment(ANY_A)], 'pool'],
+  ['a group with no gate', [gated(), nodePool('system'), ownDeployment()], 'system'],
+])('%s lets taintkeeper in', (_, objects, group) => {
+  const { coldStart } = rehearsed(...objects, ...AGENT);
+  expect(coldStart).toMatchObject({ outcome: 'starts', placed: [{ name: 'default/taintkeeper', group }] });
+});
+
+test.each([
+  ['does not tolerate gpu:NoSchedule', gated({ taints: [taint('gpu:NoSchedule')] }), ANY_A],
+  ['has the nodeSelector pool=system', gated(), { ...ANY_A, nodeSelector: { pool: 'system' } }],
+])('taintkeeper finds no place where it %s', (cause, pool, spec) => {
+  expect(findingOf(rehearsed(pool, ...AGENT, ownDeployment(spec)), 'ColdStartDeadlock').message).toContain(
+    cause,
+  );
+});
+
+test('taintkeeper can wait for an agent to lift its taint, but not for one that it has to repair', () => {
+  const outcome = (spec) =>
+    rehearsed(gated(), gate('a', { removal: 'External' }), daemonSet('a', { spec }), ownDeployment())
+      .coldStart.outcome;
+  expect([outcome(ANY_A), outcome({})]).toEqual(['starts', 'deadlocks']);
+});
+
+test('without its Deployment, taintkeeper is said to be taken for granted', () => {
+  expect(rehearsed(gated(), ...AGENT).coldStart).toMatchObject({ outcome: 'starts', hasTaintkeeper: false });
+});
+
+const CILIUM = [
+  ...fixture('agents/cilium'),
+  gated({ startupTaints: [taint('node.cilium.io/agent-not-ready=true:NoExecute'), gateTaint('a')] }),
+  daemonSet('a'),
+];
+
+test("Cilium's operator, behind a gate that comes after Cilium's, deadlocks", () => {
+  const result = rehearsed(
+    ...CILIUM,
+    presetPolicy('cilium', { spec: { tolerate: null } }),
+    gate('a', { after: ['cilium'] }),
+  );
+  expect(result.coldStart).toMatchObject({
+    outcome: 'deadlocks',
+    lockedOut: ['kube-system/cilium-operator'],
+  });
+  expect(findingOf(result, 'ColdStartDeadlock').fix).toContain('kubectl edit startupgate cilium');
+});
+
+test('with the preset it starts, and a note says that this needs the webhook', () => {
+  const result = rehearsed(...CILIUM, presetPolicy('cilium'), gate('a', { after: ['cilium'] }));
+  expect([passes(result), reasonsOf(result, 'note')]).toEqual([true, ['ColdStartNeedsWebhook']]);
+});
+
+test("with no order, Cilium's operator starts once the other gate has opened", () => {
+  expect(rehearsed(...CILIUM, gate('a'))).toMatchObject({
+    coldStart: { outcome: 'starts', placed: [{ name: 'kube-system/cilium-operator' }] },
+    findings: [],
+  });
+});

@@ -24,7 +24,7 @@ const VERBS: Record<Step['type'], string> = {
   stays: 'stuck behind',
 };
 
-function rowsOf({ timeline, gates, heldBack, supposed }: GroupResult): string[][] {
+function rowsOf({ timeline, gates, heldBack, supposed, kind }: GroupResult): string[][] {
   const steps = timeline.flatMap(({ afterMs, type, names }, index) => {
     const time = afterMs === timeline[index - 1]?.afterMs ? '' : formatDuration(afterMs);
     if (type === 'registers' && names.length > 0)
@@ -36,6 +36,7 @@ function rowsOf({ timeline, gates, heldBack, supposed }: GroupResult): string[][
     return [[time, VERBS[type], someOf(shown) || 'no taint']];
   });
   return [
+    ...(kind.length > 0 ? [['', 'a node with', kind.join(', ')]] : []),
     ...steps,
     ...(heldBack.length > 0 ? [['', 'held back', someOf(heldBack)]] : []),
     ...supposed.map(({ name, outcome, dryRun }) => [
@@ -50,10 +51,10 @@ function rowsOf({ timeline, gates, heldBack, supposed }: GroupResult): string[][
 function sayGroups(groups: readonly GroupResult[]): void {
   const alike = new Map<string, { group: GroupResult; names: string[] }>();
   for (const group of groups) {
-    const { name, kind, ...way } = group;
+    const { name, ...way } = group;
     const entry = alike.get(JSON.stringify(way)) ?? { group, names: [] };
     alike.set(JSON.stringify(way), entry);
-    entry.names.push(kind.length > 0 ? `${name} (with ${kind.join(',')})` : name);
+    entry.names.push(name);
   }
   for (const { group, names } of alike.values()) {
     say(oneLine(`${someOf(names, 10)}: ${group.outcome}`), fails(group.outcome) ? 'red' : 'green');
@@ -83,7 +84,7 @@ export async function plan(files: string[], flags: PlanFlags): Promise<void> {
       `${files.length > 0 ? `${files.join(', ')}: there is` : 'the cluster has'} no Node and no NodePool, so no group to rehearse`,
     );
   const rehearsal = await withProgress(async (show) =>
-    rehearse(inventory, (done, all) => show(`Rehearsing groups: ${done} of ${all}`)),
+    rehearse(inventory, (share) => show(`Rehearsing: ${Math.floor(100 * share)}%`)),
   );
   if (!passes(rehearsal)) process.exitCode = 1;
   if (flags.output === 'json') return sayJson(rehearsal);

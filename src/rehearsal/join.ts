@@ -44,13 +44,20 @@ export interface Wait {
   timeout?: { afterMs: number; phase: Deadline['phase']; waitsFor: string[] };
 }
 
+function without(taints: readonly Taint[], others: readonly Taint[]): Taint[] {
+  return taints.filter((taint) => !others.some((each) => sameIdentity(each, taint)));
+}
+
 export class Join {
   readonly state: Simulated;
   readonly cluster: SimulatedCluster;
   readonly startupTaints: Taint[];
+  /** The startup taints that have not been lifted. It only shrinks, so every join ends. */
+  remaining: Taint[];
   readonly waits = new Map<Gate, Wait>();
   readonly timeline: Step[] = [];
-  readonly heldBack = new Set<string>();
+  /** By DaemonSet: the last startup taint that kept it off. */
+  readonly heldBack = new Map<string, Taint>();
   /** Each DaemonSet that lacked a toleration, and the taint that was in its way. */
   readonly blocked = new Map<Repair, Taint>();
   readonly evidence: { gate: Gate; agent: Agent }[] = [];
@@ -67,21 +74,12 @@ export class Join {
     this.state = register(newNode, setting);
     this.cluster = observeSimulated(this.state, setting);
     const { node } = this.state;
-    this.startupTaints = node.taints.filter(
-      (taint) => !newNode.taints.some((each) => sameIdentity(each, taint)),
-    );
+    this.startupTaints = this.remaining = without(node.taints, newNode.taints);
     for (const gate of node.taints.flatMap((taint) => gatesFor(taint, node, setting.policies)))
       this.waits.set(gate, { agents: [], states: [] });
     this.lateLabels = labelsToCome(newNode, [...this.waits.keys()], setting);
     this.isLabelled = Object.keys(this.lateLabels).length === 0;
     this.timeline.push({ afterMs: 0, type: 'registers', names: node.taints.map(formatTaint) });
-  }
-
-  /** The startup taints that the node still has. */
-  get remaining(): Taint[] {
-    return this.startupTaints.filter((taint) =>
-      this.state.node.taints.some((each) => sameIdentity(each, taint)),
-    );
   }
 
   /** Each turn takes a millisecond, until only a timer can change anything. */
@@ -121,13 +119,12 @@ export class Join {
     }
     const { taints, recordText, changes } = plan;
     state.node = { ...state.node, taints, recordText, record: readRecord(recordText) };
+    this.remaining = without(this.remaining, without(this.remaining, taints));
     const gateNames = (field: 'timesOut' | 'opens'): string[] => [
       ...new Set(plan.gates.filter((each) => each[field]).map(({ gate }) => gate.name)),
     ];
-    this.#note(
-      'tainted',
-      changes.flatMap((each) => (each.type === 'taint-added' ? formatTaint(each.taint) : [])),
-    );
+    const added = changes.flatMap((each) => (each.type === 'taint-added' ? each.taint : []));
+    this.#note('tainted', added.map(formatTaint));
     this.#note('times-out', gateNames('timesOut'));
     this.#note('opens', gateNames('opens'));
     return recheckAt;
@@ -148,14 +145,16 @@ export class Join {
   }
 
   #startPods(): void {
-    const { node, pods } = this.state;
-    const { remaining } = this;
-    const staying = node.taints.filter((taint) => !remaining.some((each) => sameIdentity(each, taint)));
+    const { node, pods, repaired } = this.state;
+    const { remaining, heldBack } = this;
+    const staying = without(node.taints, remaining);
     const started: string[] = [];
     for (const daemonSet of this.cluster.daemonSets(EVERYTHING)) {
       const { uid, spec } = daemonSet;
-      if (pods.has(uid) || daemonObstacle(spec, node, staying)) continue;
-      if (daemonObstacle(spec, node, remaining)) this.heldBack.add(uid);
+      const isStillHeld = !repaired.has(uid) && remaining.some((taint) => taint === heldBack.get(uid));
+      if (pods.has(uid) || isStillHeld || daemonObstacle(spec, node, staying)) continue;
+      const obstacle = daemonObstacle(spec, node, remaining);
+      if (obstacle?.type === 'taint') heldBack.set(uid, obstacle.taint);
       else if (!this.cluster.podRefusal(daemonSet)) {
         pods.set(uid, readyPod(daemonSet, node.name, this.#now));
         started.push(uid);
@@ -178,10 +177,8 @@ export class Join {
       if (earlierTaintIn(state.node.taints, gate) || (!this.isLabelled && needsLabels(gate))) continue;
       const supplied = supplyEvidence(gate, state, cluster, this.#now);
       this.evidence.push(...supplied.map((agent) => ({ gate, agent })));
-      this.#note(
-        'assumed',
-        supplied.map(({ name }) => name),
-      );
+      const names = supplied.map(({ name }) => name);
+      this.#note('assumed', names);
     }
   }
 
@@ -196,8 +193,8 @@ export class Join {
         this.running.lifters.some((each) => each.key === key && lifts(each)) ||
         readinessRuleFor(key, this.setting),
     );
-    const taints = state.node.taints.filter((taint) => !lifted.some((each) => sameIdentity(each, taint)));
-    state.node = { ...state.node, taints };
+    state.node = { ...state.node, taints: without(state.node.taints, lifted) };
+    this.remaining = without(this.remaining, lifted);
     this.#note('lifted', lifted.map(formatTaint));
   }
 }

@@ -61,18 +61,16 @@ function foundIn(join: Join): Found[] {
 }
 
 /** The same joins, with the supposed gates in force. */
-function suppose(joins: readonly Join[], setting: Setting) {
+function suppose(joins: readonly Join[], setting: Setting, onJoin: (index: number) => void) {
   const unseen = new Map(joins.map((join) => [join, unseenGates(join)]));
   const isSame = (join: Join): boolean => join.setting === setting && unseen.get(join)?.length === 0;
   const lifters = liftersIn(setting);
-  const again = new Map(
-    [...unseen].map(([join, gates]) => [
-      join,
-      isSame(join)
-        ? join
-        : new Join(withTaintsOf(gates, join.newNode), setting, { hasLeader: true, lifters }).run(),
-    ]),
-  );
+  const again = new Map<Join, Join>();
+  for (const [join, gates] of unseen) {
+    onJoin(again.size);
+    const newNode = withTaintsOf(gates, join.newNode);
+    again.set(join, isSame(join) ? join : new Join(newNode, setting, { hasLeader: true, lifters }).run());
+  }
   const notes = [...unseen].flatMap(([{ newNode }, gates]) =>
     gates.map(({ id: policy, spec: { taint } }): Found => ({
       finding: { type: 'taint-unseen', groups: [newNode.group.name], policy, taint },
@@ -89,13 +87,14 @@ function suppose(joins: readonly Join[], setting: Setting) {
   };
 }
 
-export function rehearse(inventory: Inventory, onGroup?: (done: number, all: number) => void): Rehearsal {
+/** `onProgress` is told the share that is done. The joins are its first half, and the supposed ones its second. */
+export function rehearse(inventory: Inventory, onProgress?: (share: number) => void): Rehearsal {
   const parsed = parsePolicies(inventory);
   const setting = settingOf(inventory, parsed);
   const lifters = liftersIn(setting);
   const needed = neededIn(setting, lifters).map((each) => admittedSpec(each, setting));
   const byGroup = groupsOf(inventory).map((group, index, { length }) => {
-    onGroup?.(index, length);
+    onProgress?.(index / length / 2);
     return newNodesOf(group, needed, setting).map((node) =>
       new Join(node, setting, { hasLeader: true, lifters }).run(),
     );
@@ -107,6 +106,7 @@ export function rehearse(inventory: Inventory, onGroup?: (done: number, all: num
   const supposed = suppose(
     joins,
     dryRuns.length > 0 ? settingOf(inventory, parsed.map(switchedOn)) : setting,
+    (index) => onProgress?.(0.5 + index / joins.length / 2),
   );
   const groups = byGroup.flatMap((kinds): GroupResult[] => {
     const join = worstOf(kinds);
@@ -118,7 +118,7 @@ export function rehearse(inventory: Inventory, onGroup?: (done: number, all: num
         name: join.newNode.group.name,
         outcome: outcomeOf(join),
         gates,
-        heldBack: [...join.heldBack].toSorted(compareText),
+        heldBack: [...join.heldBack.keys()].toSorted(compareText),
         kind: join.newNode.kind,
         timeline: join.timeline,
         supposed: further

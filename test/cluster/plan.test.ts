@@ -3,8 +3,8 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { paths, policyPath } from '../../src/kube/paths.ts';
 import { compareText } from '../../src/scheduling/objects.ts';
 import { formatTaint } from '../../src/scheduling/taints.ts';
-import { app, daemonSet, gate, gateTaint, workload } from '../builders.ts';
-import { startCluster } from '../harness/cluster.ts';
+import { app, daemonSet, DATADOG_TAINT, gate, gateTaint, workload } from '../builders.ts';
+import { CHART, startCluster } from '../harness/cluster.ts';
 import { foreignCrd } from '../harness/foreign-crd.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
 import { taintkeeper } from '../harness/program.ts';
@@ -70,6 +70,19 @@ test('it rehearses policies on a cluster where taintkeeper and its CRDs are not 
   const [before, after] = await Promise.all([plan(flags), plan([...flags, '--policy', policies])]);
   expect([before.code, outcomesOf(before)]).toEqual([1, { 'default-new': 'stuck' }]);
   expect([after.code, after.rolls]).toEqual([0, ['default/a']]);
+});
+
+test("the rendered chart, a real agent and a pool pass with no cluster, and deadlock without the chart's tolerations", async () => {
+  const chart = await cluster.helm(['template', 'taintkeeper', CHART, '-n', 'taintkeeper', '--include-crds']);
+  const others = [nodePool('pool', { startupTaints: [DATADOG_TAINT] }), ...fixture('agents/datadog')];
+  const args = ['-', cluster.write('others.json', listOf(others))];
+  expect(await plan(args, chart)).toMatchObject({
+    code: 0,
+    rolls: ['datadog/datadog'],
+    coldStart: { placed: [{ name: 'taintkeeper/taintkeeper', group: 'pool' }] },
+  });
+  const { code, coldStart } = await plan(args, chart.replace(/^ {6}tolerations:$/m, '      unread:'));
+  expect([code, coldStart.lockedOut]).toEqual([1, ['taintkeeper/taintkeeper']]);
 });
 
 /** Sets the cases up. A gate's clocks do not run out until the test says so, however slow the machine is. */

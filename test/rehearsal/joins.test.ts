@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { WHITELIST_ANNOTATION } from '../../src/policy/names.ts';
 import { presetPolicy } from '../../src/policy/presets.ts';
-import { affinity, app, daemonSet, gate, gateTaint, requirement, taint } from '../builders.ts';
+import { affinity, app, daemonSet, gate, gateTaint, requirement, rule, taint } from '../builders.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
 import { CASES } from './cases.ts';
 import {
@@ -190,4 +190,15 @@ test('taintNewNodes passes over a virtual node', () => {
 test('a timeout of centuries is rehearsed, and one of nothing', () => {
   const after = (schedulingTimeout) => stepsOf(rehearsed(gated('a'), gate('a', { schedulingTimeout })))[0];
   expect([after('2000000h'), after('0s')]).toEqual(['7200000000 times-out a', '0 times-out a']);
+});
+
+test('a rule that puts back what an agent has lifted does not keep the rehearsal going', () => {
+  const text = 'ebs.csi.aws.com/agent-not-ready:NoSchedule';
+  const keeper = ownDeployment({
+    tolerations: [{ operator: 'Exists' }],
+    containers: [{ args: ['--enable-taints'] }],
+  });
+  const pool = nodePool('pool', { labels: { x: 'y' }, startupTaints: [taint(text)] });
+  const steps = stepsOf(rehearsed(pool, keeper, rule('x', [text]), ...fixture('agents/aws-ebs-csi')));
+  expect(steps.slice(1)).toEqual([`0 lifted ${text}`, `0 tainted ${text}`]);
 });

@@ -7,7 +7,7 @@ import { presetPolicy } from '../policy/presets.ts';
 import type { Draft } from '../rehearsal/propose/draft.ts';
 import { asPolicy, isDefaultGate, propose, type Proposal, type Stage } from '../rehearsal/propose/propose.ts';
 import { readInventory, type InventoryFlags } from './read-inventory.ts';
-import { say } from './terminal.ts';
+import { say, warn } from './terminal.ts';
 
 const WIDTH = 110;
 
@@ -82,16 +82,31 @@ function asValues({ drafts }: Proposal): string[] {
   ];
 }
 
-function preamble({ drafts, kept }: Proposal, isValues: boolean): string[] {
-  const existing = kept.filter((id) => id !== 'PlacementPolicy/operator');
+function existingIn({ kept }: Proposal): string[] {
+  return kept.filter((id) => id !== 'PlacementPolicy/operator');
+}
+
+function helmWarning(proposal: Proposal): string[] {
+  const existing = existingIn(proposal);
+  return existing.length > 0 && proposal.drafts.length > 0
+    ? [
+        `Helm replaces a list whole. Copy in the presets and policies that your release has, or the upgrade deletes them. These exist: ${existing.join(', ')}.`,
+      ]
+    : [];
+}
+
+function preamble(proposal: Proposal, isValues: boolean): string[] {
+  const { drafts } = proposal;
+  const existing = existingIn(proposal);
+  const warning = isValues ? helmWarning(proposal) : [];
   const hasGates = drafts.some(({ kind }) => kind === 'StartupGate');
   return [
     drafts.length > 0
       ? 'Proposed by taintkeeper init, which changed nothing.'
       : 'taintkeeper init has nothing to propose.',
-    ...(existing.length > 0 ? [`These exist, and are left as they are: ${existing.join(', ')}.`] : []),
-    ...(existing.length > 0 && drafts.length > 0 && isValues
-      ? ['Helm replaces a list whole. If your values have presets or policies, add these entries to them.']
+    ...warning,
+    ...(existing.length > 0 && warning.length === 0
+      ? [`These exist, and are left as they are: ${existing.join(', ')}.`]
       : []),
     ...(hasGates && !isValues
       ? [
@@ -114,5 +129,8 @@ export async function init(
   files: string[],
   flags: InventoryFlags & Stage & { output: 'yaml' | 'values' },
 ): Promise<void> {
-  say(render(propose(await readInventory(files, flags), flags), flags.output));
+  const proposal = propose(await readInventory(files, flags), flags);
+  say(render(proposal, flags.output));
+  // The output goes to a file, which may be applied unread.
+  if (flags.output === 'values') helmWarning(proposal).forEach(warn);
 }

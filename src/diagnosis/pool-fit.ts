@@ -102,7 +102,10 @@ export function poolFit(pool: NodePoolView, sharing: Gate[], { cluster, nodes }:
       .filter(({ key }) => LATE_LABEL.test(key))
       .map(({ key }) => ({ key, operator: 'NotIn' }));
     const grown = { ...pool, requirements: [...pool.requirements, ...late] };
-    if (seen.length === 0 && possibleLabels(grown, asked).some(opens)) return { type: 'unknown', gates };
+    // Whether or not the labels come, such a gate taints each node as it registers.
+    const isTainted = possible.every((labels) => selecting(labels).some(({ spec }) => spec.taintNewNodes));
+    if (seen.length === 0 && possibleLabels(grown, asked).some(opens))
+      return { type: isTainted ? 'all' : 'unknown', gates };
     const why = all.map(whyShut).find(Boolean);
     return why ? { type: 'no-agent', gates, why } : { type: 'unselected', gates: sharing };
   }

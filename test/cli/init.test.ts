@@ -1,5 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
+import { gate } from '../builders.ts';
+import { succeed } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 import { agent, nodePool } from '../rehearsal/proposing.ts';
 
@@ -44,4 +47,22 @@ test('bad input is refused with its line, and nothing is printed', async () => {
     stdout: '',
     stderr: expect.stringMatching(/^error: stdin:7: .*startupTaints\[0\]\.effect/),
   });
+});
+
+test('values that could delete a gate say so on the terminal, not only in the file', async () => {
+  const items = [...agent('cilium'), nodePool('a')];
+  const [first, again] = await Promise.all(
+    [items, [...items, gate('mine')]].map((each) => init(each, '-o', 'values')),
+  );
+  expect([first.stderr, again.stderr]).toEqual(['', expect.stringMatching(/^warning: .*StartupGate\/mine/)]);
+});
+
+test("the docs' command picks the patches, and no comment of values that were copied in", async () => {
+  const { stdout } = await init([...agent('istio-cni'), nodePool('a')], '-o', 'values');
+  const input = `${stdout}# image:\n#   tag: old\n#   kubectl delete nodes --all\n`;
+  const docs = ['README.md', 'docs/adopting.md'].map((file) => readFileSync(file, 'utf8')).join('');
+  const scripts = [...docs.matchAll(/sed -n '(.*)' \S+ \| sh/g)];
+  expect(scripts).toHaveLength(3);
+  for (const [, script] of scripts)
+    expect(await succeed('sed', ['-n', script], { input })).toMatch(/^ *kubectl patch nodepools.*\n?$/);
 });

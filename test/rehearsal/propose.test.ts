@@ -148,3 +148,26 @@ test('Cluster Autoscaler is told only the keys that it does not know', () => {
     'it needs --startup-taint=node.cilium.io/agent-not-ready --startup-taint=cni.istio.io/not-ready\n',
   );
 });
+
+const gpuPool = nodePool('gpu', { taints: ['nvidia.com/gpu:NoSchedule'] });
+
+test("a GPU pool with no nodes is told of the gate's taint too", () => {
+  const { specs, proposal } = proposed([...agent('nvidia-gpu-operator'), nodePool('a'), gpuPool]);
+  expect(proposal.advice.findings).toMatchObject([
+    { pool: 'gpu', lists: { startupTaints: [specs['nvidia-gpu-operator'].taint] } },
+  ]);
+});
+
+test('--group leaves out a gate that is not for that group', () => {
+  const objects = [...agent('nvidia-gpu-operator'), ...agent('fluent-bit'), nodePool('a'), gpuPool];
+  const names = (group) => Object.keys(proposed(objects, { group: [group] }).specs);
+  expect([names('a'), names('gpu')]).toEqual([['fluent-bit'], ['nvidia-gpu-operator']]);
+});
+
+test("Cilium's operator is told which taints would lock it out of a cold start", () => {
+  const rest = [...agent('cilium'), ...agent('nvidia-gpu-operator'), nodePool('a'), gpuPool];
+  expect(proposed(rest).notes).not.toContain('cold start');
+  expect(proposed([...rest, ...linuxDatadog]).notes).toContain(
+    `kube-system/cilium-operator may start before taintkeeper in a cold start, so add to its own tolerations: ${DATADOG}.`,
+  );
+});

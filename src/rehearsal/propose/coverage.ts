@@ -22,7 +22,7 @@ interface Shape {
   why: string | undefined;
 }
 
-function labelSets({ pool, nodes }: SurveyedGroup, asked: Requirement[]): Labels[] {
+export function labelSets({ pool, nodes }: SurveyedGroup, asked: Requirement[]): Labels[] {
   const seen = nodes.map(labelsOf);
   if (pool) return possibleLabels(withLabelsSeen(pool, seen, asked), asked);
   const outcome = (labels: Labels): string => JSON.stringify(asked.map(({ key }) => own(labels, key)));

@@ -71,8 +71,8 @@ function gateFor(agent: DaemonSetView, config: Config, source: string): GateDraf
     ...(closesAgain && { closeAgain: { when: ['AgentUnready'] } }),
   };
   const notes = [
-    `From ${source}. nidhogg has no timeout, so this gate keeps its taint after one.`,
-    'Stop nidhogg once this gate is Ready: until then both write the taint.',
+    `From ${source}. As with nidhogg, a timeout opens no node.`,
+    'Stop nidhogg once this gate is in force on every pool: until then both write the taint.',
     closesAgain
       ? 'nidhogg taints at once whenever the pod is not Ready. closeAgain waits for unreadyFor, stops at maxNodes and sits out a rollout.'
       : 'Does not carry over: tainting again when the pod fails. A gate closes again only with NoSchedule.',

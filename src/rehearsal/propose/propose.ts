@@ -9,13 +9,14 @@ import { UsageError } from '../../policy/usage-error.ts';
 import { valueAt } from '../../scheduling/objects.ts';
 import type { Inventory, OtherObject, PolicyObject } from '../inventory.ts';
 import { advise, type Advice } from './advice.ts';
+import { coldStartNotes } from './cold-start.ts';
 import { whereAgentsRun } from './coverage.ts';
 import { joined, notTranslated, type Draft, type Drafted, type GateDraft } from './draft.ts';
 import { fromFeatureRule } from './feature-rules.ts';
 import { knownAgents, type OtherGate } from './known-agents.ts';
 import { fromNidhogg } from './nidhogg.ts';
 import { fromReadinessRule } from './readiness-rules.ts';
-import { onlyFor } from './selecting.ts';
+import { namesAway, onlyFor } from './selecting.ts';
 import { clusterWith, namesOf, parsed, surveyOf, type Survey } from './survey.ts';
 import { unknownTaints } from './unknown-taints.ts';
 
@@ -102,6 +103,8 @@ function staged(draft: Draft, survey: Survey, { group, asDryRun }: Stage): Draft
     return group
       ? leave('a rule has no nodeSelector')
       : { drafts: [{ ...draft, spec: { ...draft.spec, dryRun: true } }], notes: [] };
+  if (group && survey.groups.every((each) => namesAway(draft.spec, each)))
+    return leave(`it is not for ${namesOf(survey.groups)}`);
   const gate = asDryRun ? { ...draft, spec: { ...draft.spec, dryRun: true } } : draft;
   return { drafts: group ? onlyFor(gate, survey.groups) : [gate], notes: [] };
 }
@@ -164,10 +167,11 @@ export function propose(inventory: Inventory, stage: Stage = {}): Proposal {
   );
   const { drafts, notes } = admitted(fitted.drafts, existing);
   const keys = new Set(drafts.filter(isGate).map(({ spec }) => spec.taint.key));
+  const adopted = withDrafts(drafts);
   return {
     drafts,
-    notes: [...found.notes, ...fitted.notes, ...notes],
+    notes: [...found.notes, ...fitted.notes, ...notes, ...coldStartNotes(survey, adopted.policies)],
     kept: existing.map(policyId),
-    advice: advise(chosen, withDrafts(drafts), keys),
+    advice: advise(chosen, adopted, keys),
   };
 }

@@ -59,9 +59,9 @@ export function fromReadinessRule(name: string, rawSpec: unknown): Drafted<GateD
     ...(dryRun && { dryRun }),
   };
   const notes = [
-    `From ${source}, which has no timeout, so this gate keeps its taint after one.`,
-    'Delete the rule once this gate is Ready, at a time when no node is waiting: deleting it lifts its taint.',
-    'Whatever reports the conditions must tolerate the taint. Name its pods under tolerate, and they do.',
+    `From ${source}. As with the rule, a timeout opens no node.`,
+    'Delete the rule once this gate is in force on every pool, and no node is waiting: that lifts its taint.',
+    'If the pods that report the conditions do not tolerate the taint, name them under tolerate.',
     ...unknownFields(parsed.data, ruleSpec.shape),
     ...conditions.flatMap((each) => unknownFields(each, condition.shape)),
   ];

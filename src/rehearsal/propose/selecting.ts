@@ -1,4 +1,5 @@
 // Selects and leaves out whole groups, by the label that names each.
+import { meetsAll, requirementsOf } from '../../scheduling/selectors.ts';
 import { narrowed, type Expression, type GateDraft, type GateSpec } from './draft.ts';
 import type { SurveyedGroup } from './survey.ts';
 
@@ -9,6 +10,12 @@ function byLabel(groups: readonly SurveyedGroup[], operator: 'In' | 'NotIn'): Ex
     operator,
     values: [...new Set(labels.filter((each) => each.key === key).map(({ value }) => value))],
   }));
+}
+
+/** Whether the gate's selector leaves the group out by its name. */
+export function namesAway({ nodeSelector }: GateSpec, { label }: SurveyedGroup): boolean {
+  const asked = requirementsOf(nodeSelector).filter(({ key }) => key === label?.key);
+  return !!label && !meetsAll({ [label.key]: label.value }, asked);
 }
 
 export function leavingOut(spec: GateSpec, groups: readonly SurveyedGroup[]): GateSpec {

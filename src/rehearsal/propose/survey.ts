@@ -24,6 +24,7 @@ export interface Survey {
   inventory: Inventory;
   groups: SurveyedGroup[];
   daemonSets: DaemonSetView[];
+  namespaceLabels: (name: string) => Labels;
   pick: (matcher: PodMatcher) => DaemonSetView[];
 }
 
@@ -83,6 +84,7 @@ export function surveyOf(inventory: Inventory): Survey {
       )
       .map((group) => surveyGroup(group, inventory.groupBy)),
     daemonSets,
+    namespaceLabels,
     pick(matcher) {
       const found = matched.get(matcher) ?? picked(matcher, daemonSets, { namespaceLabels });
       matched.set(matcher, found);

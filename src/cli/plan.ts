@@ -57,7 +57,14 @@ function sayGroups(groups: readonly GroupResult[]): void {
     entry.names.push(name);
   }
   for (const { group, names } of alike.values()) {
-    say(oneLine(`${someOf(names, 10)}: ${group.outcome}`), fails(group.outcome) ? 'red' : 'green');
+    const isDoubtful = !fails(group.outcome) && group.supposed.some(({ outcome }) => fails(outcome));
+    const verdict = isDoubtful
+      ? `${group.outcome}, but not as it should with the supposed gates`
+      : group.outcome;
+    say(
+      oneLine(`${someOf(names, 10)}: ${verdict}`),
+      fails(group.outcome) ? 'red' : isDoubtful ? 'yellow' : 'green',
+    );
     sayTable(rowsOf(group), '  ');
     say();
   }

@@ -33,6 +33,7 @@ export type GroupFinding = { groups: string[] } & (
   | { type: 'never-lifted'; taint: Taint; cause: Unlifted }
   | { type: 'labels-assumed'; policy: string; labels: string[]; isSeen: boolean }
   | { type: 'label-may-come'; policy: string; labels: string[] }
+  | { type: 'left-to-provider'; policy: string; labels: string[] }
   | { type: 'selects-late-label'; policy: string; labels: string[] }
   | { type: 'evidence-assumed'; policy: string; evidence: string; isLacking: boolean }
   | { type: 'windows-assumed'; policy: string; agent: string }
@@ -41,4 +42,7 @@ export type GroupFinding = { groups: string[] } & (
 );
 
 export type RehearsalFinding =
-  GroupFinding | ({ type: 'locked-out' } & LockedOut) | ({ type: 'locked-out-unpatched' } & LockedOut);
+  | GroupFinding
+  | { type: 'would-also-roll'; daemonSets: string[] }
+  | ({ type: 'locked-out' } & LockedOut)
+  | ({ type: 'locked-out-unpatched' } & LockedOut);

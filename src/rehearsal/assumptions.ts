@@ -9,7 +9,8 @@ import { own, type Labels } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { agentsOn, unready, type Agent } from '../taints/agents.ts';
 import type { NodeView } from '../taints/cluster-view.ts';
-import { requirementsOfPod, type NewNode } from './new-node.ts';
+import type { NewNode } from './new-node.ts';
+import { requirementsOfPod } from './node-kinds.ts';
 import type { Setting } from './setting.ts';
 import { readyPod, type Simulated, type SimulatedCluster } from './simulated-cluster.ts';
 

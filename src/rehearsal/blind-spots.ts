@@ -1,15 +1,17 @@
 // The notes on what a join had to assume, or could not see.
-import { poolListsValues } from '../autoscaler/node-pools.ts';
+import { poolListsValues, possibleLabels } from '../autoscaler/node-pools.ts';
 import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
 import type { GroupFinding } from '../diagnosis/rehearsal.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import type { Evidence } from '../policy/startup-gate.ts';
+import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { own, type Labels, type PodSpec } from '../scheduling/objects.ts';
-import { requirementsOf, satisfies } from '../scheduling/selectors.ts';
+import { requirementsOf, satisfies, selects } from '../scheduling/selectors.ts';
 import { lateLabelsFor } from './assumptions.ts';
 import type { Join, Wait } from './join.ts';
 import { readinessRuleFor } from './lifters.ts';
-import { requirementsOfPod, runningNodes } from './new-node.ts';
+import { runningNodes } from './new-node.ts';
+import { requirementsOfPod } from './node-kinds.ts';
 
 const OS_LABEL = 'kubernetes.io/os';
 
@@ -38,6 +40,28 @@ function isLacking({ resource, nodeCondition, csiDriver }: Evidence, { newNode, 
   );
 }
 
+/** The labels that a pool leaves to its provider, and that can come out so that the gate has no agent. */
+function leftToProvider({ spec }: Gate, { newNode: { group }, state: { node }, setting }: Join): string[] {
+  const { pool } = group;
+  if (!pool || spec.whenNoAgent === 'Skip') return [];
+  return spec.agents.flatMap((matcher) => {
+    const pods = setting.daemonSets(matcher).map((each) => each.spec);
+    const lacksAgent = (labels: Labels): boolean =>
+      selects(spec.nodeSelector, labels) &&
+      pods.every((each) => daemonObstacle(each, { ...node, labels }, []));
+    const asked = lacksAgent(node.labels) ? [] : pods.flatMap(requirementsOfPod);
+    const open = asked.filter(({ key }) => !poolListsValues(pool, key) && !LATE_LABEL.test(key));
+    return [...new Set(open.map(({ key }) => key))].filter((key) => {
+      const ways = possibleLabels(
+        pool,
+        open.filter((each) => each.key === key),
+      );
+      const { [key]: _, ...others } = node.labels;
+      return ways.length > 1 && ways.some((way) => lacksAgent({ ...others, ...way }));
+    });
+  });
+}
+
 function ofGate(gate: Gate, { agents }: Wait, join: Join, groups: string[]): GroupFinding[] {
   const { newNode, state, lateLabels, setting } = join;
   const { pool } = newNode.group;
@@ -55,6 +79,7 @@ function ofGate(gate: Gate, { agents }: Wait, join: Join, groups: string[]): Gro
   const findings: GroupFinding[] = [
     { type: 'label-may-come', ...subject, labels: [...new Set(absent)] },
     { type: 'labels-assumed', ...subject, labels: assumed, isSeen: !!newNode.lateLabels },
+    { type: 'left-to-provider', ...subject, labels: [...new Set(leftToProvider(gate, join))] },
     { type: 'selects-late-label', ...subject, labels: selected },
     ...onWindows
       .filter(

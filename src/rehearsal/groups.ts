@@ -5,9 +5,12 @@ import type { NodePoolView } from '../autoscaler/node-pools.ts';
 import { compareText, own } from '../scheduling/objects.ts';
 import type { Inventory } from './inventory.ts';
 
-export type Group = { name: string; nodes: SampleNode[] } & (
-  { pool: NodePoolView; sample: SampleNode | undefined } | { pool?: undefined; sample: SampleNode }
-);
+export type Group = {
+  name: string;
+  nodes: SampleNode[];
+  /** The names of all the groups that it stands for, its own among them. */
+  alike?: string[];
+} & ({ pool: NodePoolView; sample: SampleNode | undefined } | { pool?: undefined; sample: SampleNode });
 
 export function groupsOf({ nodes, nodePools, groupBy, now }: Inventory): Group[] {
   const poolOf = ({ metadata }: SampleNode) => own(metadata.labels, KARPENTER_POOL_LABEL);

@@ -1,6 +1,8 @@
 // Rehearses a new node of each group joining a running cluster, and then a cold start.
+import type { Finding } from '../diagnosis/findings.ts';
 import { compareText } from '../scheduling/objects.ts';
 import { nameOf } from '../taints/agents.ts';
+import { foldAlike } from './alike.ts';
 import { coldStart, neededIn } from './cold-start.ts';
 import { groupsOf } from './groups.ts';
 import { parsePolicies, type Inventory } from './inventory.ts';
@@ -57,12 +59,22 @@ function foundIn(join: Join): Found[] {
   const { group, kind } = join.newNode;
   const name = kind.length > 0 ? `${group.name} with ${kind.join(',')}` : group.name;
   const isFailure = fails(outcomeOf(join));
-  return findingsOf(join, name).map((finding) => ({ finding, isFailure }));
+  return findingsOf(join, name).map((finding) => ({ finding, isFailure, alike: group.alike }));
+}
+
+function rollsIn(joins: readonly Join[]): string[] {
+  return [...new Set(joins.flatMap(({ state }) => [...state.repaired.keys()]))].toSorted(compareText);
 }
 
 /** The same joins, with the supposed gates in force. */
-function suppose(joins: readonly Join[], setting: Setting, onJoin: (index: number) => void) {
-  const unseen = new Map(joins.map((join) => [join, unseenGates(join)]));
+function suppose(
+  joins: readonly Join[],
+  setting: Setting,
+  advice: readonly Finding[],
+  onJoin: (index: number) => void,
+) {
+  const seenKeys = new Set(joins.flatMap(({ startupTaints }) => startupTaints.map(({ key }) => key)));
+  const unseen = new Map(joins.map((join) => [join, unseenGates(join, seenKeys, advice)]));
   const isSame = (join: Join): boolean => join.setting === setting && unseen.get(join)?.length === 0;
   const lifters = liftersIn(setting);
   const again = new Map<Join, Join>();
@@ -72,18 +84,23 @@ function suppose(joins: readonly Join[], setting: Setting, onJoin: (index: numbe
     again.set(join, isSame(join) ? join : new Join(newNode, setting, { hasLeader: true, lifters }).run());
   }
   const notes = [...unseen].flatMap(([{ newNode }, gates]) =>
-    gates.map(({ id: policy, spec: { taint } }): Found => ({
+    (newNode.group.pool ? [] : gates).map(({ id: policy, spec: { taint } }): Found => ({
       finding: { type: 'taint-unseen', groups: [newNode.group.name], policy, taint },
       isFailure: false,
+      alike: newNode.group.alike,
     })),
   );
   const all = [...again.values()];
   const found = joins.every(isSame)
     ? []
     : [...all.flatMap(foundIn), ...rehearseColdStart(all, setting, lifters).found];
+  const rolls = rollsIn(joins);
+  const daemonSets = rollsIn(all).filter((name) => !rolls.includes(name));
+  if (daemonSets.length > 0)
+    found.push({ finding: { type: 'would-also-roll', daemonSets }, isFailure: false });
   return {
     again,
-    found: [...notes, ...found.map(({ finding }) => ({ finding, isFailure: false, isSupposed: true }))],
+    found: [...notes, ...found.map((each) => ({ ...each, isFailure: false, isSupposed: true }))],
   };
 }
 
@@ -93,7 +110,7 @@ export function rehearse(inventory: Inventory, onProgress?: (share: number) => v
   const setting = settingOf(inventory, parsed);
   const lifters = liftersIn(setting);
   const needed = neededIn(setting, lifters).map((each) => admittedSpec(each, setting));
-  const byGroup = groupsOf(inventory).map((group, index, { length }) => {
+  const byGroup = foldAlike(groupsOf(inventory), inventory).map((group, index, { length }) => {
     onProgress?.(index / length / 2);
     return newNodesOf(group, needed, setting).map((node) =>
       new Join(node, setting, { hasLeader: true, lifters }).run(),
@@ -103,9 +120,11 @@ export function rehearse(inventory: Inventory, onProgress?: (share: number) => v
   const cold = rehearseColdStart(joins, setting, lifters);
 
   const dryRuns = setting.policies.dryRuns?.switchedOn.gates.filter(({ spec }) => spec.dryRun) ?? [];
+  const advice = policyFindings(joins);
   const supposed = suppose(
     joins,
     dryRuns.length > 0 ? settingOf(inventory, parsed.map(switchedOn)) : setting,
+    advice,
     (index) => onProgress?.(0.5 + index / joins.length / 2),
   );
   const groups = byGroup.flatMap((kinds): GroupResult[] => {
@@ -113,33 +132,31 @@ export function rehearse(inventory: Inventory, onProgress?: (share: number) => v
     if (!join) return [];
     const gates = gateResults(join);
     const further = gateResults(worstOf(kinds.map((each) => supposed.again.get(each) ?? each)) ?? join);
-    return [
-      {
-        name: join.newNode.group.name,
-        outcome: outcomeOf(join),
-        gates,
-        heldBack: [...join.heldBack.keys()].toSorted(compareText),
-        kind: join.newNode.kind,
-        timeline: join.timeline,
-        supposed: further
-          .filter(({ name }) => !gates.some((gate) => gate.name === name))
-          .map((gate) => ({ ...gate, dryRun: dryRuns.some(({ name }) => name === gate.name) })),
-      },
-    ];
+    const result = {
+      outcome: outcomeOf(join),
+      gates,
+      heldBack: [...join.heldBack.keys()].toSorted(compareText),
+      kind: join.newNode.kind,
+      timeline: join.timeline,
+      supposed: further
+        .filter(({ name }) => !gates.some((gate) => gate.name === name))
+        .map((gate) => ({ ...gate, dryRun: dryRuns.some(({ name }) => name === gate.name) })),
+    };
+    return (join.newNode.group.alike ?? []).map((name) => ({ name, ...result }));
   });
   return {
-    groups,
+    groups: groups.toSorted((a, b) => compareText(a.name, b.name)),
     coldStart: {
       outcome: cold.lockedOut.length > 0 ? 'deadlocks' : 'starts',
       hasTaintkeeper: !!setting.own,
       placed: cold.placed.map(({ deployment, group }) => ({ name: nameOf(deployment), group })),
       lockedOut: cold.lockedOut.map(({ deployment }) => nameOf(deployment)),
     },
-    rolls: [...new Set(joins.flatMap(({ state }) => [...state.repaired.keys()]))].toSorted(compareText),
+    rolls: rollsIn(joins),
     findings: report([
       ...joins.flatMap(foundIn),
       ...cold.found,
-      ...policyFindings(joins).map((finding) => ({ finding, isFailure: false })),
+      ...advice.map((finding) => ({ finding, isFailure: false })),
       ...supposed.found,
     ]),
   };

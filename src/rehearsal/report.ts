@@ -9,6 +9,8 @@ export interface Found {
   isFailure: boolean;
   /** It comes from a rehearsal of what is not so, or is not known to be. */
   isSupposed?: boolean;
+  /** The groups that it holds for, where they are more than the one that it names. */
+  alike?: string[];
 }
 
 export type Reported = Omit<Diagnosis, 'check'> & { groups: string[] };
@@ -16,6 +18,11 @@ export type Reported = Omit<Diagnosis, 'check'> & { groups: string[] };
 function groupsIn(finding: Finding): string[] {
   if ('groups' in finding) return finding.groups;
   return 'node' in finding && finding.node ? [finding.node] : [];
+}
+
+function namesIn({ finding, alike = [] }: Found): string[] {
+  const named = groupsIn(finding);
+  return named.length > 0 && alike.length > 1 ? alike : named;
 }
 
 function forGroups(finding: Finding, groups: string[]): Finding {
@@ -32,7 +39,7 @@ export function report(all: readonly Found[]): Reported[] {
     const first = merged.get(key) ?? { ...found, groups: new Set<string>() };
     if (isSupposed && !first.isSupposed) continue;
     merged.set(key, { ...first, isFailure: first.isFailure || isFailure });
-    for (const group of groupsIn(finding)) first.groups.add(group);
+    for (const group of namesIn(found)) first.groups.add(group);
   }
   return [...merged.values()]
     .map(({ finding, isFailure, isSupposed, groups }): Reported => {

@@ -1,11 +1,13 @@
-// The gates that a join does not meet but a real node might: dry runs, and those whose taint an open node has lost.
+// The gates that a join does not meet but a real node might: dry runs, and those whose taint a pool may set.
+import type { Finding } from '../diagnosis/findings.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { isValid, type ParsedPolicy } from '../policy/parse.ts';
 import { selects } from '../scheduling/selectors.ts';
-import { agentsOn, type Agent } from '../taints/agents.ts';
+import { awaitsNothing } from '../taints/agents.ts';
 import { isVirtual } from '../taints/known-taints.ts';
 import type { Join } from './join.ts';
 import { runningNodes, type NewNode } from './new-node.ts';
+import { isDefaultGate } from './propose/propose.ts';
 import { allGates } from '../policy/policy-set.ts';
 
 export function switchedOn(policy: ParsedPolicy): ParsedPolicy {
@@ -14,16 +16,32 @@ export function switchedOn(policy: ParsedPolicy): ParsedPolicy {
     : policy;
 }
 
-/** A NodePool states its taints. Other pools are known only by their Nodes, so a gate with an agent there may be in use. */
-export function unseenGates({ newNode, startupTaints, state: { node }, cluster }: Join): Gate[] {
-  if (newNode.group.pool || runningNodes(newNode.group).length === 0 || isVirtual(node)) return [];
+/**
+ * A NodePool states its taints, and `findings` say which it should add. Other pools are known only by their Nodes, so
+ * any gate but an idle default one may be in use there. A written Node is believed, unless no group at all has the taint.
+ */
+export function unseenGates(
+  { newNode, startupTaints, state: { node }, cluster }: Join,
+  seenKeys: ReadonlySet<string>,
+  findings: readonly Finding[],
+): Gate[] {
+  const { group } = newNode;
+  const advised = findings.flatMap((each) =>
+    each.type === 'pool-taints' && each.pool === group.pool?.name ? (each.lists.startupTaints ?? []) : [],
+  );
+  const mayHave = (key: string): boolean =>
+    group.pool
+      ? advised.some((each) => each.key === key)
+      : runningNodes(group).length > 0 || !seenKeys.has(key);
+  if (isVirtual(node)) return [];
   return allGates(cluster.policies).filter((gate) => {
-    const { taint, taintNewNodes, holdOpen, nodeSelector, agents } = gate.spec;
+    const { taint, taintNewNodes, holdOpen, nodeSelector } = gate.spec;
     if (taintNewNodes || holdOpen || !selects(nodeSelector, node.labels)) return false;
     if (startupTaints.some(({ key }) => key === taint.key)) return false;
-    const isMeant = ({ daemonSet, excluded = [] }: Agent): boolean =>
-      !!daemonSet || excluded.some(({ obstacle }) => obstacle.type === 'taint');
-    return agents.length === 0 || !!agentsOn(node, gate, cluster)?.some(isMeant);
+    return (
+      mayHave(taint.key) &&
+      !(isDefaultGate({ kind: 'StartupGate', name: gate.name }) && awaitsNothing(gate, cluster))
+    );
   });
 }
 

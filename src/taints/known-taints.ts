@@ -16,6 +16,15 @@ export const AUTOSCALER_STARTUP_PREFIXES = [
 ];
 export const READINESS_PREFIX = 'readiness.k8s.io/';
 
+/** A Node does not say which of its taints are for startup. Only the key can. */
+export function hasStartupName(key: string): boolean {
+  const prefixes = [...AUTOSCALER_STARTUP_PREFIXES, READINESS_PREFIX];
+  return (
+    prefixes.some((prefix) => key.startsWith(prefix)) ||
+    (/not-?ready$/.test(key) && !LIFECYCLE_KEYS.includes(key))
+  );
+}
+
 const INITIALIZING_KEYS = ['node.cloudprovider.kubernetes.io/uninitialized', 'karpenter.sh/unregistered'];
 
 /** Kubernetes' own, by name: `node.kubernetes.io/os=windows` is there to stay. */

@@ -140,6 +140,7 @@ test('a taint that an open node may have had is supposed, and fails nothing', ()
   const result = rehearsed(
     runningNode('n', 'x', { taints }),
     nodeManifest('written', { taints }),
+    nodeManifest('y', { taints: [gateTaint('a')] }),
     gate('a'),
     daemonSet('a'),
   );
@@ -152,8 +153,8 @@ test('a taint that an open node may have had is supposed, and fails nothing', ()
         gates: [],
         supposed: [{ name: 'a', outcome: 'times-out', dryRun: false }],
       },
+      { name: 'y', supposed: [] },
     ],
-    rolls: [],
   });
   expect([reasonsOf(result), reasonsOf(result, 'note')]).toEqual([[], ['TaintUnseen', 'NoAgent']]);
 });

@@ -21,7 +21,7 @@ export const CASES = {
   'order-not-kept': {
     outcomes: { worker: 'opens, cni opens, disk opens' },
     problems: [],
-    notes: ['OrderNotKept'],
+    notes: ['OrderNotKept', 'TaintUnseen'],
     rolls: ['default/metrics'],
   },
   'placement-rolls-nothing': { outcomes: { system: 'opens' }, problems: [], notes: [], rolls: [] },

@@ -114,6 +114,19 @@ export const REHEARSAL: Table<RehearsalFinding> = {
       '# If something that starts behind the gate sets it, rehearse with a Node that has the label.',
     ],
   },
+  'left-to-provider': {
+    ...NOTE,
+    reason: 'ProviderLabelAssumed',
+    message: ({ groups, policy, labels }) =>
+      `${newNode(groups)} is taken to suit the agents of ${policy}, but the pool leaves ${someOf(labels)} open, so it may launch one that has no agent.`,
+    fix: () => ["# List the values that the agents run on in the NodePool's requirements."],
+  },
+  'would-also-roll': {
+    ...NOTE,
+    reason: 'WouldAlsoRoll',
+    message: ({ daemonSets }) => `${someOf(daemonSets, 10)} would also roll, once, to gain tolerations.`,
+    fix: () => ['# To choose the moment, add the tolerations to their manifests beforehand.'],
+  },
   'selects-late-label': {
     ...NOTE,
     reason: 'GateSelectsLateLabel',
@@ -149,7 +162,7 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     ...NOTE,
     reason: 'TaintUnseen',
     message: ({ groups, policy, taint }) =>
-      `${newNode(groups)} may or may not come with ${formatTaint(taint)}, the taint of ${policy}: a node that is open no longer shows it.`,
+      `${newNode(groups)} may or may not come with ${formatTaint(taint)}, the taint of ${policy}: no Node there has it, but one that is open no longer would.`,
     fix: () => [
       '# If the pool sets it, rehearse with a Node that has it. If not, the gate holds nothing there.',
     ],

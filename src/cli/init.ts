@@ -99,7 +99,6 @@ function preamble(proposal: Proposal, isValues: boolean): string[] {
   const { drafts } = proposal;
   const existing = existingIn(proposal);
   const warning = isValues ? helmWarning(proposal) : [];
-  const hasGates = drafts.some(({ kind }) => kind === 'StartupGate');
   return [
     drafts.length > 0
       ? 'Proposed by taintkeeper init, which changed nothing.'
@@ -108,17 +107,26 @@ function preamble(proposal: Proposal, isValues: boolean): string[] {
     ...(existing.length > 0 && warning.length === 0
       ? [`These exist, and are left as they are: ${existing.join(', ')}.`]
       : []),
-    ...(hasGates && !isValues
-      ? [
-          "taintkeeper's own pods must tolerate these gates: add each taint to the chart's tolerations, or use -o values.",
-        ]
-      : []),
+  ];
+}
+
+/** Values give taintkeeper's pods these. A policy cannot, since no replica may be there to admit them. */
+function ownTolerationLines({ drafts }: Proposal): string[] {
+  const keys = drafts.flatMap((draft) => (draft.kind === 'StartupGate' ? draft.spec.taint.key : []));
+  if (keys.length === 0) return [];
+  return [
+    '#',
+    ...comment(
+      "taintkeeper's own pods must tolerate these gates, or a cold start may deadlock. Use -o values, which sees to that, or first upgrade the release with these added to the chart's value tolerations:",
+    ),
+    ...[...new Set(keys)].map((key) => `# - {key: ${JSON.stringify(key)}, operator: Exists}`),
   ];
 }
 
 export function render(proposal: Proposal, format: 'yaml' | 'values'): string {
   return [
     ...preamble(proposal, format === 'values').flatMap(comment),
+    ...(format === 'yaml' ? ownTolerationLines(proposal) : []),
     ...proposal.notes.flatMap((note) => ['#', ...comment(note)]),
     ...(format === 'values' ? asValues(proposal) : asManifests(proposal)),
     ...adviceLines(proposal),

@@ -17,6 +17,8 @@ export interface LockedOut {
   /** On the group where it comes closest. */
   group: string;
   obstacle: Obstacle;
+  /** The startup taints that it does not tolerate, so that one fix is enough. */
+  taints: Taint[];
   /** A gate that could let it past, in `tolerate`. */
   policy: string | undefined;
 }
@@ -45,4 +47,5 @@ export type RehearsalFinding =
   | GroupFinding
   | { type: 'would-also-roll'; daemonSets: string[] }
   | ({ type: 'locked-out' } & LockedOut)
+  | ({ type: 'locked-out-if-tainted' } & LockedOut)
   | ({ type: 'locked-out-unpatched' } & LockedOut);

@@ -10,6 +10,8 @@ export const INHERITED_ANNOTATION = `${GROUP}/inherited`;
 export const NOT_INHERITED_ANNOTATION = `${GROUP}/not-inherited`;
 /** "false" on a DaemonSet: only its author rolls it. */
 export const REPAIR_ANNOTATION = `${GROUP}/repair`;
+/** "true" on taintkeeper's Deployment: the chart has the backstop. For `plan`. */
+export const BACKSTOP_ANNOTATION = `${GROUP}/backstop`;
 export const WHITELIST_ANNOTATION = 'scheduler.alpha.kubernetes.io/tolerationsWhitelist';
 export const RECORD_ANNOTATION = `${GROUP}/taints`;
 export const REMEDIATION_TAINT = `${GROUP}/remediation`;

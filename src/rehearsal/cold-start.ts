@@ -3,10 +3,11 @@ import { named } from '../diagnosis/findings.ts';
 import type { LockedOut } from '../diagnosis/rehearsal.ts';
 import type { PodSpec } from '../scheduling/objects.ts';
 import { obstacleTo } from '../scheduling/obstacles.ts';
-import { tolerates } from '../scheduling/tolerations.ts';
+import { firstUntolerated, tolerates } from '../scheduling/tolerations.ts';
 import { grantsFor } from '../admission/tolerations.ts';
 import { Join } from './join.ts';
 import type { Lifter } from './lifters.ts';
+import type { NewNode } from './new-node.ts';
 import type { Deployment, Setting } from './setting.ts';
 
 export interface ColdStart {
@@ -39,7 +40,7 @@ function lockedOut(
   return tries
     .toSorted((a, b) => a.rank - b.rank)
     .slice(0, 1)
-    .map(({ join: { newNode, setting }, obstacle }) => {
+    .map(({ join: { newNode, setting, remaining }, obstacle }) => {
       const own = lifters.filter(({ deployments }) => deployments.includes(deployment));
       const subject = {
         ...deployment,
@@ -52,7 +53,10 @@ function lockedOut(
       const gate = own.find((each) => setting.policies.gates.includes(each.gate))?.gate;
       const blocking =
         obstacle.type === 'taint' ? setting.policies.gatesByKey.get(obstacle.taint.key)?.[0] : undefined;
+      const inTheWay =
+        deployment === setting.own ? setting.policies.gates.map((each) => each.spec.taint) : remaining;
       return {
+        taints: inTheWay.filter((taint) => firstUntolerated(spec.tolerations ?? [], [taint])),
         deployment: named(deployment),
         lifts: deployment === setting.own ? undefined : own.map(({ key }) => key),
         group: newNode.group.name,
@@ -63,14 +67,15 @@ function lockedOut(
 }
 
 /**
- * `warm` are the joins in a running cluster. Nodes have their taints from the start, since the last replica or the
- * backstop may have admitted them. Without its Deployment in the input, taintkeeper is taken to be running.
+ * `warm` are the joins in a running cluster. `isTainted` says whether a node has the taints of `taintNewNodes` before
+ * a replica answers. Without its Deployment in the input, taintkeeper is taken to be running.
  */
 export function coldStart(
   warm: readonly Join[],
   setting: Setting,
   lifters: readonly Lifter[],
   specOf: (deployment: Deployment) => PodSpec,
+  isTainted: (node: NewNode) => boolean = () => true,
 ): ColdStart {
   const waiting = new Map(neededIn(setting, lifters).map((each) => [each, specOf(each)]));
   const placed: ColdStart['placed'] = [];
@@ -79,7 +84,10 @@ export function coldStart(
       hasLeader: !setting.own || !waiting.has(setting.own),
       lifters: lifters.filter(({ deployments }) => !deployments.some((each) => waiting.has(each))),
     };
-    return warm.map(({ newNode }) => new Join(newNode, setting, running));
+    return warm.map(
+      ({ newNode }) =>
+        new Join(newNode, setting, { ...running, skipsAdmission: !running.hasLeader && !isTainted(newNode) }),
+    );
   };
   const place = (joins: readonly Join[]): boolean => {
     const before = waiting.size;

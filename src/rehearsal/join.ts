@@ -34,6 +34,8 @@ export interface Step {
 /** What is running elsewhere in the cluster. */
 export interface Running {
   hasLeader: boolean;
+  /** No replica answers as the node registers, and nothing else adds the taints of `taintNewNodes`. */
+  skipsAdmission?: boolean;
   lifters: readonly Lifter[];
 }
 
@@ -71,7 +73,7 @@ export class Join {
     readonly setting: Setting,
     private readonly running: Running,
   ) {
-    this.state = register(newNode, setting);
+    this.state = register(newNode, setting, !running.skipsAdmission);
     this.cluster = observeSimulated(this.state, setting);
     const { node } = this.state;
     this.startupTaints = this.remaining = without(node.taints, newNode.taints);

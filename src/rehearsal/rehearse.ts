@@ -9,11 +9,11 @@ import { parsePolicies, type Inventory } from './inventory.ts';
 import { Join, type Step } from './join.ts';
 import { findingsOf } from './join-findings.ts';
 import { liftersIn, type Lifter } from './lifters.ts';
-import { newNodesOf } from './new-node.ts';
+import { newNodesOf, type NewNode } from './new-node.ts';
 import { fails, gateResults, outcomeOf, worstOf, type GateResult, type Outcome } from './outcomes.ts';
 import { policyFindings } from './policy-findings.ts';
 import { report, type Found, type Reported } from './report.ts';
-import { admittedSpec, settingOf, type Setting } from './setting.ts';
+import { admittedSpec, settingOf, type Deployment, type Setting } from './setting.ts';
 import { switchedOn, unseenGates, withTaintsOf } from './supposed.ts';
 
 export interface GroupResult {
@@ -47,12 +47,29 @@ export function passes({ groups, coldStart: { outcome } }: Rehearsal): boolean {
 }
 
 function rehearseColdStart(joins: readonly Join[], setting: Setting, lifters: readonly Lifter[]) {
-  const patched = coldStart(joins, setting, lifters, (each) => admittedSpec(each, setting));
-  const isDeadlock = patched.lockedOut.length > 0;
-  const { lockedOut } = isDeadlock ? patched : coldStart(joins, setting, lifters, ({ pod }) => pod.spec);
-  const type = isDeadlock ? 'locked-out' : 'locked-out-unpatched';
-  const found = lockedOut.map((each): Found => ({ finding: { type, ...each }, isFailure: isDeadlock }));
-  return { ...patched, found };
+  const specOf = (each: Deployment) => admittedSpec(each, setting);
+  // Karpenter has to be told every startup taint, and then it sets them itself.
+  const isTainted = ({ group }: NewNode): boolean => setting.hasBackstop || !!group.pool;
+  const result = coldStart(joins, setting, lifters, specOf, isTainted);
+  const ways = [
+    ['locked-out', () => result],
+    [
+      'locked-out-if-tainted',
+      () =>
+        joins.every(({ newNode }) => isTainted(newNode))
+          ? result
+          : coldStart(joins, setting, lifters, specOf),
+    ],
+    ['locked-out-unpatched', () => coldStart(joins, setting, lifters, ({ pod }) => pod.spec)],
+  ] as const;
+  for (const [type, run] of ways) {
+    const found = run().lockedOut.map((each): Found => ({
+      finding: { type, ...each },
+      isFailure: type === 'locked-out',
+    }));
+    if (found.length > 0) return { ...result, found };
+  }
+  return { ...result, found: [] };
 }
 
 function foundIn(join: Join): Found[] {

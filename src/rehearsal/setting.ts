@@ -7,7 +7,7 @@ import { refusesRepair } from '../admission/update.ts';
 import { whitelistsIn } from '../admission/whitelist.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { nameLabel, picked } from '../policy/matcher.ts';
-import { OWN_LABELS, REPAIR_MANAGER } from '../policy/names.ts';
+import { BACKSTOP_ANNOTATION, OWN_LABELS, REPAIR_MANAGER } from '../policy/names.ts';
 import type { ParsedPolicy } from '../policy/parse.ts';
 import { replicasOf, sourceFrom } from '../policy/placement.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
@@ -42,6 +42,8 @@ export interface Setting {
   deployments: readonly Deployment[];
   /** taintkeeper's. */
   own: Deployment | undefined;
+  /** Whether `taintNewNodes` holds while no replica answers. */
+  hasBackstop: boolean;
 }
 
 export function admit(request: Request, admission: AdmissionContext): unknown {
@@ -127,5 +129,6 @@ export function settingOf(inventory: Inventory, parsed: readonly ParsedPolicy[])
     }),
     deployments,
     own,
+    hasBackstop: ownWorkload?.metadata.annotations?.[BACKSTOP_ANNOTATION] === 'true',
   };
 }

@@ -24,10 +24,14 @@ export interface Simulated {
 }
 
 /** The node as the API server stores it, at time 0. */
-export function register({ name, labels, taints, startupTaints }: NewNode, setting: Setting): Simulated {
+export function register(
+  { name, labels, taints, startupTaints }: NewNode,
+  setting: Setting,
+  isAdmitted: boolean,
+): Simulated {
   const object = { metadata: { name, labels }, spec: { taints: [...startupTaints, ...taints] } };
   const request = { group: '', kind: 'Node', operation: 'CREATE', namespace: '', object };
-  const { metadata, spec } = nodeSchema.parse(admit(request, setting.admission));
+  const { metadata, spec } = nodeSchema.parse(isAdmitted ? admit(request, setting.admission) : object);
   const annotation = own(metadata.annotations, RECORD_ANNOTATION);
   const recordText = typeof annotation === 'string' ? annotation : undefined;
   const node: NodeView = {

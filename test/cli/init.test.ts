@@ -19,6 +19,13 @@ test('-o values names the preset, and only the fields that differ', async () => 
   });
 });
 
+test("policies come with the tolerations that taintkeeper's own pods need", async () => {
+  const { stdout } = await init([...agent('cilium'), nodePool('a')]);
+  expect(parse(stdout.match(/(?<=^# )- .*/gm)!.join('\n'))).toEqual([
+    { key: 'node.cilium.io/agent-not-ready', operator: 'Exists' },
+  ]);
+});
+
 test('with nothing to propose, the values change nothing', async () => {
   const { code, stdout } = await init([nodePool('a')], '-o', 'values');
   expect([code, parse(stdout)]).toEqual([0, {}]);

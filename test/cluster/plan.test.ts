@@ -85,6 +85,20 @@ test("the rendered chart, a real agent and a pool pass with no cluster, and dead
   expect([code, coldStart.lockedOut]).toEqual([1, ['taintkeeper/taintkeeper']]);
 });
 
+test("plan knows from the rendered chart whether the backstop taints a cold start's nodes", async () => {
+  const node = { apiVersion: 'v1', kind: 'Node', metadata: { name: 'n' } };
+  const others = cluster.write(
+    'tainting.json',
+    listOf([node, daemonSet('a'), gate('a', { taintNewNodes: true })]),
+  );
+  const served = '--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy';
+  const outcomes = [false, true].map(async (isOn) => {
+    const chart = await cluster.helm(['template', CHART, served, `--set=backstop.enabled=${isOn}`]);
+    return (await plan(['-', others], chart)).coldStart.outcome;
+  });
+  expect(await Promise.all(outcomes)).toEqual(['starts', 'deadlocks']);
+});
+
 /** Sets the cases up. A gate's clocks do not run out until the test says so, however slow the machine is. */
 async function setUp(cases: Record<string, any[]>, isStoredFirst = (_id: string) => true) {
   const objects = Object.entries(cases).flatMap(([id, each]) => isolated(id, each));

@@ -2,7 +2,15 @@ import { expect, test } from 'vitest';
 import { presetPolicy } from '../../src/policy/presets.ts';
 import { passes } from '../../src/rehearsal/rehearse.ts';
 import { daemonSet, gate, gateTaint, taint } from '../builders.ts';
-import { findingOf, fixture, nodePool, ownDeployment, reasonsOf, rehearsed } from './inventories.ts';
+import {
+  findingOf,
+  fixture,
+  nodePool,
+  ownDeployment,
+  reasonsOf,
+  rehearsed,
+  runningNode,
+} from './inventories.ts';
 
 const gated = (options = {}) => nodePool('pool', { startupTaints: [gateTaint('a')], ...options });
 const AGENT = [gate('a'), daemonSet('a')];
@@ -40,6 +48,30 @@ test('taintkeeper can wait for an agent to lift its taint, but not for one that 
     rehearsed(gated(), gate('a', { removal: 'External' }), daemonSet('a', { spec }), ownDeployment())
       .coldStart.outcome;
   expect([outcome(ANY_A), outcome({})]).toEqual(['starts', 'deadlocks']);
+});
+
+const TAINTING = [gate('a', { taintNewNodes: true }), daemonSet('a')];
+
+test('a taint that only the webhook adds locks nobody out while no replica answers, which is noted', () => {
+  const result = rehearsed(runningNode('n', 'x'), ...TAINTING, ownDeployment());
+  expect(result.coldStart).toMatchObject({ outcome: 'starts', placed: [{ group: 'x' }] });
+  expect(findingOf(result, 'ColdStartNeedsUntaintedNode').severity).toBe('note');
+});
+
+test('it does with the backstop, and on a NodePool, which has to declare it', () => {
+  const own: any = ownDeployment();
+  const backed = {
+    ...own,
+    metadata: { ...own.metadata, annotations: { 'taintkeeper.dev/backstop': 'true' } },
+  };
+  expect(rehearsed(runningNode('n', 'x'), ...TAINTING, backed).coldStart.outcome).toBe('deadlocks');
+  expect(rehearsed(nodePool('pool'), ...TAINTING, own).coldStart.outcome).toBe('deadlocks');
+});
+
+test('the fix names every toleration that taintkeeper lacks', () => {
+  const pool = gated({ startupTaints: [gateTaint('a'), gateTaint('b')] });
+  const result = rehearsed(pool, ...AGENT, gate('b'), daemonSet('b'), ownDeployment());
+  expect(findingOf(result, 'ColdStartDeadlock').fix).toMatch(/example.com\/a[^]*example.com\/b/);
 });
 
 test('without its Deployment, taintkeeper is said to be taken for granted', () => {

@@ -12,6 +12,11 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "taintkeeper.metadata" . | nindent 2 }}
+  {{- if (.Values.backstop).enabled }}
+  annotations:
+    # For plan, whose cold start depends on it.
+    taintkeeper.dev/backstop: "true"
+  {{- end }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:

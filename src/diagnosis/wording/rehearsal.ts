@@ -1,6 +1,6 @@
 // The words for what a rehearsal finds, and for what it cannot see.
 import { formatDuration } from '../../policy/duration.ts';
-import { formatTaint } from '../../scheduling/taints.ts';
+import { formatTaint, taintId } from '../../scheduling/taints.ts';
 import { tolerationFor } from '../../scheduling/tolerations.ts';
 import { nameOf } from '../../taints/agents.ts';
 import type { LockedOut, RehearsalFinding, Unlifted } from '../rehearsal.ts';
@@ -51,15 +51,16 @@ function describeLockedOut({ deployment, lifts, group, obstacle }: LockedOut): s
   return `Deployment ${nameOf(deployment)}, which ${job}, finds no place. On a node of ${group} it ${describeObstacle(obstacle)}.`;
 }
 
-function letIn({ lifts, obstacle, policy }: LockedOut): string[] {
+function letIn({ lifts, obstacle, policy, taints }: LockedOut): string[] {
   if (obstacle.type !== 'taint')
     return [
       '# Widen its selector. Or, if it runs on a group that is not in the input, add a Node of that group.',
     ];
+  const all = new Map([obstacle.taint, ...taints].map((taint) => [taintId(taint), taint]));
   return [
     ...(policy ? [`${onPolicy('edit', policy)}  # add the Deployment's pods to tolerate`] : []),
     `# ${policy ? 'Or add' : 'Add'} to ${lifts ? 'its pod template' : "the chart's values"}:`,
-    ...tolerationLines([tolerationFor({ ...obstacle.taint, value: undefined })]),
+    ...tolerationLines([...all.values()].map((taint) => tolerationFor({ ...taint, value: undefined }))),
   ];
 }
 
@@ -87,6 +88,13 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     ...PROBLEM,
     reason: 'ColdStartDeadlock',
     message: (finding) => `A cold start deadlocks: ${describeLockedOut(finding)}`,
+    fix: letIn,
+  },
+  'locked-out-if-tainted': {
+    ...NOTE,
+    reason: 'ColdStartNeedsUntaintedNode',
+    message: (finding) =>
+      `A cold start needs a node that registers while no replica answers, and so misses taintNewNodes. Until one does: ${describeLockedOut(finding)}`,
     fix: letIn,
   },
   'locked-out-unpatched': {

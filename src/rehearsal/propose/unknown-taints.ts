@@ -1,19 +1,16 @@
 // The startup taints that no gate covers.
-import { whyDropped } from '../../autoscaler/recognised-taints.ts';
 import { MANAGED_PREFIXES } from '../../policy/fields.ts';
 import { PRESETS } from '../../policy/presets.ts';
 import { valueAt } from '../../scheduling/objects.ts';
 import { nameOf } from '../../taints/agents.ts';
-import { initializingTaint, READINESS_PREFIX } from '../../taints/known-taints.ts';
+import { hasStartupName, initializingTaint } from '../../taints/known-taints.ts';
 import { withCarriedTaints } from './carried-taints.ts';
 import { joined, matcherFor, type Drafted, type GateDraft } from './draft.ts';
 import { carries, namesOf, taintsOf, type Survey, type SurveyedGroup } from './survey.ts';
 
-/** A NodePool says which of its taints are for startup. On a Node, only the key can. */
+/** A NodePool says which of its taints are for startup. */
 function startupKeys({ pool, taints }: SurveyedGroup): string[] {
-  const tells = (key: string): boolean =>
-    whyDropped(key, {}) === 'startup taint' || key.startsWith(READINESS_PREFIX) || /not-?ready$/.test(key);
-  return [...(pool?.startupTaints ?? []), ...taints.filter(({ key }) => tells(key))]
+  return [...(pool?.startupTaints ?? []), ...taints.filter(({ key }) => hasStartupName(key))]
     .filter(
       (taint) => !initializingTaint([taint]) && !MANAGED_PREFIXES.some((each) => taint.key.startsWith(each)),
     )

@@ -110,3 +110,11 @@ test("another project's DaemonSet or NodePool passes, as does a field of a later
   expect(read({ ...nodePool('p'), apiVersion: 'hypershift.openshift.io/v1beta1' }).nodePools).toEqual([]);
   expect(read(nodePool('p', { later: 1 })).nodePools).toHaveLength(1);
 });
+
+test("a group's first line says when a supposed gate would fail there", async () => {
+  const { code, stdout } = await plan([nodeManifest('n'), gate('a')]);
+  expect([code, stdout.split('\n')[0]]).toEqual([
+    0,
+    'n: opens, but not as it should with the supposed gates',
+  ]);
+});

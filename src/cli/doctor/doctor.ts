@@ -11,7 +11,7 @@ import type { PlacementPolicy } from '../../policy/policy-set.ts';
 import { readAutoscalers, readNodePools } from '../../state/read-autoscalers.ts';
 import { readSnapshot } from '../../state/read-snapshot.ts';
 import { heldInStatus } from '../../state/sources.ts';
-import type { Registration } from '../../tls/in-cluster.ts';
+import type { Registration } from '../../registration/registration.ts';
 import { describeFailure, isMissingPermission } from '../errors.ts';
 import { readerFor, type ClusterFlags } from '../find-cluster.ts';
 import { say, sayFinding, sayJson } from '../terminal.ts';

@@ -6,11 +6,12 @@ import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { paths, type KubeObject } from '../../kube/paths.ts';
 import { GROUP, PROBE_LABEL } from '../../policy/names.ts';
+import type { Registration } from '../../registration/registration.ts';
 import { own } from '../../scheduling/objects.ts';
 import { requirementsOf, selects } from '../../scheduling/selectors.ts';
 import type { ClusterSnapshot } from '../../state/read-snapshot.ts';
 import { inspectCertificates } from '../../tls/chain.ts';
-import type { Registration, Secret } from '../../tls/in-cluster.ts';
+import type { Secret } from '../../tls/in-cluster.ts';
 import { fromBase64 } from '../../tls/secret-format.ts';
 
 export interface Installation {

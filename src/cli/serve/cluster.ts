@@ -13,7 +13,7 @@ import { WatchHealth } from '../../kube/watch-health.ts';
 import { UsageError } from '../../policy/usage-error.ts';
 import { ClusterState } from '../../state/cluster-state.ts';
 import type { RawPod } from '../../state/trim-workload.ts';
-import { InClusterCertificates } from '../../tls/in-cluster.ts';
+import { InClusterCertificates } from '../../registration/ca-bundle.ts';
 import { clusterFromPod } from '../../kube/kubeconfig.ts';
 import { clusterInFiles } from '../find-cluster.ts';
 import type { ServeFlags } from './flags.ts';

@@ -69,6 +69,12 @@ export function groupOf(apiVersion: string): string {
 }
 
 export function refuseSlips(manifest: Manifest): void {
+  if (manifest.kind === 'Provisioner' && groupOf(manifest.apiVersion) === 'karpenter.sh')
+    throw manifest.error({
+      path: ['kind'],
+      message:
+        "Karpenter's Provisioners are not read; give a NodePool with its labels, requirements and taints",
+    });
   const known = KINDS.find(({ kind }) => lettersOf(kind) === lettersOf(manifest.kind));
   if (!known) return;
   const group = groupOf(manifest.apiVersion);

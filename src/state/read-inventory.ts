@@ -50,6 +50,16 @@ export async function readOthers(
   return (await Promise.all(lists)).flat();
 }
 
+/** Provisioners were v1alpha5, and NodePools v1beta1 before Karpenter 1.0. Anyone may ask which versions are served. */
+async function warnOfOldKarpenter({ client }: ClusterReader, warn: Warn): Promise<void> {
+  const group = await unlessMissing(client.get<{ versions: { version: string }[] }>('/apis/karpenter.sh'));
+  const served = group?.versions.map(({ version }) => version);
+  if (served && (served.includes('v1alpha5') || !served.includes('v1')))
+    warn(
+      "Karpenter's Provisioners, and NodePools before v1, are not read, so their startup taints are left out",
+    );
+}
+
 /** It leaves `others` empty. */
 export async function readClusterInventory(reader: ClusterReader, warn: Warn): Promise<Inventory> {
   const listed = <Raw, T>(what: string, path: string, keep: (raw: Raw) => T | undefined) =>
@@ -72,6 +82,7 @@ export async function readClusterInventory(reader: ClusterReader, warn: Warn): P
     ifAllowed('NodePools', readNodePools(reader), warn),
     ifAllowed('policies', reader.policies(), warn),
     ifAllowed('Leases', reader.lease(), warn),
+    warnOfOldKarpenter(reader, warn),
   ]);
   return {
     now: reader.client.now(),

@@ -97,6 +97,7 @@ test.each([
   [nodePool('p', { startuptaints: [] }), 'must be spelt startupTaints'],
   [nodePool('p', { startupTaints: [{ key: 'a', value: true, effect: 'NoExecute' }] }), 'put it in quotes'],
   [{ ...nodePool('p'), kind: 'Nodepool' }, 'must be spelt NodePool'],
+  [{ ...nodePool('p'), apiVersion: 'karpenter.sh/v1alpha5', kind: 'Provisioner' }, 'give a NodePool'],
   [{ ...daemonSet('a'), apiVersion: 'v1' }, 'must be apps/v1'],
   [daemonSet('a', { spec: { toleration: [] } }), 'must be spelt tolerations'],
   [tolerating({ operator: 'exists' }), 'operator: expected one of'],

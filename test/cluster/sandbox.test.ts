@@ -118,6 +118,13 @@ test('init works where taintkeeper is not installed', async () => {
   expect(await sh('taintkeeper init -o values')).toContain('- name: cilium\n    namespace: kube-system\n');
 });
 
+test("init and plan say that they leave out Karpenter's Provisioners", async () => {
+  const warnings = () => sh('(taintkeeper init; taintkeeper plan || true) 2>&1 >/dev/null');
+  expect(await warnings()).toBe('');
+  await sh(`kubectl create -f ${resolve('test/fixtures/provisioner-crd.yaml')}`);
+  await expect.poll(warnings, { timeout: 20_000 }).toMatch(/^(warning: Karpenter's Provisioners.*\n?){2}$/);
+});
+
 test('the sandbox cleans up', async () => {
   await sandbox.stop('SIGINT');
   expect([kubeconfig, join(folder, 'env')].map((file) => existsSync(file))).toEqual([false, false]);

@@ -70,8 +70,11 @@ function sayGroups(groups: readonly GroupResult[]): void {
   }
 }
 
-function sayColdStart({ outcome, hasTaintkeeper, placed, lockedOut }: Rehearsal['coldStart']): void {
-  say(`Cold start: ${outcome}`, outcome === 'starts' ? 'green' : 'red');
+function sayColdStart({ coldStart, findings }: Rehearsal): void {
+  const { outcome, hasTaintkeeper, placed, lockedOut } = coldStart;
+  if (outcome === 'starts' && findings.some(({ reason }) => reason === 'ColdStartNeedsWebhook'))
+    say('Cold start: starts, but not if pods are made while no replica answers', 'yellow');
+  else say(`Cold start: ${outcome}`, outcome === 'starts' ? 'green' : 'red');
   sayTable(
     [
       ...(hasTaintkeeper
@@ -95,9 +98,9 @@ export async function plan(files: string[], flags: PlanFlags): Promise<void> {
   );
   if (!passes(rehearsal)) process.exitCode = 1;
   if (flags.output === 'json') return sayJson(rehearsal);
-  const { groups, coldStart, rolls, findings } = rehearsal;
+  const { groups, rolls, findings } = rehearsal;
   sayGroups(groups);
-  sayColdStart(coldStart);
+  sayColdStart(rehearsal);
   say(
     rolls.length > 0
       ? '\nThese DaemonSets would roll, once, to gain tolerations:'

@@ -14,6 +14,8 @@ export interface LockedOut {
   deployment: { namespace: string; name: string };
   /** The keys of the taints that it lifts. Undefined for taintkeeper. */
   lifts: string[] | undefined;
+  /** Pods without hostNetwork wait for it. */
+  providesNetwork: boolean;
   /** On the group where it comes closest. */
   group: string;
   obstacle: Obstacle;

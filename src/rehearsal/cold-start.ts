@@ -8,6 +8,7 @@ import { grantsFor } from '../admission/tolerations.ts';
 import { Join } from './join.ts';
 import type { Lifter } from './lifters.ts';
 import type { NewNode } from './new-node.ts';
+import { providesNetwork } from './pod-network.ts';
 import type { Deployment, Setting } from './setting.ts';
 
 export interface ColdStart {
@@ -31,6 +32,8 @@ function lockedOut(
   joins: readonly Join[],
   lifters: readonly Lifter[],
 ): LockedOut[] {
+  // One that has a place, and lacks only the pod network, needs no fix of its own.
+  if (joins.some((join) => !obstacleOn(join, spec))) return [];
   const tries = joins.flatMap((join) => {
     const obstacle = obstacleOn(join, spec);
     // A pool's own taint is no accident, so a group that only a startup taint shuts comes closer.
@@ -59,6 +62,7 @@ function lockedOut(
         taints: inTheWay.filter((taint) => firstUntolerated(spec.tolerations ?? [], [taint])),
         deployment: named(deployment),
         lifts: deployment === setting.own ? undefined : own.map(({ key }) => key),
+        providesNetwork: own.some(providesNetwork),
         group: newNode.group.name,
         obstacle,
         policy: own.length > 0 && isGateTaint && !isGranted ? (gate ?? blocking)?.id : undefined,
@@ -79,10 +83,13 @@ export function coldStart(
 ): ColdStart {
   const waiting = new Map(neededIn(setting, lifters).map((each) => [each, specOf(each)]));
   const placed: ColdStart['placed'] = [];
+  const network = lifters.filter(providesNetwork).flatMap(({ deployments }) => deployments);
   const start = (): Join[] => {
+    const down = lifters.filter(({ deployments }) => deployments.some((each) => waiting.has(each)));
     const running = {
       hasLeader: !setting.own || !waiting.has(setting.own),
-      lifters: lifters.filter(({ deployments }) => !deployments.some((each) => waiting.has(each))),
+      lifters: lifters.filter((each) => !down.includes(each)),
+      down,
     };
     return warm.map(
       ({ newNode }) =>
@@ -92,7 +99,9 @@ export function coldStart(
   const place = (joins: readonly Join[]): boolean => {
     const before = waiting.size;
     for (const [deployment, spec] of waiting) {
-      const host = joins.find((join) => !obstacleOn(join, spec));
+      const host = joins.find(
+        (join) => !obstacleOn(join, spec) && (network.includes(deployment) || !join.lacksNetwork(spec)),
+      );
       if (host && waiting.delete(deployment)) placed.push({ deployment, group: host.newNode.group.name });
     }
     return waiting.size < before;

@@ -6,7 +6,7 @@ import { EVERYTHING } from '../diagnosis/observed.ts';
 import { describeWaits } from '../diagnosis/wording/waits.ts';
 import { earlierTaintIn, type Gate } from '../policy/gate-order.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
-import type { Labels, Taint } from '../scheduling/objects.ts';
+import type { Labels, PodSpec, Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
 import { agentsOn, nameOf, type Agent } from '../taints/agents.ts';
 import type { Deadline } from '../taints/gate-verdict.ts';
@@ -15,6 +15,7 @@ import { readRecord } from '../taints/record.ts';
 import { canBeLabelled, labelsToCome, lateLabelsFor, supplyEvidence } from './assumptions.ts';
 import { readinessRuleFor, type Lifter } from './lifters.ts';
 import type { NewNode } from './new-node.ts';
+import { lacksNetwork } from './pod-network.ts';
 import type { Repair, Setting } from './setting.ts';
 import {
   observeSimulated,
@@ -37,6 +38,8 @@ export interface Running {
   /** No replica answers as the node registers, and nothing else adds the taints of `taintNewNodes`. */
   skipsAdmission?: boolean;
   lifters: readonly Lifter[];
+  /** The lifters whose Deployments do not run yet. */
+  down?: readonly Lifter[];
 }
 
 /** How a gate stood at the last moment that it was closed. */
@@ -101,6 +104,10 @@ export class Join {
     return this;
   }
 
+  lacksNetwork(spec: PodSpec): boolean {
+    return lacksNetwork(spec, this.newNode, this.running.down ?? [], this.setting);
+  }
+
   #note(type: Step['type'], names: string[]): void {
     if (names.length > 0) this.timeline.push({ afterMs: Math.round(this.#now / 1000) * 1000, type, names });
   }
@@ -157,7 +164,7 @@ export class Join {
       if (pods.has(uid) || isStillHeld || daemonObstacle(spec, node, staying)) continue;
       const obstacle = daemonObstacle(spec, node, remaining);
       if (obstacle?.type === 'taint') heldBack.set(uid, obstacle.taint);
-      else if (!this.cluster.podRefusal(daemonSet)) {
+      else if (!this.cluster.podRefusal(daemonSet) && !this.lacksNetwork(spec)) {
         pods.set(uid, readyPod(daemonSet, node.name, this.#now));
         started.push(uid);
       }

@@ -1,16 +1,20 @@
 import { expect, test } from 'vitest';
-import { presetPolicy } from '../../src/policy/presets.ts';
+import { API_VERSION } from '../../src/policy/names.ts';
+import { presetPolicy, PRESETS } from '../../src/policy/presets.ts';
+import { asPolicy, propose } from '../../src/rehearsal/propose/propose.ts';
 import { passes } from '../../src/rehearsal/rehearse.ts';
 import { daemonSet, gate, gateTaint, taint } from '../builders.ts';
 import {
   findingOf,
   fixture,
   nodePool,
+  onOs,
   ownDeployment,
   reasonsOf,
   rehearsed,
   runningNode,
 } from './inventories.ts';
+import { inventoryOf } from './proposing.ts';
 
 const gated = (options = {}) => nodePool('pool', { startupTaints: [gateTaint('a')], ...options });
 const AGENT = [gate('a'), daemonSet('a')];
@@ -107,4 +111,70 @@ test("with no order, Cilium's operator starts once the other gate has opened", (
     coldStart: { outcome: 'starts', placed: [{ name: 'kube-system/cilium-operator' }] },
     findings: [],
   });
+});
+
+const tolerating = (keys: string[]) => (object) => {
+  if (object.metadata.name !== 'cilium-operator') return object;
+  const copy = structuredClone(object);
+  copy.spec.template.spec.tolerations.push(...keys.map((key) => ({ key, operator: 'Exists' })));
+  return copy;
+};
+const TOLERANT = { tolerations: [{ operator: 'Exists' }], nodeSelector: { 'kubernetes.io/os': 'linux' } };
+
+test("taintkeeper cannot open a gate for Cilium's operator unless it has hostNetwork", () => {
+  const notes = (spec) =>
+    reasonsOf(rehearsed(...CILIUM, presetPolicy('cilium'), gate('a'), ownDeployment(spec)), 'note');
+  expect(notes(TOLERANT)).toEqual(['ColdStartNeedsWebhook']);
+  expect(notes({ ...TOLERANT, hostNetwork: true })).toEqual([]);
+});
+
+test('taintkeeper that only lacks the pod network is not told to add tolerations', () => {
+  const windows = nodePool('windows', { ...onOs('windows'), taints: [taint('os:NoSchedule')] });
+  const result = rehearsed(...CILIUM, windows, gate('a'), ownDeployment(TOLERANT));
+  expect(result.coldStart).toMatchObject({
+    outcome: 'deadlocks',
+    lockedOut: ['kube-system/cilium-operator'],
+  });
+  expect(findingOf(result, 'ColdStartDeadlock').message).toContain('no pod without hostNetwork starts');
+});
+
+test('taintkeeper has a network on a node that Cilium does not serve', () => {
+  const own = ownDeployment({ nodeSelector: { 'kubernetes.io/os': 'windows' } });
+  const windows = nodePool('windows', onOs('windows'));
+  expect(rehearsed(...CILIUM, windows, gate('a'), own).coldStart.placed).toEqual([
+    { name: 'default/taintkeeper', group: 'windows' },
+    { name: 'kube-system/cilium-operator', group: 'pool' },
+  ]);
+});
+
+test("the EBS driver cannot lift its taint for Cilium's operator, but the EFS driver has hostNetwork", () => {
+  const outcome = (driver) => {
+    const keys = ['node.cilium.io', `${driver}.csi.aws.com`];
+    const pool = gated({ startupTaints: keys.map((key) => taint(`${key}/agent-not-ready:NoExecute`)) });
+    return rehearsed(pool, ...fixture('agents/cilium'), ...fixture(`agents/aws-${driver}-csi`)).coldStart
+      .outcome;
+  };
+  expect([outcome('ebs'), outcome('efs')]).toEqual(['deadlocks', 'starts']);
+});
+
+test("what init proposes for the example pools needs the webhook, until init's advice or plan's is followed", () => {
+  const objects = [
+    ...PRESETS.flatMap(({ name }) => fixture(`agents/${name}`)),
+    ...fixture('../../examples/node-pools'),
+    ownDeployment(TOLERANT),
+  ];
+  const { drafts, notes } = propose(inventoryOf(objects));
+  const policies = drafts.map((draft) => ({ apiVersion: API_VERSION, ...asPolicy(draft) }));
+  const planned = (keys) => rehearsed(...objects.map(tolerating(keys)), ...policies);
+  const { message, fix } = findingOf(planned([]), 'ColdStartNeedsWebhook');
+  expect(message).toContain('kube-system/cilium-operator');
+
+  const byInit = /add to its own tolerations: (.*)\./.exec(notes.join('\n'))![1].split(', ');
+  for (const keys of [byInit, fix.match(/(?<=key: )[^,]+/g)]) {
+    const result = planned(keys);
+    expect([passes(result), reasonsOf(result, 'note').filter((each) => /ColdStart/.test(each))]).toEqual([
+      true,
+      [],
+    ]);
+  }
 });

@@ -46,9 +46,10 @@ function mendUnlifted(cause: Unlifted): string {
   }
 }
 
-function describeLockedOut({ deployment, lifts, group, obstacle }: LockedOut): string {
+function describeLockedOut({ deployment, lifts, group, obstacle, providesNetwork }: LockedOut): string {
   const job = lifts ? `lifts ${lifts.join(', ')}` : 'opens the gates';
-  return `Deployment ${nameOf(deployment)}, which ${job}, finds no place. On a node of ${group} it ${describeObstacle(obstacle)}.`;
+  const network = providesNetwork ? ' Meanwhile no pod without hostNetwork starts.' : '';
+  return `Deployment ${nameOf(deployment)}, which ${job}, finds no place. On a node of ${group} it ${describeObstacle(obstacle)}.${network}`;
 }
 
 function letIn({ lifts, obstacle, policy, taints }: LockedOut): string[] {

@@ -1,0 +1,27 @@
+// The pod network in a cold start. Cilium's agent is not Ready until its operator runs, and until then a node that it
+// serves starts only pods with hostNetwork.
+import { daemonObstacle } from '../scheduling/daemon-fit.ts';
+import type { PodSpec } from '../scheduling/objects.ts';
+import { presetFor, type Lifter } from './lifters.ts';
+import type { NewNode } from './new-node.ts';
+import type { Setting } from './setting.ts';
+
+export function providesNetwork({ key }: Lifter): boolean {
+  return presetFor(key)?.name === 'cilium';
+}
+
+/** `down` are the lifters whose Deployments do not run yet. */
+export function lacksNetwork(
+  spec: PodSpec,
+  node: NewNode,
+  down: readonly Lifter[],
+  setting: Setting,
+): boolean {
+  return (
+    !spec.hostNetwork &&
+    down
+      .filter(providesNetwork)
+      .flatMap(({ gate }) => gate.spec.agents.flatMap((matcher) => setting.daemonSets(matcher)))
+      .some((agent) => !daemonObstacle(agent.spec, node, node.taints))
+  );
+}

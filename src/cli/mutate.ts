@@ -1,5 +1,4 @@
 // `mutate`: manifests in, patched manifests out.
-import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import * as z from 'zod';
 import { mutate as admit } from '../admission/mutate.ts';
 import { applyOperations, toJsonPatch, type Operation } from '../admission/patch.ts';
@@ -18,7 +17,8 @@ import {
 } from '../manifests/read.ts';
 import { loadPolicyFiles, type PolicyFlags } from '../manifests/policy-files.ts';
 import { say, sayJson, warn } from './terminal.ts';
-import { applyEdits, spliceDocument, toYaml } from '../manifests/yaml-splice.ts';
+import { editedPieces, jsonPieces, unifiedDiff } from '../manifests/unified-diff.ts';
+import { applyEdits, spliceDocument, toYaml, type Edit } from '../manifests/yaml-splice.ts';
 
 export interface MutateFlags extends PolicyFlags {
   namespace: string;
@@ -27,10 +27,12 @@ export interface MutateFlags extends PolicyFlags {
 
 type Patches = ReadonlyMap<Manifest, Operation[]>;
 
+const namespaceSchema = z.object({ metadata: metadataSchema });
+
 function namespacesIn(manifests: readonly Manifest[]): NamespaceView[] {
   return manifests
     .filter(({ apiVersion, kind }) => apiVersion === 'v1' && kind === 'Namespace')
-    .map((manifest) => viewOfNamespace(validate(z.object({ metadata: metadataSchema }), manifest).metadata));
+    .map((manifest) => viewOfNamespace(validate(namespaceSchema, manifest).metadata));
 }
 
 function patchFor(manifest: Manifest, context: AdmissionContext, defaultNamespace: string): Operation[] {
@@ -54,25 +56,21 @@ function patchedValue({ value, manifests }: SourceDocument, patches: Patches): u
   return operations.length > 0 ? applyOperations(value, operations) : value;
 }
 
-function patchedYaml({ text, documents }: SourceFile, patches: Patches): string {
-  const edits = documents.flatMap((each) => {
+function editsOf({ text, documents }: SourceFile, patches: Patches): Edit[] {
+  return documents.flatMap((each) => {
+    const { document, value } = each;
     const after = patchedValue(each, patches);
-    return after === each.value ? [] : spliceDocument(text, each.document, each.value, after);
+    return document && after !== value ? spliceDocument(text, document, value, after) : [];
   });
-  return applyEdits(text, edits);
 }
 
 function sayDiff(source: SourceFile, patches: Patches): void {
-  const asJson = (using: Patches): string =>
-    source.documents.map((each) => `${JSON.stringify(patchedValue(each, using), undefined, 2)}\n`).join('');
-  const [before, after] = source.isJson
-    ? [asJson(new Map()), asJson(patches)]
-    : [source.text, patchedYaml(source, patches)];
-  if (before === after) return;
-  const options = { context: 3, headerOptions: FILE_HEADERS_ONLY };
-  const diff = createTwoFilesPatch(source.name, source.name, before, after, undefined, undefined, options);
+  const pieces = source.isJson
+    ? source.documents.flatMap((each) => jsonPieces(each.value, patchedValue(each, patches)))
+    : editedPieces(source.text, editsOf(source, patches));
+  const diff = unifiedDiff(source.name, pieces);
   const styles = { '+': 'green', '-': 'red', '@': 'cyan' } as const;
-  for (const line of diff.slice(0, -1).split('\n')) say(line, own(styles, line.charAt(0)));
+  for (const line of diff.split('\n').slice(0, -1)) say(line, own(styles, line.charAt(0)));
 }
 
 export async function mutate(files: readonly string[], flags: MutateFlags): Promise<void> {
@@ -94,7 +92,7 @@ export async function mutate(files: readonly string[], flags: MutateFlags): Prom
       const texts = sources.flatMap((source) =>
         source.isJson
           ? source.documents.map((each) => toYaml(patchedValue(each, patches)))
-          : [patchedYaml(source, patches)],
+          : [applyEdits(source.text, editsOf(source, patches))],
       );
       process.stdout.write(texts.filter(Boolean).join('---\n'));
       break;

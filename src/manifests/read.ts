@@ -1,13 +1,14 @@
 // Reads files of Kubernetes objects, and says where in them a problem lies.
 import { createReadStream } from 'node:fs';
-import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, type Document } from 'yaml';
+import { isMap, isNode, isScalar, LineCounter, type Document } from 'yaml';
 import type * as z from 'zod';
 import { ADMITTED_KINDS } from '../admission/mutate.ts';
 import { messageOf } from '../kube/errors.ts';
 import { firstProblem, formatProblem, type Problem } from '../policy/problems.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { isRecord } from '../scheduling/objects.ts';
-import { YAML_OPTIONS } from './yaml.ts';
+import { asYamlStream, looksLikeJson, parseJsonStream } from './json.ts';
+import { parseYaml } from './yaml.ts';
 
 const MAX_FILE_MIB = 64;
 /** The `yaml` package's measure of how far aliases multiply a document. */
@@ -22,7 +23,8 @@ export interface SourceFile {
 }
 
 export interface SourceDocument {
-  document: Document.Parsed;
+  /** JSON has none: it is never edited in place. */
+  document?: Document.Parsed;
   /** Null for an empty document. */
   value: unknown;
   /** The objects in it: several in a List. */
@@ -86,13 +88,13 @@ function manifestsIn(value: unknown, path: Manifest['path'], fail: Manifest['err
   );
 }
 
-export function parseManifests(name: string, saved: string): SourceFile {
-  const lines = saved.replaceAll(/\r\n?/g, '\n').replace(/(?<=[^\n])$/, '\n');
-  const isJson = /^\s*\{\s*"/.test(lines);
-  // jq prints one object after another, which kubectl takes. A marker makes each a document, on the same line.
-  const text = isJson ? lines.replaceAll(/\}(\s*\n)\{/g, '}$1--- {') : lines;
+interface Parsed extends Omit<SourceDocument, 'manifests'> {
+  fail: Manifest['error'];
+}
+
+function yamlDocuments(name: string, text: string): Parsed[] {
   const lineCounter = new LineCounter();
-  const documents = parseAllDocuments(text, { ...YAML_OPTIONS, lineCounter }).map((document, index) => {
+  return parseYaml(text, lineCounter).map((document, index) => {
     const errorAt = (offset: number, message: string): UsageError =>
       new UsageError(`${name}:${lineCounter.linePos(offset).line}: document ${index + 1}: ${message}`);
     const [syntaxError] = document.errors;
@@ -107,8 +109,30 @@ export function parseManifests(name: string, saved: string): SourceFile {
     }
     const fail = (problem: Problem): UsageError =>
       errorAt(offsetOf(document, problem.path), formatProblem(problem));
-    return { document, value, manifests: value === null ? [] : manifestsIn(value, [], fail) };
+    return { value, document, fail };
   });
+}
+
+/** JSON is YAML too, and only the YAML parser knows lines, so it reads whatever has a problem. */
+function jsonDocuments(name: string, text: string): Parsed[] {
+  const asYaml = (): Parsed[] => yamlDocuments(name, asYamlStream(text));
+  const documents = parseJsonStream(text)?.map((value, index) => ({
+    value,
+    fail: (problem: Problem) =>
+      asYaml()[index]?.fail(problem) ?? new UsageError(`${name}: ${formatProblem(problem)}`),
+  }));
+  return documents ?? asYaml().map(({ value, fail }) => ({ value, fail }));
+}
+
+export function parseManifests(name: string, saved: string): SourceFile {
+  const lines = saved.replaceAll(/\r\n?/g, '\n');
+  const text = lines === '' || lines.endsWith('\n') ? lines : `${lines}\n`;
+  const isJson = looksLikeJson(text);
+  const documents = (isJson ? jsonDocuments : yamlDocuments)(name, text).map(({ value, document, fail }) => ({
+    value,
+    document,
+    manifests: value === null ? [] : manifestsIn(value, [], fail),
+  }));
   return { name, text, isJson, documents };
 }
 

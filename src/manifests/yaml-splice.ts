@@ -1,9 +1,9 @@
 // Rewrites a YAML document to a new value by editing its text, so that all that did not change stays as written.
 import { isDeepStrictEqual } from 'node:util';
-import { isCollection, isMap, isNode, isPair, isScalar, isSeq, parse, stringify, visit } from 'yaml';
+import { isCollection, isMap, isNode, isPair, isScalar, isSeq, stringify, visit } from 'yaml';
 import type { Document, Pair, YAMLMap, YAMLSeq } from 'yaml';
 import { isRecord, own } from '../scheduling/objects.ts';
-import { YAML_OPTIONS } from './yaml.ts';
+import { parseYaml } from './yaml.ts';
 
 export interface Edit {
   from: number;
@@ -79,9 +79,12 @@ class Splicer {
     const column = this.#columnOf(startOf(seq));
     let kept = 0;
     for (const [index, value] of after.entries()) {
+      const insertionsLeft = after.length - index - (before.length - kept);
       const comesLater =
         !isDeepStrictEqual(value, before[kept]) &&
-        after.slice(index).some((each) => isDeepStrictEqual(each, before[kept]));
+        after
+          .slice(index + 1, index + 1 + insertionsLeft)
+          .some((each) => isDeepStrictEqual(each, before[kept]));
       if (kept === before.length || comesLater) {
         this.#insertLines(
           kept === 0 ? startOf(seq) - column : this.#nextLine(endOf(seq.items[kept - 1])),
@@ -128,7 +131,9 @@ class Splicer {
 
 function readsAs(text: string, value: unknown): boolean {
   try {
-    return isDeepStrictEqual(parse(text, { ...YAML_OPTIONS, maxAliasCount: -1 }), value);
+    const [document, another] = parseYaml(text);
+    if (!document || another || document.errors.length > 0) return false;
+    return isDeepStrictEqual(document.toJS({ maxAliasCount: -1 }), value);
   } catch {
     return false;
   }

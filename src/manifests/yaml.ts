@@ -1,5 +1,16 @@
 // YAML as Kubernetes reads it: the 1.2 core schema, plus 1.1's booleans, octal numbers and merge keys.
-import type { DocumentOptions, ParseOptions, ScalarTag, SchemaOptions } from 'yaml';
+import { isAlias, isMap, isScalar, parseAllDocuments, visit, YAMLParseError } from 'yaml';
+import type {
+  Alias,
+  Document,
+  DocumentOptions,
+  LineCounter,
+  Node,
+  ParseOptions,
+  ScalarTag,
+  SchemaOptions,
+  YAMLMap,
+} from 'yaml';
 
 const boolean11: ScalarTag = {
   tag: 'tag:yaml.org,2002:bool',
@@ -15,10 +26,50 @@ const octal11: ScalarTag = {
   resolve: (text) => Number.parseInt(text, 8),
 };
 
-export const YAML_OPTIONS: ParseOptions & DocumentOptions & SchemaOptions = {
+const OPTIONS: ParseOptions & DocumentOptions & SchemaOptions = {
   schema: 'core',
   merge: true,
   customTags: (tags) => [boolean11, octal11, ...tags],
   prettyErrors: false,
   logLevel: 'error',
+  // The package's own check compares each key with all before it.
+  uniqueKeys: false,
 };
+
+function refuseRepeatedKeys(map: YAMLMap, document: Document): void {
+  const seen = new Set<unknown>();
+  for (const { key } of map.items) {
+    if (!isScalar(key)) continue;
+    const [from = 0, to = from] = key.range ?? [];
+    if (seen.has(key.value))
+      document.errors.push(new YAMLParseError([from, to], 'DUPLICATE_KEY', 'Map keys must be unique'));
+    seen.add(key.value);
+  }
+}
+
+/** The package would search the document for each alias's anchor. It still counts how far aliases multiply. */
+function link(alias: Alias, source: ReturnType<Alias['resolve']>): void {
+  const resolve = alias.resolve.bind(alias);
+  alias.resolve = (document, context) => {
+    if (!context || !source) return source;
+    context.aliasResolveCache = [source];
+    return resolve(document, context);
+  };
+}
+
+/** In time linear in the text. A document's `errors` are in the order of the text. */
+export function parseYaml(text: string, lineCounter?: LineCounter): Document.Parsed[] {
+  const documents = parseAllDocuments(text, { ...OPTIONS, lineCounter });
+  for (const document of documents) {
+    const anchors = new Map<string, Exclude<Node, Alias>>();
+    visit(document, {
+      Node(_, node) {
+        if (isAlias(node)) link(node, anchors.get(node.source));
+        else if (node.anchor) anchors.set(node.anchor, node);
+        if (isMap(node)) refuseRepeatedKeys(node, document);
+      },
+    });
+    document.errors.sort((a, b) => a.pos[0] - b.pos[0]);
+  }
+  return documents;
+}

@@ -12,7 +12,7 @@ function splice(body, ...operations) {
   const { text, documents } = parseManifests('test', HEAD + body);
   const [{ document, value }] = documents;
   const after = applyOperations(value, operations);
-  const result = applyEdits(text, spliceDocument(text, document, value, after));
+  const result = applyEdits(text, spliceDocument(text, document!, value, after));
   expect(parseManifests('result', result).documents[0].value).toEqual(after);
   return result.slice(HEAD.length);
 }

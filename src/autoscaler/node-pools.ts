@@ -1,5 +1,4 @@
 // Karpenter's NodePools, and the labels that their nodes can have.
-import { type NodeConstraints } from '../scheduling/affinity.ts';
 import { own, type Labels, type Requirement, type Taint } from '../scheduling/objects.ts';
 import { asRequirements, parseInt64, satisfies } from '../scheduling/selectors.ts';
 import { KARPENTER_POOL_LABEL } from './node-groups.ts';
@@ -109,8 +108,4 @@ export function possibleLabels(pool: NodePoolView, asked: readonly Requirement[]
       .slice(0, MAX_LABEL_SETS);
   }
   return sets;
-}
-
-export function requirementsIn({ nodeSelector, terms = [] }: NodeConstraints): Requirement[] {
-  return [...asRequirements(nodeSelector), ...terms.flatMap((term) => term.matchExpressions ?? [])];
 }

@@ -16,6 +16,10 @@ export interface Report {
   fields?: Record<string, unknown>;
 }
 
+export function stating(status: boolean, reason: string, message: string): Report['ready'] {
+  return { status, reason, message };
+}
+
 /** The limit of Kubernetes' own conditions is 32 KiB, and nobody reads that far. */
 const MAX_MESSAGE_LENGTH = 4096;
 

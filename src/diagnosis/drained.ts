@@ -3,12 +3,8 @@ import type { Condition } from '../policy/fields.ts';
 import type { NodeView, Remediation } from '../taints/cluster-view.ts';
 import { carriesTaintOf } from '../taints/ledger.ts';
 import { isFinished } from '../taints/remediations.ts';
-import type { Report } from './conditions.ts';
+import { stating, type Report } from './conditions.ts';
 import { someOf } from './text.ts';
-
-function say(status: boolean, reason: string, message: string): Report['ready'] {
-  return { status, reason, message };
-}
 
 /** While `podsLeft` is unknown, what was said `before` stands, so that a change of leader changes nothing. */
 export function drained(
@@ -18,14 +14,15 @@ export function drained(
   before: Condition | undefined,
 ): Report['ready'] {
   const { id, nodeName, spec } = request;
-  if (isFinished(request, node)) return say(true, 'NodeGone', `Node ${nodeName} has been deleted.`);
-  if (spec.effect !== 'NoExecute') return say(false, 'NotEvicting', `${spec.effect} evicts nothing.`);
-  if (!node || !carriesTaintOf(node, id)) return say(false, 'NotTainted', `The taint is not on ${nodeName}.`);
+  if (isFinished(request, node)) return stating(true, 'NodeGone', `Node ${nodeName} has been deleted.`);
+  if (spec.effect !== 'NoExecute') return stating(false, 'NotEvicting', `${spec.effect} evicts nothing.`);
+  if (!node || !carriesTaintOf(node, id))
+    return stating(false, 'NotTainted', `The taint is not on ${nodeName}.`);
   if (!podsLeft)
     return before
-      ? say(before.status === 'True', before.reason, before.message)
-      : say(false, 'Pending', 'The pods are being read.');
+      ? stating(before.status === 'True', before.reason, before.message)
+      : stating(false, 'Pending', 'The pods are being read.');
   return podsLeft.length > 0
-    ? say(false, 'PodsRemain', `Still on ${nodeName}: ${someOf(podsLeft)}.`)
-    : say(true, 'PodsGone', `The pods that the taint evicts have left ${nodeName}.`);
+    ? stating(false, 'PodsRemain', `Still on ${nodeName}: ${someOf(podsLeft)}.`)
+    : stating(true, 'PodsGone', `The pods that the taint evicts have left ${nodeName}.`);
 }

@@ -1,14 +1,8 @@
 // Whether a gate's taint belongs on the nodes of one NodePool.
 import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
-import {
-  poolListsValues,
-  possibleLabels,
-  requirementsIn,
-  UNNAMED,
-  type NodePoolView,
-} from '../autoscaler/node-pools.ts';
+import { poolListsValues, possibleLabels, UNNAMED, type NodePoolView } from '../autoscaler/node-pools.ts';
 import type { Gate } from '../policy/gate-order.ts';
-import { requiredTerms } from '../scheduling/affinity.ts';
+import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
 import { own, type Labels, type Requirement } from '../scheduling/objects.ts';
 import { requirementsOf, selects } from '../scheduling/selectors.ts';
@@ -52,9 +46,7 @@ export function whyNoAgent(
 export function requirementsOfGate({ spec }: Pick<Gate, 'spec'>, cluster: Fleet['cluster']): Requirement[] {
   const agents = spec.agents
     .flatMap((matcher) => cluster.daemonSets(matcher) ?? [])
-    .flatMap((each) =>
-      requirementsIn({ nodeSelector: each.spec.nodeSelector, terms: requiredTerms(each.spec) }),
-    );
+    .flatMap((each) => requirementsOfPod(each.spec));
   return [...requirementsOf(spec.nodeSelector), ...agents];
 }
 

@@ -10,7 +10,7 @@ import { readsNodeFeatures, type Rule } from '../policy/rule-set.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import type { NodeView, Remediation } from '../taints/cluster-view.ts';
 import { bootIdOf, isFinished, isMeant } from '../taints/remediations.ts';
-import type { Report, Statement } from './conditions.ts';
+import { stating, type Report, type Statement } from './conditions.ts';
 import { isFinding, type Finding, type NodeFinding } from './findings.ts';
 import { forbiddenPlacement } from './placements.ts';
 import { diagnoseGate, diagnoseRemediation, isInUse, type GateSetting } from './policies.ts';
@@ -137,22 +137,17 @@ function remediationReadiness(
   index: StateIndex,
 ): Report['ready'] {
   const { id, nodeName, spec } = request;
-  const say = (status: boolean, reason: string, message: string): Report['ready'] => ({
-    status,
-    reason,
-    message,
-  });
   const taint = formatTaint({ key: REMEDIATION_TAINT, effect: spec.effect });
-  if (request.isDeleting) return say(false, 'Deleting', `The taints are being taken off ${nodeName}.`);
+  if (request.isDeleting) return stating(false, 'Deleting', `The taints are being taken off ${nodeName}.`);
   if (isFinished(request, node))
-    return say(true, 'Finished', `The Node ${nodeName} that this was for is gone.`);
+    return stating(true, 'Finished', `The Node ${nodeName} that this was for is gone.`);
   const misdirected = diagnoseRemediation(request, node);
   if (misdirected) return notReady(misdirected);
-  if (spec.dryRun) return say(true, 'DryRun', `Would add ${taint} to ${nodeName}.`);
+  if (spec.dryRun) return stating(true, 'DryRun', `Would add ${taint} to ${nodeName}.`);
   if (index.count(id, 'tainted') > 0) {
     return index.count(id, 'fenced') > 0
-      ? say(true, 'Fenced', `${nodeName} has ${taint} and is out of service.`)
-      : say(true, 'Tainted', `${nodeName} has ${taint} until this object is deleted.`);
+      ? stating(true, 'Fenced', `${nodeName} has ${taint} and is out of service.`)
+      : stating(true, 'Tainted', `${nodeName} has ${taint} until this object is deleted.`);
   }
   const obstacle =
     exampleOf(id, 'write-refused', index) ??
@@ -160,7 +155,7 @@ function remediationReadiness(
     exampleOf(id, 'remediation-conflict', index) ??
     exampleOf(id, 'last-replica', index) ??
     exampleOf(id, 'remediation-queued', index);
-  return obstacle ? notReady(obstacle) : say(false, 'Pending', `About to add ${taint}.`);
+  return obstacle ? notReady(obstacle) : stating(false, 'Pending', `About to add ${taint}.`);
 }
 
 /** The status is also where the Node's identity is pinned. */

@@ -4,7 +4,7 @@ import { isRecord } from '../scheduling/objects.ts';
 import type { Problem } from './problems.ts';
 
 /** About one for each character, class or operator, with repetitions written out. */
-export const MAX_INSTRUCTIONS = 50_000;
+const MAX_INSTRUCTIONS = 50_000;
 
 // What is slow to parse, in instructions that take as long to compile.
 const PATTERN_COST = 10;

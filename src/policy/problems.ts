@@ -7,7 +7,7 @@ export interface Problem {
   message: string;
 }
 
-export function formatPath(path: readonly PropertyKey[]): string {
+function formatPath(path: readonly PropertyKey[]): string {
   const format = (step: PropertyKey): string =>
     typeof step === 'string' && /^[A-Za-z_]\w*$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
   return path.map(format).join('').replace(/^\./, '');

@@ -4,13 +4,13 @@ import type { PodMatcher } from '../policy/fields.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { NFD_WORKERS } from '../policy/nfd.ts';
 import type { Evidence } from '../policy/startup-gate.ts';
+import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { own, type Labels } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { agentsOn, unready, type Agent } from '../taints/agents.ts';
 import type { NodeView } from '../taints/cluster-view.ts';
 import type { NewNode } from './new-node.ts';
-import { requirementsOfPod } from './node-kinds.ts';
 import type { Setting } from './setting.ts';
 import { readyPod, type Simulated, type SimulatedCluster } from './simulated-cluster.ts';
 

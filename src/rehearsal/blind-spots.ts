@@ -4,6 +4,7 @@ import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
 import type { GroupFinding } from '../diagnosis/rehearsal.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import type { Evidence } from '../policy/startup-gate.ts';
+import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { own, type Labels, type PodSpec } from '../scheduling/objects.ts';
 import { requirementsOf, satisfies, selects } from '../scheduling/selectors.ts';
@@ -11,7 +12,6 @@ import { lateLabelsFor } from './assumptions.ts';
 import type { Join, Wait } from './join.ts';
 import { readinessRuleFor } from './lifters.ts';
 import { runningNodes } from './new-node.ts';
-import { requirementsOfPod } from './node-kinds.ts';
 
 const OS_LABEL = 'kubernetes.io/os';
 

@@ -65,8 +65,12 @@ export interface Inventory {
   groupBy?: string;
 }
 
+export function parsePolicyObject({ kind, metadata, spec }: PolicyObject): ParsedPolicy {
+  return parseStoredPolicy(kind, metadata.name, spec);
+}
+
 export function parsePolicies({ policies }: Inventory): ParsedPolicy[] {
-  return policies.map(({ kind, metadata, spec }) => parseStoredPolicy(kind, metadata.name, spec));
+  return policies.map(parsePolicyObject);
 }
 
 /** Adds policies, each in place of any of its kind and name. */

@@ -1,23 +1,13 @@
 // The kinds of node that one group can make, as far as the gates can tell them apart.
 import type { SampleNode } from '../autoscaler/inputs.ts';
-import {
-  poolListsValues,
-  possibleLabels,
-  requirementsIn,
-  UNNAMED,
-  type NodePoolView,
-} from '../autoscaler/node-pools.ts';
+import { poolListsValues, possibleLabels, UNNAMED, type NodePoolView } from '../autoscaler/node-pools.ts';
 import { withLabelsSeen } from '../diagnosis/pool-fit.ts';
 import { allGates } from '../policy/policy-set.ts';
-import { requiredTerms } from '../scheduling/affinity.ts';
+import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { own, type Labels, type PodSpec, type Requirement } from '../scheduling/objects.ts';
 import { requirementsOf, satisfies, selects } from '../scheduling/selectors.ts';
 import type { Setting } from './setting.ts';
-
-export function requirementsOfPod(spec: PodSpec): Requirement[] {
-  return requirementsIn({ nodeSelector: spec.nodeSelector, terms: requiredTerms(spec) });
-}
 
 /** Every kubelet sets these. */
 const PLATFORM_KEYS = ['kubernetes.io', 'beta.kubernetes.io'].flatMap((each) => [

@@ -1,5 +1,4 @@
-// The pod network in a cold start. Cilium's agent is not Ready until its operator runs, and until then a node that it
-// serves starts only pods with hostNetwork.
+// The pod network in a cold start. Until Cilium's operator runs, its nodes start only pods with hostNetwork.
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import type { PodSpec } from '../scheduling/objects.ts';
 import { presetFor, type Lifter } from './lifters.ts';

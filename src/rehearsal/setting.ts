@@ -6,7 +6,7 @@ import type { AdmissionContext, Request } from '../admission/types.ts';
 import { refusesRepair } from '../admission/update.ts';
 import { whitelistsIn } from '../admission/whitelist.ts';
 import type { PodMatcher } from '../policy/fields.ts';
-import { nameLabel, picked } from '../policy/matcher.ts';
+import { picked } from '../policy/matcher.ts';
 import { BACKSTOP_ANNOTATION, OWN_LABELS, REPAIR_MANAGER } from '../policy/names.ts';
 import type { ParsedPolicy } from '../policy/parse.ts';
 import { replicasOf, sourceFrom } from '../policy/placement.ts';
@@ -16,6 +16,7 @@ import { hasLabels } from '../scheduling/selectors.ts';
 import { nameOf } from '../taints/agents.ts';
 import type { DaemonSetView, Settings } from '../taints/cluster-view.ts';
 import { workloadSchema, type Inventory, type Workload } from './inventory.ts';
+import { daemonSetFinder, namespaceLabelsIn } from './lookups.ts';
 
 export interface Deployment {
   namespace: string;
@@ -95,11 +96,11 @@ export function settingOf(inventory: Inventory, parsed: readonly ParsedPolicy[])
   const policies = compilePolicies(parsed, { enableTaints });
 
   const deployments = running.map(podOf);
-  const namespaces = new Map(inventory.namespaces.map(({ name, labels }) => [name, labels]));
+  const namespaceLabels = namespaceLabelsIn(inventory);
   const admission: AdmissionContext = {
     policies,
     ownPods: own && replicasOf(own.pod),
-    namespaceLabels: (name) => ({ ...namespaces.get(name), ...nameLabel(name) }),
+    namespaceLabels,
     whitelistOf: whitelistsIn(inventory.namespaces),
     sourceOf({ spec }) {
       const source = spec.source ? picked(spec.source, deployments, admission)[0] : own;
@@ -111,17 +112,12 @@ export function settingOf(inventory: Inventory, parsed: readonly ParsedPolicy[])
     .map((workload) => ({ workload, view: viewOf(workload) }))
     .toSorted((a, b) => compareText(a.view.uid, b.view.uid));
   const views = stored.map(({ view }) => view);
-  const matched = new Map<PodMatcher, DaemonSetView[]>();
   return {
     inventory,
     policies,
     settings: { ...inventory.settings, enableTaints },
     admission,
-    daemonSets(matcher) {
-      const found = matched.get(matcher) ?? picked(matcher, views, admission);
-      matched.set(matcher, found);
-      return found;
-    },
+    daemonSets: daemonSetFinder(views, namespaceLabels),
     repairs: stored.flatMap(({ workload, view }) => {
       const missed = missedBy(view, admission);
       const isAllowed = !view.isIgnored && !view.refusesRepair && !args.includes('--no-repair');

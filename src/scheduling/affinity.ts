@@ -1,6 +1,6 @@
 // Required node affinity: a list of terms of which one must hold, each a list of requirements that all must.
 import { own, type Labels, type PodSpec, type Requirement, type Term } from './objects.ts';
-import { hasLabels, meetsAll } from './selectors.ts';
+import { asRequirements, hasLabels, meetsAll } from './selectors.ts';
 
 export const TERM_FIELDS = ['matchExpressions', 'matchFields'] as const;
 const HOSTNAME = 'kubernetes.io/hostname';
@@ -19,6 +19,15 @@ export function isEmptyTerm(term: Term): boolean {
 export interface NodeConstraints {
   nodeSelector?: Labels | null;
   terms?: Term[];
+}
+
+/** All that is asked of a node's labels, in any term. */
+export function requirementsIn({ nodeSelector, terms = [] }: NodeConstraints): Requirement[] {
+  return [...asRequirements(nodeSelector), ...terms.flatMap((term) => term.matchExpressions ?? [])];
+}
+
+export function requirementsOfPod(spec: PodSpec): Requirement[] {
+  return requirementsIn({ nodeSelector: spec.nodeSelector, terms: requiredTerms(spec) });
 }
 
 export function whyNotSelected(

@@ -10,7 +10,7 @@ export type Obstacle =
   | { type: 'taint'; taint: Taint; nearest: Toleration | undefined };
 
 /** The toleration that was most likely meant for a taint: one for its key, and of those one for its effect. */
-export function nearestToleration(tolerations: readonly Toleration[], taint: Taint): Toleration | undefined {
+function nearestToleration(tolerations: readonly Toleration[], taint: Taint): Toleration | undefined {
   const forKey = tolerations.filter(({ key }) => key === taint.key);
   return forKey.find(({ effect }) => !effect || effect === taint.effect) ?? forKey[0];
 }

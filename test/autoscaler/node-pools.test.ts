@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { possibleLabels, requirementsIn, trimNodePool } from '../../src/autoscaler/node-pools.ts';
+import { possibleLabels, trimNodePool } from '../../src/autoscaler/node-pools.ts';
+import { requirementsIn } from '../../src/scheduling/affinity.ts';
 import { whyNotSelected } from '../../src/scheduling/affinity.ts';
 import { requirement } from '../builders.ts';
 

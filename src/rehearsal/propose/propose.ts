@@ -7,7 +7,13 @@ import { presetPolicy } from '../../policy/presets.ts';
 import { formatProblem } from '../../policy/problems.ts';
 import { UsageError } from '../../policy/usage-error.ts';
 import { valueAt } from '../../scheduling/objects.ts';
-import type { Inventory, OtherObject, PolicyObject } from '../inventory.ts';
+import {
+  parsePolicies,
+  parsePolicyObject,
+  type Inventory,
+  type OtherObject,
+  type PolicyObject,
+} from '../inventory.ts';
 import { advise, type Advice } from './advice.ts';
 import { coldStartNotes } from './cold-start.ts';
 import { whereAgentsRun } from './coverage.ts';
@@ -17,7 +23,7 @@ import { knownAgents, type OtherGate } from './known-agents.ts';
 import { fromNidhogg } from './nidhogg.ts';
 import { fromReadinessRule } from './readiness-rules.ts';
 import { namesAway, onlyFor } from './selecting.ts';
-import { clusterWith, namesOf, parsed, surveyOf, type Survey } from './survey.ts';
+import { clusterWith, namesOf, surveyOf, type Survey } from './survey.ts';
 import { unknownTaints } from './unknown-taints.ts';
 
 export interface Proposal extends Drafted {
@@ -32,7 +38,7 @@ export interface Stage {
   asDryRun?: boolean;
 }
 
-const DEFAULT_GATE = parsed(presetPolicy('datadog'));
+const DEFAULT_GATE = parsePolicyObject(presetPolicy('datadog'));
 
 export function isDefaultGate(policy: Pick<ParsedPolicy, 'kind' | 'name'>): boolean {
   return policyId(policy) === policyId(DEFAULT_GATE);
@@ -148,7 +154,7 @@ function chosenGroups(survey: Survey, names: readonly string[] | undefined): Sur
 export function propose(inventory: Inventory, stage: Stage = {}): Proposal {
   const survey = surveyOf(inventory);
   const chosen = chosenGroups(survey, stage.group);
-  const existing = inventory.policies.map(parsed).filter((each) => !isUntouchedDefault(each));
+  const existing = parsePolicies(inventory).filter((each) => !isUntouchedDefault(each));
   const gates = gatesIn(existing);
 
   const translated = translations(survey, existing, gates);
@@ -158,7 +164,7 @@ export function propose(inventory: Inventory, stage: Stage = {}): Proposal {
   const found = joined([known, translated, unknown]);
 
   const withDrafts = (drafts: readonly Draft[]) =>
-    clusterWith(survey, [...existing, ...drafts.map(asPolicy).map(parsed)]);
+    clusterWith(survey, [...existing, ...drafts.map(asPolicy).map(parsePolicyObject)]);
   const cluster = withDrafts(found.drafts);
   const fitted = joined(
     found.drafts.map((draft) =>

@@ -3,15 +3,15 @@ import { GROUP_LABELS, KARPENTER_POOL_LABEL } from '../../autoscaler/node-groups
 import type { Fleet } from '../../diagnosis/pool-fit.ts';
 import { someOf } from '../../diagnosis/text.ts';
 import type { PodMatcher } from '../../policy/fields.ts';
-import { nameLabel, picked } from '../../policy/matcher.ts';
-import { parseStoredPolicy, type ParsedPolicy } from '../../policy/parse.ts';
+import type { ParsedPolicy } from '../../policy/parse.ts';
 import { compilePolicies } from '../../policy/policy-set.ts';
 import { own, type Labels, type Taint } from '../../scheduling/objects.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import type { DaemonSetView } from '../../taints/cluster-view.ts';
 import { isVirtual } from '../../taints/known-taints.ts';
 import { groupsOf, type Group } from '../groups.ts';
-import type { Inventory, PolicyObject } from '../inventory.ts';
+import type { Inventory } from '../inventory.ts';
+import { daemonSetFinder, namespaceLabelsIn } from '../lookups.ts';
 
 export type SurveyedGroup = Group & {
   /** The label that its nodes have as they register, and no others do. */
@@ -36,7 +36,7 @@ export function taintsOf(node: Group['nodes'][number]): Taint[] {
   return node.spec?.taints ?? [];
 }
 
-export function distinctTaints(taints: readonly Taint[]): Taint[] {
+function distinctTaints(taints: readonly Taint[]): Taint[] {
   return [...new Map(taints.map((taint) => [formatTaint(taint), taint])).values()];
 }
 
@@ -71,11 +71,7 @@ export function surveyOf(inventory: Inventory): Survey {
     pods: { namespace, ...(spec.selector && { podSelector: spec.selector }) },
     isIgnored: false,
   }));
-  const namespaceLabels = (name: string): Labels => ({
-    ...inventory.namespaces.find((each) => each.name === name)?.labels,
-    ...nameLabel(name),
-  });
-  const matched = new Map<PodMatcher, DaemonSetView[]>();
+  const namespaceLabels = namespaceLabelsIn(inventory);
   return {
     inventory,
     groups: groupsOf(inventory)
@@ -85,16 +81,8 @@ export function surveyOf(inventory: Inventory): Survey {
       .map((group) => surveyGroup(group, inventory.groupBy)),
     daemonSets,
     namespaceLabels,
-    pick(matcher) {
-      const found = matched.get(matcher) ?? picked(matcher, daemonSets, { namespaceLabels });
-      matched.set(matcher, found);
-      return found;
-    },
+    pick: daemonSetFinder(daemonSets, namespaceLabels),
   };
-}
-
-export function parsed({ kind, metadata, spec }: PolicyObject): ParsedPolicy {
-  return parseStoredPolicy(kind, metadata.name, spec);
 }
 
 export function clusterWith({ pick }: Survey, policies: readonly ParsedPolicy[]): Fleet['cluster'] {

@@ -11,7 +11,7 @@ import { selects } from '../scheduling/selectors.ts';
 import { agentsOn, unready, type Agent } from '../taints/agents.ts';
 import type { NodeView } from '../taints/cluster-view.ts';
 import type { NewNode } from './new-node.ts';
-import type { Setting } from './setting.ts';
+import type { ClusterModel } from './cluster-model.ts';
 import { readyPod, type Simulated, type SimulatedCluster } from './simulated-cluster.ts';
 
 /** A gate for any node says nothing of this one's hardware. */
@@ -23,12 +23,12 @@ function isAimedAt({ startupTaints }: NewNode, { spec }: Gate): boolean {
 }
 
 /** What running nodes have. Where there are none, what the DaemonSets of the gates aimed at the node select. */
-export function labelsToCome(newNode: NewNode, gates: readonly Gate[], setting: Setting): Labels {
+export function labelsToCome(newNode: NewNode, gates: readonly Gate[], model: ClusterModel): Labels {
   if (newNode.lateLabels) return newNode.lateLabels;
   const wanted = gates
     .filter((gate) => isAimedAt(newNode, gate))
     .flatMap(({ spec }) => [...spec.tolerate, ...spec.agents])
-    .flatMap((matcher) => setting.daemonSets(matcher))
+    .flatMap((matcher) => model.daemonSets(matcher))
     .filter(({ spec }) => daemonObstacle(spec, newNode, []))
     .flatMap(({ spec }) => requirementsOfPod(spec))
     .filter(({ key, operator }) => LATE_LABEL.test(key) && ['In', 'Exists'].includes(operator))
@@ -37,9 +37,13 @@ export function labelsToCome(newNode: NewNode, gates: readonly Gate[], setting: 
 }
 
 /** The keys of `labels` that these DaemonSets select. */
-export function lateLabelsFor(matchers: readonly PodMatcher[], labels: Labels, setting: Setting): string[] {
+export function lateLabelsFor(
+  matchers: readonly PodMatcher[],
+  labels: Labels,
+  model: ClusterModel,
+): string[] {
   const keys = matchers
-    .flatMap((matcher) => setting.daemonSets(matcher))
+    .flatMap((matcher) => model.daemonSets(matcher))
     .flatMap(({ spec }) => requirementsOfPod(spec).map(({ key }) => key));
   return [...new Set(keys)].filter((key) => Object.hasOwn(labels, key));
 }
@@ -48,8 +52,8 @@ export function lateLabelsFor(matchers: readonly PodMatcher[], labels: Labels, s
  * Node Feature Discovery's worker begins the chain, so where it is installed it has to start first. Running nodes
  * that their pool's taint keeps it off have their labels from elsewhere.
  */
-export function canBeLabelled(newNode: NewNode, { node, pods }: Simulated, setting: Setting): boolean {
-  const workers = NFD_WORKERS.flatMap((matcher) => setting.daemonSets(matcher)).filter(
+export function canBeLabelled(newNode: NewNode, { node, pods }: Simulated, model: ClusterModel): boolean {
+  const workers = NFD_WORKERS.flatMap((matcher) => model.daemonSets(matcher)).filter(
     ({ spec }) => !daemonObstacle(spec, node, newNode.lateLabels ? newNode.taints : []),
   );
   return workers.length === 0 || workers.some(({ uid }) => pods.has(uid));

@@ -24,7 +24,7 @@ function absentLabels(spec: PodSpec, labels: Labels): string[] {
 }
 
 /** Whether the group has running nodes, of which none shows the evidence. Pods are not read. */
-function isLacking({ resource, nodeCondition, csiDriver }: Evidence, { newNode, setting }: Join): boolean {
+function isLacking({ resource, nodeCondition, csiDriver }: Evidence, { newNode, model }: Join): boolean {
   const running = runningNodes(newNode.group);
   return (
     running.length > 0 &&
@@ -34,18 +34,18 @@ function isLacking({ resource, nodeCondition, csiDriver }: Evidence, { newNode, 
         return status?.conditions?.some(
           (each) => each.type === nodeCondition.type && each.status === nodeCondition.status,
         );
-      const listed = setting.inventory.csiNodes.find(({ node }) => node === metadata.name);
+      const listed = model.inventory.csiNodes.find(({ node }) => node === metadata.name);
       return !csiDriver || !listed || listed.drivers.includes(csiDriver);
     })
   );
 }
 
 /** The labels that a pool leaves to its provider, and that can come out so that the gate has no agent. */
-function leftToProvider({ spec }: Gate, { newNode: { group }, state: { node }, setting }: Join): string[] {
+function leftToProvider({ spec }: Gate, { newNode: { group }, state: { node }, model }: Join): string[] {
   const { pool } = group;
   if (!pool || spec.whenNoAgent === 'Skip') return [];
   return spec.agents.flatMap((matcher) => {
-    const pods = setting.daemonSets(matcher).map((each) => each.spec);
+    const pods = model.daemonSets(matcher).map((each) => each.spec);
     const lacksAgent = (labels: Labels): boolean =>
       selects(spec.nodeSelector, labels) &&
       pods.every((each) => daemonObstacle(each, { ...node, labels }, []));
@@ -63,12 +63,12 @@ function leftToProvider({ spec }: Gate, { newNode: { group }, state: { node }, s
 }
 
 function ofGate(gate: Gate, { agents }: Wait, join: Join, groups: string[]): GroupFinding[] {
-  const { newNode, state, lateLabels, setting } = join;
+  const { newNode, state, lateLabels, model } = join;
   const { pool } = newNode.group;
   const subject = { groups, policy: gate.id };
   const excluded = newNode.lateLabels ? [] : agents.flatMap((agent) => agent.excluded ?? []);
   const absent = excluded.flatMap(({ daemonSet }) => absentLabels(daemonSet.spec, state.node.labels));
-  const assumed = join.isLabelled ? lateLabelsFor(gate.spec.agents, lateLabels, setting) : [];
+  const assumed = join.isLabelled ? lateLabelsFor(gate.spec.agents, lateLabels, model) : [];
   const selected = requirementsOf(gate.spec.nodeSelector)
     .map(({ key }) => key)
     .filter(
@@ -92,7 +92,7 @@ function ofGate(gate: Gate, { agents }: Wait, join: Join, groups: string[]): Gro
 }
 
 export function blindSpots(join: Join, groups: string[]): GroupFinding[] {
-  const { setting } = join;
+  const { model } = join;
   return [
     ...[...join.waits].flatMap(([gate, wait]) => ofGate(gate, wait, join, groups)),
     ...join.evidence.map(({ gate, agent: { name, evidence = {} } }) => ({
@@ -103,7 +103,7 @@ export function blindSpots(join: Join, groups: string[]): GroupFinding[] {
       isLacking: isLacking(evidence, join),
     })),
     ...join.startupTaints.flatMap((taint): GroupFinding[] => {
-      const lifter = readinessRuleFor(taint.key, setting);
+      const lifter = readinessRuleFor(taint.key, model);
       return lifter ? [{ type: 'lifter-assumed', groups, taint, lifter }] : [];
     }),
   ];

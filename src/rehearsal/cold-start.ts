@@ -9,7 +9,7 @@ import { Join } from './join.ts';
 import type { Lifter } from './lifters.ts';
 import type { NewNode } from './new-node.ts';
 import { providesNetwork } from './pod-network.ts';
-import type { Deployment, Setting } from './setting.ts';
+import type { Deployment, ClusterModel } from './cluster-model.ts';
 
 export interface ColdStart {
   /** Each Deployment that found a place, in the order in which they did. */
@@ -18,7 +18,7 @@ export interface ColdStart {
   lockedOut: LockedOut[];
 }
 
-export function neededIn({ own }: Setting, lifters: readonly Lifter[]): Deployment[] {
+export function neededIn({ own }: ClusterModel, lifters: readonly Lifter[]): Deployment[] {
   return [...new Set([...(own ? [own] : []), ...lifters.flatMap(({ deployments }) => deployments)])];
 }
 
@@ -43,25 +43,25 @@ function lockedOut(
   return tries
     .toSorted((a, b) => a.rank - b.rank)
     .slice(0, 1)
-    .map(({ join: { newNode, setting, remaining }, obstacle }) => {
+    .map(({ join: { newNode, model, remaining }, obstacle }) => {
       const own = lifters.filter(({ deployments }) => deployments.includes(deployment));
       const subject = {
         ...deployment,
-        namespaceLabels: setting.admission.namespaceLabels(deployment.namespace),
+        namespaceLabels: model.admission.namespaceLabels(deployment.namespace),
       };
-      const isGateTaint = obstacle.type === 'taint' && setting.policies.gatesByKey.has(obstacle.taint.key);
+      const isGateTaint = obstacle.type === 'taint' && model.policies.gatesByKey.has(obstacle.taint.key);
       const isGranted =
         obstacle.type === 'taint' &&
-        grantsFor(subject, setting.policies).some(({ toleration }) => tolerates(toleration, obstacle.taint));
-      const gate = own.find((each) => setting.policies.gates.includes(each.gate))?.gate;
+        grantsFor(subject, model.policies).some(({ toleration }) => tolerates(toleration, obstacle.taint));
+      const gate = own.find((each) => model.policies.gates.includes(each.gate))?.gate;
       const blocking =
-        obstacle.type === 'taint' ? setting.policies.gatesByKey.get(obstacle.taint.key)?.[0] : undefined;
+        obstacle.type === 'taint' ? model.policies.gatesByKey.get(obstacle.taint.key)?.[0] : undefined;
       const inTheWay =
-        deployment === setting.own ? setting.policies.gates.map((each) => each.spec.taint) : remaining;
+        deployment === model.own ? model.policies.gates.map((each) => each.spec.taint) : remaining;
       return {
         taints: inTheWay.filter((taint) => firstUntolerated(spec.tolerations ?? [], [taint])),
         deployment: named(deployment),
-        lifts: deployment === setting.own ? undefined : own.map(({ key }) => key),
+        lifts: deployment === model.own ? undefined : own.map(({ key }) => key),
         providesNetwork: own.some(providesNetwork),
         group: newNode.group.name,
         obstacle,
@@ -76,24 +76,24 @@ function lockedOut(
  */
 export function coldStart(
   warm: readonly Join[],
-  setting: Setting,
+  model: ClusterModel,
   lifters: readonly Lifter[],
   specOf: (deployment: Deployment) => PodSpec,
   isTainted: (node: NewNode) => boolean = () => true,
 ): ColdStart {
-  const waiting = new Map(neededIn(setting, lifters).map((each) => [each, specOf(each)]));
+  const waiting = new Map(neededIn(model, lifters).map((each) => [each, specOf(each)]));
   const placed: ColdStart['placed'] = [];
   const network = lifters.filter(providesNetwork).flatMap(({ deployments }) => deployments);
   const start = (): Join[] => {
     const down = lifters.filter(({ deployments }) => deployments.some((each) => waiting.has(each)));
     const running = {
-      hasLeader: !setting.own || !waiting.has(setting.own),
+      hasLeader: !model.own || !waiting.has(model.own),
       lifters: lifters.filter((each) => !down.includes(each)),
       down,
     };
     return warm.map(
       ({ newNode }) =>
-        new Join(newNode, setting, { ...running, skipsAdmission: !running.hasLeader && !isTainted(newNode) }),
+        new Join(newNode, model, { ...running, skipsAdmission: !running.hasLeader && !isTainted(newNode) }),
     );
   };
   const place = (joins: readonly Join[]): boolean => {

@@ -20,8 +20,8 @@ function isCause(state: NodeState): state is NodeFinding {
   return ['no-agent', 'pod-refused', 'kept-off', 'kept-off-by-pool'].includes(state.type);
 }
 
-function whyUnlifted(taint: Taint, { setting }: Join): Unlifted {
-  const sharing = allGates(setting.policies).filter(({ spec }) => spec.taint.key === taint.key);
+function whyUnlifted(taint: Taint, { model }: Join): Unlifted {
+  const sharing = allGates(model.policies).filter(({ spec }) => spec.taint.key === taint.key);
   const gate = sharing.find((each) => isTaintOf(each, taint));
   if (gate) return { why: gate.spec.dryRun ? 'dry-run' : 'unselected', policy: gate.id };
   if (sharing[0]) return { why: 'mismatch', policy: sharing[0].id, declared: sharing[0].spec.taint };
@@ -47,7 +47,7 @@ function gateFindings(gate: Gate, wait: Wait, join: Join, groups: string[]): Joi
   return findings;
 }
 
-function repairFindings({ blocked, setting, startupTaints, state }: Join): PolicyFinding[] {
+function repairFindings({ blocked, model, startupTaints, state }: Join): PolicyFinding[] {
   const unrepaired = [...blocked]
     .filter(([{ repaired }]) => !repaired)
     .flatMap(([{ daemonSet, missing }, taint]): PolicyFinding[] => {
@@ -63,9 +63,9 @@ function repairFindings({ blocked, setting, startupTaints, state }: Join): Polic
         refusesRepair,
       }));
     });
-  const forbidden = setting.daemonSets(EVERYTHING).flatMap((daemonSet) => {
-    const lack = forbiddenTo(daemonSet, setting.admission);
-    const taint = lack && blockingTaint(lack, state.node, startupTaints, setting.policies);
+  const forbidden = model.daemonSets(EVERYTHING).flatMap((daemonSet) => {
+    const lack = forbiddenTo(daemonSet, model.admission);
+    const taint = lack && blockingTaint(lack, state.node, startupTaints, model.policies);
     return taint
       ? pressing(lack.missing, taint)
           .slice(0, 1)

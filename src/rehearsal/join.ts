@@ -16,7 +16,7 @@ import { canBeLabelled, labelsToCome, lateLabelsFor, supplyEvidence } from './as
 import { readinessRuleFor, type Lifter } from './lifters.ts';
 import type { NewNode } from './new-node.ts';
 import { lacksNetwork } from './pod-network.ts';
-import type { Repair, Setting } from './setting.ts';
+import type { Repair, ClusterModel } from './cluster-model.ts';
 import {
   observeSimulated,
   readyPod,
@@ -73,16 +73,16 @@ export class Join {
 
   constructor(
     readonly newNode: NewNode,
-    readonly setting: Setting,
+    readonly model: ClusterModel,
     private readonly running: Running,
   ) {
-    this.state = register(newNode, setting, !running.skipsAdmission);
-    this.cluster = observeSimulated(this.state, setting);
+    this.state = register(newNode, model, !running.skipsAdmission);
+    this.cluster = observeSimulated(this.state, model);
     const { node } = this.state;
     this.startupTaints = this.remaining = without(node.taints, newNode.taints);
-    for (const gate of node.taints.flatMap((taint) => gatesFor(taint, node, setting.policies)))
+    for (const gate of node.taints.flatMap((taint) => gatesFor(taint, node, model.policies)))
       this.waits.set(gate, { agents: [], states: [] });
-    this.lateLabels = labelsToCome(newNode, [...this.waits.keys()], setting);
+    this.lateLabels = labelsToCome(newNode, [...this.waits.keys()], model);
     this.isLabelled = Object.keys(this.lateLabels).length === 0;
     this.timeline.push({ afterMs: 0, type: 'registers', names: node.taints.map(formatTaint) });
   }
@@ -105,7 +105,7 @@ export class Join {
   }
 
   lacksNetwork(spec: PodSpec): boolean {
-    return lacksNetwork(spec, this.newNode, this.running.down ?? [], this.setting);
+    return lacksNetwork(spec, this.newNode, this.running.down ?? [], this.model);
   }
 
   #note(type: Step['type'], names: string[]): void {
@@ -140,10 +140,10 @@ export class Join {
   }
 
   #repair(): void {
-    const { state, setting } = this;
+    const { state, model } = this;
     const rolled: string[] = [];
-    for (const repair of setting.repairs) {
-      const taint = !this.blocked.has(repair) && blockingTaint(repair, state.node, [], setting.policies);
+    for (const repair of model.repairs) {
+      const taint = !this.blocked.has(repair) && blockingTaint(repair, state.node, [], model.policies);
       if (!taint) continue;
       this.blocked.set(repair, taint);
       if (!repair.repaired) continue;
@@ -173,11 +173,11 @@ export class Join {
   }
 
   #assume(): void {
-    const { state, cluster, setting, lateLabels } = this;
+    const { state, cluster, model, lateLabels } = this;
     const needsLabels = ({ spec }: Gate): boolean =>
-      lateLabelsFor([...spec.agents, ...spec.tolerate], lateLabels, setting).length > 0;
+      lateLabelsFor([...spec.agents, ...spec.tolerate], lateLabels, model).length > 0;
     const gates = [...this.waits.keys()];
-    if (!this.isLabelled && canBeLabelled(this.newNode, state, setting)) {
+    if (!this.isLabelled && canBeLabelled(this.newNode, state, model)) {
       this.isLabelled = true;
       state.node = { ...state.node, labels: { ...state.node.labels, ...lateLabels } };
       if (gates.some(needsLabels)) this.#note('assumed', ["an operator's labels"]);
@@ -200,7 +200,7 @@ export class Join {
     const lifted = this.remaining.filter(
       ({ key }) =>
         this.running.lifters.some((each) => each.key === key && lifts(each)) ||
-        readinessRuleFor(key, this.setting),
+        readinessRuleFor(key, this.model),
     );
     state.node = { ...state.node, taints: without(state.node.taints, lifted) };
     this.remaining = without(this.remaining, lifted);

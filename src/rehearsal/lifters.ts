@@ -5,7 +5,7 @@ import { parsePolicy } from '../policy/parse.ts';
 import { allGates, compilePolicies } from '../policy/policy-set.ts';
 import { PRESETS } from '../policy/presets.ts';
 import { valueAt } from '../scheduling/objects.ts';
-import type { Deployment, Setting } from './setting.ts';
+import type { Deployment, ClusterModel } from './cluster-model.ts';
 
 export interface Lifter {
   key: string;
@@ -24,15 +24,15 @@ export function presetFor(key: string): Gate | undefined {
 }
 
 /** An agent lifts its taint whether its gate is in force, a dry run, or only known as a preset. */
-export function liftersIn(setting: Setting): Lifter[] {
+export function liftersIn(model: ClusterModel): Lifter[] {
   const isExternal = ({ spec }: Gate): boolean => spec.removal === 'External';
-  const declared = allGates(setting.policies).filter(isExternal);
+  const declared = allGates(model.policies).filter(isExternal);
   const known = PRESET_GATES.filter(isExternal).filter(
     ({ spec }) => !declared.some((gate) => gate.spec.taint.key === spec.taint.key),
   );
   const tolerated = (gate: Gate | undefined): Deployment[] =>
     gate && isExternal(gate)
-      ? gate.spec.tolerate.flatMap((each) => picked(each, setting.deployments, setting.admission))
+      ? gate.spec.tolerate.flatMap((each) => picked(each, model.deployments, model.admission))
       : [];
   return [...declared, ...known].map((gate) => {
     const { key } = gate.spec.taint;
@@ -42,7 +42,7 @@ export function liftersIn(setting: Setting): Lifter[] {
 }
 
 /** The rule of node-readiness-controller that has this key, unless a gate has it too. */
-export function readinessRuleFor(key: string, { inventory, policies }: Setting): string | undefined {
+export function readinessRuleFor(key: string, { inventory, policies }: ClusterModel): string | undefined {
   if (policies.gatesByKey.has(key)) return undefined;
   const rule = inventory.others.find(
     ({ kind, spec }) =>

@@ -12,7 +12,7 @@ import { hasStartupName, lastingTaints } from '../taints/known-taints.ts';
 import { readRecord } from '../taints/record.ts';
 import type { Group } from './groups.ts';
 import { kindsAmong, kindsOf } from './node-kinds.ts';
-import type { Setting } from './setting.ts';
+import type { ClusterModel } from './cluster-model.ts';
 
 export interface NewNode {
   group: Group;
@@ -33,7 +33,7 @@ export function runningNodes({ nodes }: Group): SampleNode[] {
   return nodes.filter(({ metadata }) => metadata.creationTimestamp);
 }
 
-function isStartupKey(key: string, { policies }: Setting): boolean {
+function isStartupKey(key: string, { policies }: ClusterModel): boolean {
   return (
     withDryRuns(policies).gatesByKey.has(key) ||
     PRESETS.some(({ spec }) => spec.taint.key === key) ||
@@ -48,10 +48,10 @@ function poolTaintsOn({ metadata, spec }: SampleNode): Taint[] {
 }
 
 /** Kubernetes' lifecycle taints and the like are left out: they lift unaided. */
-function taintsOf(group: Group, setting: Setting): Pick<NewNode, 'taints' | 'startupTaints'> {
-  const isStartup = ({ key }: Taint): boolean => isStartupKey(key, setting);
+function taintsOf(group: Group, model: ClusterModel): Pick<NewNode, 'taints' | 'startupTaints'> {
+  const isStartup = ({ key }: Taint): boolean => isStartupKey(key, model);
   const lasting = (taints: readonly Taint[]): Taint[] =>
-    lastingTaints(taints, setting.policies).filter((taint) => !isStartup(taint));
+    lastingTaints(taints, model.policies).filter((taint) => !isStartup(taint));
   const distinct = (taints: Taint[]): Taint[] => [
     ...new Map(
       taints.map(({ key, value, effect }) => [taintId({ key, effect }), { key, value, effect }]),
@@ -69,7 +69,7 @@ function taintsOf(group: Group, setting: Setting): Pick<NewNode, 'taints' | 'sta
 }
 
 /** `placed` are the pods besides the agents that must find a node. */
-export function newNodesOf(group: Group, placed: readonly PodSpec[], setting: Setting): NewNode[] {
+export function newNodesOf(group: Group, placed: readonly PodSpec[], model: ClusterModel): NewNode[] {
   const running = runningNodes(group).map(({ metadata }) => metadata.labels ?? {});
   const { pool } = group;
   const kinds = pool
@@ -77,10 +77,10 @@ export function newNodesOf(group: Group, placed: readonly PodSpec[], setting: Se
         pool,
         group.nodes.map(({ metadata }) => metadata.labels ?? {}),
         placed,
-        setting,
+        model,
       )
-    : kindsAmong([group.sample, ...group.nodes], placed, setting);
-  const selected = allGates(setting.policies).flatMap(({ spec }) => requirementsOf(spec.nodeSelector));
+    : kindsAmong([group.sample, ...group.nodes], placed, model);
+  const selected = allGates(model.policies).flatMap(({ spec }) => requirementsOf(spec.nodeSelector));
   const isLate = ([key]: [string, string]): boolean =>
     running.length > 0 &&
     LATE_LABEL.test(key) &&
@@ -92,7 +92,7 @@ export function newNodesOf(group: Group, placed: readonly PodSpec[], setting: Se
     name: pool ? UNNAMED : group.sample.metadata.name,
     labels: Object.fromEntries(Object.entries(labels).filter((label) => !isLate(label))),
     lateLabels: running.length > 0 ? Object.fromEntries(late) : undefined,
-    ...taintsOf(group, setting),
+    ...taintsOf(group, model),
     kind,
   }));
 }

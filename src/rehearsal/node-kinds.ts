@@ -7,7 +7,7 @@ import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { own, type Labels, type PodSpec, type Requirement } from '../scheduling/objects.ts';
 import { requirementsOf, satisfies, selects } from '../scheduling/selectors.ts';
-import type { Setting } from './setting.ts';
+import type { ClusterModel } from './cluster-model.ts';
 
 /** Every kubelet sets these. */
 const PLATFORM_KEYS = ['kubernetes.io', 'beta.kubernetes.io'].flatMap((each) => [
@@ -20,9 +20,9 @@ const MACHINE_LABEL =
   /^((beta\.)?kubernetes\.io\/(os|arch)|topology\.kubernetes\.io\/.+|(node|beta)\.kubernetes\.io\/instance-type)$/;
 
 /** The pods that must find a node, and all that they and the gates ask of its labels. */
-function demandsIn(placed: readonly PodSpec[], setting: Setting) {
-  const gates = allGates(setting.policies);
-  const agents = gates.flatMap(({ spec }) => spec.agents).flatMap((each) => setting.daemonSets(each));
+function demandsIn(placed: readonly PodSpec[], model: ClusterModel) {
+  const gates = allGates(model.policies);
+  const agents = gates.flatMap(({ spec }) => spec.agents).flatMap((each) => model.daemonSets(each));
   const specs = [...new Set(agents.map(({ spec }) => spec)), ...placed];
   const decisive = [
     ...gates.flatMap(({ spec }) => requirementsOf(spec.nodeSelector)),
@@ -32,8 +32,8 @@ function demandsIn(placed: readonly PodSpec[], setting: Setting) {
 }
 
 /** The sample's labels, and those of a Node for each other way in which the group's machines bear on the gates. */
-export function kindsAmong(nodes: readonly SampleNode[], placed: readonly PodSpec[], setting: Setting) {
-  const asked = demandsIn(placed, setting).decisive.filter(({ key }) => MACHINE_LABEL.test(key));
+export function kindsAmong(nodes: readonly SampleNode[], placed: readonly PodSpec[], model: ClusterModel) {
+  const asked = demandsIn(placed, model).decisive.filter(({ key }) => MACHINE_LABEL.test(key));
   const kinds = new Map<string, Labels>();
   for (const { metadata } of nodes) {
     const labels = { 'kubernetes.io/os': 'linux', ...metadata.labels };
@@ -58,8 +58,8 @@ function kindOf(labels: Labels, keys: readonly string[]): string[] {
  * A set of labels for each way in which the values that a pool lists bear on the gates. Labels that it leaves to the
  * provider are taken at their best, as `doctor` takes them.
  */
-export function kindsOf(pool: NodePoolView, seen: Labels[], placed: readonly PodSpec[], setting: Setting) {
-  const { gates, specs, decisive } = demandsIn(placed, setting);
+export function kindsOf(pool: NodePoolView, seen: Labels[], placed: readonly PodSpec[], model: ClusterModel) {
+  const { gates, specs, decisive } = demandsIn(placed, model);
   const others = [
     ...PLATFORM_KEYS,
     ...pool.requirements.map(({ key }) => key),

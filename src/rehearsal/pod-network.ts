@@ -3,7 +3,7 @@ import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import type { PodSpec } from '../scheduling/objects.ts';
 import { presetFor, type Lifter } from './lifters.ts';
 import type { NewNode } from './new-node.ts';
-import type { Setting } from './setting.ts';
+import type { ClusterModel } from './cluster-model.ts';
 
 export function providesNetwork({ key }: Lifter): boolean {
   return presetFor(key)?.name === 'cilium';
@@ -14,13 +14,13 @@ export function lacksNetwork(
   spec: PodSpec,
   node: NewNode,
   down: readonly Lifter[],
-  setting: Setting,
+  model: ClusterModel,
 ): boolean {
   return (
     !spec.hostNetwork &&
     down
       .filter(providesNetwork)
-      .flatMap(({ gate }) => gate.spec.agents.flatMap((matcher) => setting.daemonSets(matcher)))
+      .flatMap(({ gate }) => gate.spec.agents.flatMap((matcher) => model.daemonSets(matcher)))
       .some((agent) => !daemonObstacle(agent.spec, node, node.taints))
   );
 }

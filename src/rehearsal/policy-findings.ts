@@ -8,8 +8,8 @@ import type { Join } from './join.ts';
 export function policyFindings(joins: readonly Join[]): Finding[] {
   const [first] = joins;
   if (!first) return [];
-  const { cluster, setting, state } = first;
-  const { policies, own, inventory } = setting;
+  const { cluster, model, state } = first;
+  const { policies, own, inventory } = model;
   const keys = new Set(joins.flatMap(({ startupTaints }) => startupTaints.map(({ key }) => key)));
   const gateSetting = {
     cluster,

@@ -13,7 +13,7 @@ import { newNodesOf, type NewNode } from './new-node.ts';
 import { fails, gateResults, outcomeOf, worstOf, type GateResult, type Outcome } from './outcomes.ts';
 import { policyFindings } from './policy-findings.ts';
 import { report, type Found, type Reported } from './report.ts';
-import { admittedSpec, settingOf, type Deployment, type Setting } from './setting.ts';
+import { admittedSpec, modelOf, type Deployment, type ClusterModel } from './cluster-model.ts';
 import { switchedOn, unseenGates, withTaintsOf } from './supposed.ts';
 
 export interface GroupResult {
@@ -46,21 +46,19 @@ export function passes({ groups, coldStart: { outcome } }: Rehearsal): boolean {
   return outcome === 'starts' && !groups.some((group) => fails(group.outcome));
 }
 
-function rehearseColdStart(joins: readonly Join[], setting: Setting, lifters: readonly Lifter[]) {
-  const specOf = (each: Deployment) => admittedSpec(each, setting);
+function rehearseColdStart(joins: readonly Join[], model: ClusterModel, lifters: readonly Lifter[]) {
+  const specOf = (each: Deployment) => admittedSpec(each, model);
   // Karpenter has to be told every startup taint, and then it sets them itself.
-  const isTainted = ({ group }: NewNode): boolean => setting.hasBackstop || !!group.pool;
-  const result = coldStart(joins, setting, lifters, specOf, isTainted);
+  const isTainted = ({ group }: NewNode): boolean => model.hasBackstop || !!group.pool;
+  const result = coldStart(joins, model, lifters, specOf, isTainted);
   const ways = [
     ['locked-out', () => result],
     [
       'locked-out-if-tainted',
       () =>
-        joins.every(({ newNode }) => isTainted(newNode))
-          ? result
-          : coldStart(joins, setting, lifters, specOf),
+        joins.every(({ newNode }) => isTainted(newNode)) ? result : coldStart(joins, model, lifters, specOf),
     ],
-    ['locked-out-unpatched', () => coldStart(joins, setting, lifters, ({ pod }) => pod.spec)],
+    ['locked-out-unpatched', () => coldStart(joins, model, lifters, ({ pod }) => pod.spec)],
   ] as const;
   for (const [type, run] of ways) {
     const found = run().lockedOut.map((each): Found => ({
@@ -86,19 +84,19 @@ function rollsIn(joins: readonly Join[]): string[] {
 /** The same joins, with the supposed gates in force. */
 function suppose(
   joins: readonly Join[],
-  setting: Setting,
+  model: ClusterModel,
   advice: readonly Finding[],
   onJoin: (index: number) => void,
 ) {
   const seenKeys = new Set(joins.flatMap(({ startupTaints }) => startupTaints.map(({ key }) => key)));
   const unseen = new Map(joins.map((join) => [join, unseenGates(join, seenKeys, advice)]));
-  const isSame = (join: Join): boolean => join.setting === setting && unseen.get(join)?.length === 0;
-  const lifters = liftersIn(setting);
+  const isSame = (join: Join): boolean => join.model === model && unseen.get(join)?.length === 0;
+  const lifters = liftersIn(model);
   const again = new Map<Join, Join>();
   for (const [join, gates] of unseen) {
     onJoin(again.size);
     const newNode = withTaintsOf(gates, join.newNode);
-    again.set(join, isSame(join) ? join : new Join(newNode, setting, { hasLeader: true, lifters }).run());
+    again.set(join, isSame(join) ? join : new Join(newNode, model, { hasLeader: true, lifters }).run());
   }
   const notes = [...unseen].flatMap(([{ newNode }, gates]) =>
     (newNode.group.pool ? [] : gates).map(({ id: policy, spec: { taint } }): Found => ({
@@ -110,7 +108,7 @@ function suppose(
   const all = [...again.values()];
   const found = joins.every(isSame)
     ? []
-    : [...all.flatMap(foundIn), ...rehearseColdStart(all, setting, lifters).found];
+    : [...all.flatMap(foundIn), ...rehearseColdStart(all, model, lifters).found];
   const rolls = rollsIn(joins);
   const daemonSets = rollsIn(all).filter((name) => !rolls.includes(name));
   if (daemonSets.length > 0)
@@ -124,23 +122,23 @@ function suppose(
 /** `onProgress` is told the share that is done. The joins are its first half, and the supposed ones its second. */
 export function rehearse(inventory: Inventory, onProgress?: (share: number) => void): Rehearsal {
   const parsed = parsePolicies(inventory);
-  const setting = settingOf(inventory, parsed);
-  const lifters = liftersIn(setting);
-  const needed = neededIn(setting, lifters).map((each) => admittedSpec(each, setting));
+  const model = modelOf(inventory, parsed);
+  const lifters = liftersIn(model);
+  const needed = neededIn(model, lifters).map((each) => admittedSpec(each, model));
   const byGroup = foldAlike(groupsOf(inventory), inventory).map((group, index, { length }) => {
     onProgress?.(index / length / 2);
-    return newNodesOf(group, needed, setting).map((node) =>
-      new Join(node, setting, { hasLeader: true, lifters }).run(),
+    return newNodesOf(group, needed, model).map((node) =>
+      new Join(node, model, { hasLeader: true, lifters }).run(),
     );
   });
   const joins = byGroup.flat();
-  const cold = rehearseColdStart(joins, setting, lifters);
+  const cold = rehearseColdStart(joins, model, lifters);
 
-  const dryRuns = setting.policies.dryRuns?.switchedOn.gates.filter(({ spec }) => spec.dryRun) ?? [];
+  const dryRuns = model.policies.dryRuns?.switchedOn.gates.filter(({ spec }) => spec.dryRun) ?? [];
   const advice = policyFindings(joins);
   const supposed = suppose(
     joins,
-    dryRuns.length > 0 ? settingOf(inventory, parsed.map(switchedOn)) : setting,
+    dryRuns.length > 0 ? modelOf(inventory, parsed.map(switchedOn)) : model,
     advice,
     (index) => onProgress?.(0.5 + index / joins.length / 2),
   );
@@ -165,7 +163,7 @@ export function rehearse(inventory: Inventory, onProgress?: (share: number) => v
     groups: groups.toSorted((a, b) => compareText(a.name, b.name)),
     coldStart: {
       outcome: cold.lockedOut.length > 0 ? 'deadlocks' : 'starts',
-      hasTaintkeeper: !!setting.own,
+      hasTaintkeeper: !!model.own,
       placed: cold.placed.map(({ deployment, group }) => ({ name: nameOf(deployment), group })),
       lockedOut: cold.lockedOut.map(({ deployment }) => nameOf(deployment)),
     },

@@ -11,7 +11,7 @@ import { Budgets } from '../taints/budgets.ts';
 import type { AgentPod, DaemonSetView, NodeView } from '../taints/cluster-view.ts';
 import { readRecord } from '../taints/record.ts';
 import type { NewNode } from './new-node.ts';
-import { admit, type Setting } from './setting.ts';
+import { admit, type ClusterModel } from './cluster-model.ts';
 
 export interface Simulated {
   node: NodeView;
@@ -26,12 +26,12 @@ export interface Simulated {
 /** The node as the API server stores it, at time 0. */
 export function register(
   { name, labels, taints, startupTaints }: NewNode,
-  setting: Setting,
+  model: ClusterModel,
   isAdmitted: boolean,
 ): Simulated {
   const object = { metadata: { name, labels }, spec: { taints: [...startupTaints, ...taints] } };
   const request = { group: '', kind: 'Node', operation: 'CREATE', namespace: '', object };
-  const { metadata, spec } = nodeSchema.parse(isAdmitted ? admit(request, setting.admission) : object);
+  const { metadata, spec } = nodeSchema.parse(isAdmitted ? admit(request, model.admission) : object);
   const annotation = own(metadata.annotations, RECORD_ANNOTATION);
   const recordText = typeof annotation === 'string' ? annotation : undefined;
   const node: NodeView = {
@@ -65,10 +65,10 @@ export function readyPod(
 }
 
 /** A live view: it follows `state` as that changes. */
-export function observeSimulated(state: Simulated, setting: Setting) {
-  const { policies, settings, admission, inventory } = setting;
+export function observeSimulated(state: Simulated, model: ClusterModel) {
+  const { policies, settings, admission, inventory } = model;
   const daemonSets = (matcher: PodMatcher): DaemonSetView[] =>
-    setting.daemonSets(matcher).map((each) => state.repaired.get(each.uid) ?? each);
+    model.daemonSets(matcher).map((each) => state.repaired.get(each.uid) ?? each);
   return {
     policies,
     settings,

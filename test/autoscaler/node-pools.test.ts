@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { possibleLabels, trimNodePool } from '../../src/autoscaler/node-pools.ts';
-import { requirementsIn } from '../../src/scheduling/affinity.ts';
-import { whyNotSelected } from '../../src/scheduling/affinity.ts';
+import { requirementsIn, whyNotSelected } from '../../src/scheduling/affinity.ts';
 import { requirement } from '../builders.ts';
 
 const CPU = 'karpenter.k8s.aws/instance-cpu';

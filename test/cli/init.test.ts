@@ -4,10 +4,10 @@ import { parse, parseAllDocuments } from 'yaml';
 import { gate } from '../builders.ts';
 import { succeed } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
-import { agent, nodePool } from '../rehearsal/proposing.ts';
+import { listOf } from '../rehearsal/inventories.ts';
+import { agent, nodePool } from '../rehearsal/propose/proposals.ts';
 
-const init = (items, ...flags) =>
-  taintkeeper(['init', '-', ...flags], { input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }) });
+const init = (items, ...flags) => taintkeeper(['init', '-', ...flags], { input: listOf(items) });
 
 test('-o values names the preset, and only the fields that differ', async () => {
   const { stdout } = await init([...agent('cilium'), ...agent('istio-cni'), nodePool('a')], '-o', 'values');

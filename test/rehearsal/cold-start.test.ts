@@ -7,6 +7,7 @@ import { daemonSet, gate, gateTaint, taint } from '../builders.ts';
 import {
   findingOf,
   fixture,
+  inventoryOf,
   nodePool,
   onOs,
   ownDeployment,
@@ -14,7 +15,6 @@ import {
   rehearsed,
   runningNode,
 } from './inventories.ts';
-import { inventoryOf } from './proposing.ts';
 
 const gated = (options = {}) => nodePool('pool', { startupTaints: [gateTaint('a')], ...options });
 const AGENT = [gate('a'), daemonSet('a')];

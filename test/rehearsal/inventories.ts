@@ -1,4 +1,4 @@
-// Builders for what `plan` reads.
+// Builders for what `plan` and `init` read.
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseAllDocuments } from 'yaml';
@@ -15,8 +15,10 @@ export const fixture = (path): any[] =>
 
 export const listOf = (items) => JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
 
-export const rehearsed = (...items) =>
-  rehearse(inventoryIn(manifestsOf([parseManifests('input', listOf(items))]), 0));
+export const inventoryOf = (items) =>
+  inventoryIn(manifestsOf([parseManifests('input', listOf(items))]), Date.UTC(2026, 0));
+
+export const rehearsed = (...items) => rehearse(inventoryOf(items));
 
 export const nodePool = (name, { labels = {}, ...spec }: any = {}) => ({
   apiVersion: 'karpenter.sh/v1',

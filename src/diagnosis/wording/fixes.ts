@@ -11,7 +11,7 @@ export function onPolicy(verb: 'edit' | 'delete', id: string): string {
   return kubectl(verb, kind.toLowerCase(), name);
 }
 
-export function explainNode(node: string): string {
+export function explainCommand(node: string): string {
   return shellCommand('taintkeeper', 'explain', node);
 }
 

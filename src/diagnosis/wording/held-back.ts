@@ -5,7 +5,7 @@ import type { Standing } from '../../taints/outcomes.ts';
 import type { NodeFinding } from '../findings.ts';
 import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';
-import { explainNode, onPolicy, untaint } from './fixes.ts';
+import { explainCommand, onPolicy, untaint } from './fixes.ts';
 
 export type HeldBack = Extract<NodeFinding, { type: Exclude<Standing['type'], 'mismatch' | 'unselected'> }>;
 
@@ -30,7 +30,7 @@ export const HELD_BACK: Table<HeldBack> = {
     message: ({ node, policy, limit }) =>
       `Node ${node} stays open with an unready agent of ${policy}, because closeAgain.maxNodes allows ${limit}.`,
     fix: ({ node, policy }) => [
-      explainNode(node),
+      explainCommand(node),
       `${onPolicy('edit', policy)}  # raise it, or mend the agent`,
     ],
   },

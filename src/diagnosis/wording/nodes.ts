@@ -6,7 +6,7 @@ import { nameOf } from '../../taints/agents.ts';
 import type { KeptOff, NodeFinding } from '../findings.ts';
 import { kubectl, someOf } from '../text.ts';
 import type { Table } from './entry.ts';
-import { explainNode, FATES, onPolicy, tolerationLines, untaint } from './fixes.ts';
+import { explainCommand, FATES, onPolicy, tolerationLines, untaint } from './fixes.ts';
 import { HELD_BACK } from './held-back.ts';
 import { describeExcluded, describeKeptOff, describeTimeout } from './waits.ts';
 
@@ -128,7 +128,7 @@ export const NODES: Table<NodeFinding> = {
     reason: 'TimedOut',
     message: ({ node, policy, phase, waitsFor }) =>
       `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}.`,
-    fix: ({ node, taint }) => [explainNode(node), `${untaint(node, taint)}  # opens it without the agent`],
+    fix: ({ node, taint }) => [explainCommand(node), `${untaint(node, taint)}  # opens it without the agent`],
   },
   overdue: {
     ...PROBLEM,
@@ -138,7 +138,7 @@ export const NODES: Table<NodeFinding> = {
     fix: ({ node, taint, hasAgent }) =>
       hasAgent
         ? [
-            explainNode(node),
+            explainCommand(node),
             "# The taint is the agent's own protection. Mend the agent, or whatever lifts its taint.",
           ]
         : [
@@ -159,7 +159,7 @@ export const NODES: Table<NodeFinding> = {
           ...rules.map((rule) => `${onPolicy('edit', rule)}  # or add the agent to tolerate`),
         ];
       const cordon = `${kubectl('cordon', node)}  # keeps new workloads off until the agent is mended`;
-      return excluded ? [...letOnFirst(excluded), leaveOut(policy)] : [explainNode(node), cordon];
+      return excluded ? [...letOnFirst(excluded), leaveOut(policy)] : [explainCommand(node), cordon];
     },
   },
   'record-unreadable': {

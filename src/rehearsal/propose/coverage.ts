@@ -16,7 +16,7 @@ import { leavingOut } from './selecting.ts';
 import { carries, labelsOf, namesOf, taintsOf, type Survey, type SurveyedGroup } from './survey.ts';
 
 /** A kind of node that a group can make, and why an agent cannot run on it. */
-interface Shape {
+interface NodeKind {
   group: SurveyedGroup;
   labels: Labels;
   why: string | undefined;
@@ -30,7 +30,7 @@ export function labelSets({ pool, nodes }: SurveyedGroup, asked: Requirement[]):
 }
 
 /** What the agents ask of a node is preferred to a list of groups, since it holds for later groups too. */
-function excluding(shut: readonly Shape[], kept: readonly Shape[], asked: readonly Requirement[]) {
+function excluding(shut: readonly NodeKind[], kept: readonly NodeKind[], asked: readonly Requirement[]) {
   const candidates = [NOT_WINDOWS, ...asked]
     .filter(({ key }) => !LATE_LABEL.test(key))
     .flatMap((each) => labelSelector.safeParse({ matchExpressions: [each] }).data?.matchExpressions ?? [])
@@ -50,9 +50,9 @@ function excluding(shut: readonly Shape[], kept: readonly Shape[], asked: readon
   return { expressions: needed, groups: [...groups] };
 }
 
-function byReason(shapes: readonly Shape[], word: (names: string, why: string) => string): string[] {
-  return [...new Set(shapes.flatMap(({ why }) => why ?? []))].map((why) =>
-    word(namesOf(shapes.filter((each) => each.why === why).map(({ group }) => group)), why),
+function byReason(kinds: readonly NodeKind[], word: (names: string, why: string) => string): string[] {
+  return [...new Set(kinds.flatMap(({ why }) => why ?? []))].map((why) =>
+    word(namesOf(kinds.filter((each) => each.why === why).map(({ group }) => group)), why),
   );
 }
 
@@ -68,29 +68,29 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
       why: whyNoAgent({ spec }, labels, { taints }, cluster),
     }));
   });
-  const shapes = all.filter(({ labels }) => selects(spec.nodeSelector, labels));
+  const kinds = all.filter(({ labels }) => selects(spec.nodeSelector, labels));
   // Left out, a group that sets the taint itself would keep it for good.
-  const keepsTaint = ({ group }: Shape): boolean =>
+  const keepsTaint = ({ group }: NodeKind): boolean =>
     spec.removal !== 'External' && carries(group, spec.taint.key);
   // A NodePool is told to drop the taint. Where Skip would not open its nodes, the gate must not put it back.
-  const isTaintedOff = ({ group, labels }: Shape): boolean =>
+  const isTaintedOff = ({ group, labels }: NodeKind): boolean =>
     !!group.pool && spec.taintNewNodes && !whyNoAgent({ spec }, labels, { taints: [] }, cluster);
-  const isBound = (shape: Shape): boolean => keepsTaint(shape) && !isTaintedOff(shape);
-  const bound = shapes.filter((shape) => shape.why && isBound(shape));
-  const shut = shapes.filter((shape) => shape.why && !isBound(shape));
-  const kept = shapes.filter((shape) => !shut.includes(shape));
+  const isBound = (kind: NodeKind): boolean => keepsTaint(kind) && !isTaintedOff(kind);
+  const bound = kinds.filter((kind) => kind.why && isBound(kind));
+  const shut = kinds.filter((kind) => kind.why && !isBound(kind));
+  const kept = kinds.filter((kind) => !shut.includes(kind));
   const { expressions, groups } = excluding(shut, kept, asked);
   // A group where only some nodes lack the agent, and no selector tells them apart, keeps its gate.
   const isWhole = (group: SurveyedGroup): boolean =>
-    !!group.label && kept.every((shape) => shape.group !== group);
+    !!group.label && kept.every((kind) => kind.group !== group);
   const fitted = leavingOut(narrowed(draft.spec, expressions), groups.filter(isWhole));
   const staying = [...bound, ...shut.filter(({ labels }) => selects(fitted.nodeSelector, labels))];
-  const isPartly = ({ group }: Shape): boolean => kept.some((shape) => shape.group === group);
-  const leftOut = shut.filter((shape) => !staying.includes(shape));
+  const isPartly = ({ group }: NodeKind): boolean => kept.some((kind) => kind.group === group);
+  const leftOut = shut.filter((kind) => !staying.includes(kind));
   const unseen = leftOut.map(({ group }) => group).filter(({ pool }) => !pool && spec.removal !== 'External');
   const notes = [
     ...byReason(
-      leftOut.filter((shape) => !isPartly(shape)),
+      leftOut.filter((kind) => !isPartly(kind)),
       (names, why) => `It leaves out ${names} (${why}).`,
     ),
     ...byReason(leftOut.filter(isPartly), (names, why) => `It leaves out some nodes of ${names} (${why}).`),

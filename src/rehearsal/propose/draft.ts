@@ -32,7 +32,7 @@ export function notTranslated(source: string, why: string): Drafted<never> {
   return { drafts: [], notes: [`Not translated: ${source}. ${why}`] };
 }
 
-export function unknownFields(object: object, shape: object): string[] {
+export function unknownFieldNotes(object: object, shape: object): string[] {
   return Object.keys(object)
     .filter((field) => !Object.hasOwn(shape, field))
     .map((field) => `Does not carry over: the unknown field ${field}.`);

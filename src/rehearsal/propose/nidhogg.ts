@@ -7,7 +7,7 @@ import type { DaemonSetView } from '../../taints/cluster-view.ts';
 import {
   matcherFor,
   notTranslated,
-  unknownFields,
+  unknownFieldNotes,
   type Drafted,
   type Expression,
   type GateDraft,
@@ -77,7 +77,7 @@ function gateFor(agent: DaemonSetView, config: Config, source: string): GateDraf
       ? 'nidhogg taints at once whenever the pod is not Ready. closeAgain waits for unreadyFor, stops at maxNodes and sits out a rollout.'
       : 'Does not carry over: tainting again when the pod fails. A gate closes again only with NoSchedule.',
     "Does not carry over: the Node's ready-since annotation.",
-    ...unknownFields(config, configSchema.shape),
+    ...unknownFieldNotes(config, configSchema.shape),
   ];
   if ((config.nodeSelector?.length ?? 0) > 1)
     notes.push("Here every entry of nodeSelector must hold. pelotech's nidhogg heeds only the last.");

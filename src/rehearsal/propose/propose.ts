@@ -22,7 +22,7 @@ import { fromFeatureRule } from './feature-rules.ts';
 import { knownAgents, type OtherGate } from './known-agents.ts';
 import { fromNidhogg } from './nidhogg.ts';
 import { fromReadinessRule } from './readiness-rules.ts';
-import { namesAway, onlyFor } from './selecting.ts';
+import { excludesByName, onlyFor } from './selecting.ts';
 import { clusterWith, namesOf, surveyOf, type Survey } from './survey.ts';
 import { unknownTaints } from './unknown-taints.ts';
 
@@ -109,7 +109,7 @@ function staged(draft: Draft, survey: Survey, { group, asDryRun }: Stage): Draft
     return group
       ? leave('a rule has no nodeSelector')
       : { drafts: [{ ...draft, spec: { ...draft.spec, dryRun: true } }], notes: [] };
-  if (group && survey.groups.every((each) => namesAway(draft.spec, each)))
+  if (group && survey.groups.every((each) => excludesByName(draft.spec, each)))
     return leave(`it is not for ${namesOf(survey.groups)}`);
   const gate = asDryRun ? { ...draft, spec: { ...draft.spec, dryRun: true } } : draft;
   return { drafts: group ? onlyFor(gate, survey.groups) : [gate], notes: [] };

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { effect, labelSelector } from '../../policy/fields.ts';
 import { firstProblem, formatProblem } from '../../policy/problems.ts';
-import { notTranslated, unknownFields, type Drafted, type GateDraft, type GateSpec } from './draft.ts';
+import { notTranslated, unknownFieldNotes, type Drafted, type GateDraft, type GateSpec } from './draft.ts';
 
 const status = z.enum(['True', 'False', 'Unknown']);
 const condition = z.looseObject({
@@ -62,8 +62,8 @@ export function fromReadinessRule(name: string, rawSpec: unknown): Drafted<GateD
     `From ${source}. As with the rule, a timeout opens no node.`,
     'Delete the rule once this gate is in force on every pool, and no node is waiting: that lifts its taint.',
     'If the pods that report the conditions do not tolerate the taint, name them under tolerate.',
-    ...unknownFields(parsed.data, ruleSpec.shape),
-    ...conditions.flatMap((each) => unknownFields(each, condition.shape)),
+    ...unknownFieldNotes(parsed.data, ruleSpec.shape),
+    ...conditions.flatMap((each) => unknownFieldNotes(each, condition.shape)),
   ];
   if (enforcementMode === 'continuous' && taint.effect === 'NoSchedule') {
     spec.closeAgain = { when: ['AgentUnready'] };

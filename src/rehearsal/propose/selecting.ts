@@ -13,7 +13,7 @@ function byLabel(groups: readonly SurveyedGroup[], operator: 'In' | 'NotIn'): Ex
 }
 
 /** Whether the gate's selector leaves the group out by its name. */
-export function namesAway({ nodeSelector }: GateSpec, { label }: SurveyedGroup): boolean {
+export function excludesByName({ nodeSelector }: GateSpec, { label }: SurveyedGroup): boolean {
   const asked = requirementsOf(nodeSelector).filter(({ key }) => key === label?.key);
   return !!label && !meetsAll({ [label.key]: label.value }, asked);
 }

@@ -1,12 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { PRESETS } from '../../src/policy/presets.ts';
-import { withPolicies } from '../../src/rehearsal/inventory.ts';
-import { asPolicy, propose } from '../../src/rehearsal/propose/propose.ts';
-import { passes, rehearse } from '../../src/rehearsal/rehearse.ts';
-import { daemonSet, requirement, taint } from '../builders.ts';
-import { nodeManifest } from '../harness/kubelet.ts';
-import { agent, inventoryOf, nodePool } from './proposing.ts';
+import { PRESETS } from '../../../src/policy/presets.ts';
+import { withPolicies } from '../../../src/rehearsal/inventory.ts';
+import { asPolicy, propose } from '../../../src/rehearsal/propose/propose.ts';
+import { passes, rehearse } from '../../../src/rehearsal/rehearse.ts';
+import { daemonSet, requirement, taint } from '../../builders.ts';
+import { nodeManifest } from '../../harness/kubelet.ts';
+import { inventoryOf } from '../inventories.ts';
+import { agent, nodePool } from './proposals.ts';
 
 const SETUP = 'example.com/not-ready';
 const AGENTS = [

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { app, daemonSet, gate, requirement, taint, term } from '../builders.ts';
-import { nodePool, proposed, WINDOWS } from './proposing.ts';
+import { app, daemonSet, gate, requirement, taint, term } from '../../builders.ts';
+import { nodePool, proposed, WINDOWS } from './proposals.ts';
 
 const TAINT = taint('readiness.k8s.io/net=pending:NoSchedule');
 const NET = { type: 'example.com/Net', requiredStatus: 'True' };

@@ -31,7 +31,7 @@ export interface Repair extends Missed {
   repaired: DaemonSetView | undefined;
 }
 
-export interface Setting {
+export interface ClusterModel {
   inventory: Inventory;
   policies: PolicySet;
   settings: Settings;
@@ -51,7 +51,7 @@ export function admit(request: Request, admission: AdmissionContext): unknown {
   return applyOperations(request.object, mutate(request, admission).operations);
 }
 
-export function admittedSpec({ namespace, pod }: Deployment, { admission }: Setting): PodSpec {
+export function admittedSpec({ namespace, pod }: Deployment, { admission }: ClusterModel): PodSpec {
   const request = { group: '', kind: 'Pod', operation: 'CREATE', namespace, object: pod };
   return podSchema.parse(admit(request, admission)).spec;
 }
@@ -87,7 +87,7 @@ function isOwn({ spec }: Workload): boolean {
   return hasLabels(spec.template.metadata?.labels ?? {}, OWN_LABELS);
 }
 
-export function settingOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): Setting {
+export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): ClusterModel {
   const running = inventory.deployments.filter(({ spec }) => spec.replicas !== 0);
   const ownWorkload = running.find(isOwn);
   const own = ownWorkload && podOf(ownWorkload);

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { presetPolicy } from '../../src/policy/presets.ts';
-import { app, daemonSet, gate, requirement, taint, workload } from '../builders.ts';
-import { nodeManifest } from '../harness/kubelet.ts';
-import { agent, nodePool, proposed, WINDOWS } from './proposing.ts';
+import { presetPolicy } from '../../../src/policy/presets.ts';
+import { app, daemonSet, gate, requirement, taint, workload } from '../../builders.ts';
+import { nodeManifest } from '../../harness/kubelet.ts';
+import { agent, nodePool, proposed, WINDOWS } from './proposals.ts';
 
 const POOL = 'karpenter.sh/nodepool';
 const GROUP = 'eks.amazonaws.com/nodegroup';

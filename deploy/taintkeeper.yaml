@@ -93,6 +93,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  # For its CA bundle and its scope. Under `webhook.scope: All` the narrow entries must still be removed.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [taintkeeper]
@@ -335,6 +336,8 @@ metadata:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    taintkeeper.dev/object-selector: '{"matchExpressions":[{"key":"taintkeeper.dev/ignore","operator":"NotIn","values":["true"]}]}'
 webhooks:
   - name: workloads.taintkeeper.dev
     admissionReviewVersions: [v1]
@@ -348,13 +351,10 @@ webhooks:
         path: /mutate
         port: 443
     failurePolicy: Ignore
-    # taintkeeper's own pods carry the ignore label, so they start even when nothing answers.
-    objectSelector:
-      matchExpressions:
-        - key: taintkeeper.dev/ignore
-          operator: NotIn
-          values:
-          - "true"
+    # The objectSelector is left to the leader, which mutes this entry there once it has added narrower ones.
+    matchConditions:
+      - name: taintkeeper.dev/object-selector
+        expression: "[object, oldObject].exists(each, each != null && !(each.metadata.?labels[?\"taintkeeper.dev/ignore\"].hasValue() && each.metadata.?labels[?\"taintkeeper.dev/ignore\"].value() in [\"true\"]))"
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
       - {apiGroups: [apps], apiVersions: [v1], resources: [daemonsets], operations: [CREATE, UPDATE], scope: Namespaced}
@@ -419,6 +419,37 @@ spec:
     effect: NoSchedule
     key: agent.datadoghq.com/not-ready
     value: presence
+---
+# Source: taintkeeper/templates/fence-registration.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: taintkeeper-webhook
+  labels:
+    app.kubernetes.io/name: taintkeeper
+    app.kubernetes.io/instance: "taintkeeper"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {"apiGroups":["admissionregistration.k8s.io"],"apiVersions":["*"],"operations":["UPDATE"],"resources":["mutatingwebhookconfigurations"]}
+  matchConditions:
+    - name: user
+      expression: "request.userInfo.username == 'system:serviceaccount:taintkeeper:taintkeeper'"
+  validations:
+    - expression: "dyn(object).?webhooks.orValue([]).map(entry, !entry.name.endsWith('.narrow.taintkeeper.dev'), entry.name) == dyn(oldObject).?webhooks.orValue([]).map(entry, !entry.name.endsWith('.narrow.taintkeeper.dev'), entry.name)"
+      message: "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+      reason: Forbidden
+    - expression: "size(dyn(object).?webhooks.orValue([]).filter(entry, entry.name.endsWith('.narrow.taintkeeper.dev'))) <= 33"
+      message: "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+      reason: Forbidden
+    - expression: "dyn(object).?webhooks.orValue([]).all(entry, dyn(oldObject).?webhooks.orValue([]).exists(old, entry.name == old.name && entry.all(k, k in [\"clientConfig\",\"objectSelector\"] || (k in old && entry[k] == old[k])) && old.all(k, k in [\"clientConfig\",\"objectSelector\"] || k in entry) && entry.clientConfig.all(k, k in [\"caBundle\"] || (k in old.clientConfig && entry.clientConfig[k] == old.clientConfig[k])) && old.clientConfig.all(k, k in [\"caBundle\"] || k in entry.clientConfig) && entry.?objectSelector.?matchLabels.orValue({}) == old.?objectSelector.?matchLabels.orValue({}) && (entry.?objectSelector == old.?objectSelector || entry.name == 'workloads.taintkeeper.dev' && entry.?objectSelector.?matchExpressions.orValue([]).filter(each, each != {'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'}) == old.?objectSelector.?matchExpressions.orValue([]).filter(each, each != {'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'}))) || entry.name.endsWith('.narrow.taintkeeper.dev') && dyn(object).?webhooks.orValue([]).exists(wide, wide.name == 'workloads.taintkeeper.dev' && entry.all(k, k in [\"name\",\"rules\",\"namespaceSelector\",\"objectSelector\",\"matchConditions\"] || (k in wide && entry[k] == wide[k])) && wide.all(k, k in [\"name\",\"rules\",\"namespaceSelector\",\"objectSelector\",\"matchConditions\"] || k in entry) && entry.?rules.orValue([]).all(each, each in wide.rules) && entry.?matchConditions.orValue([]) == wide.?matchConditions.orValue([]).filter(each, each.name != 'taintkeeper.dev/object-selector') && entry.?namespaceSelector.?matchLabels.orValue({}) == wide.?namespaceSelector.?matchLabels.orValue({}) && wide.?namespaceSelector.?matchExpressions.orValue([]).filter(each, each != {'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'}).all(each, each in entry.?namespaceSelector.?matchExpressions.orValue([])) && entry.?objectSelector.?matchLabels.orValue({}) == wide.?objectSelector.?matchLabels.orValue({}) && wide.?objectSelector.?matchExpressions.orValue([]).filter(each, each != {'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'}).all(each, each in entry.?objectSelector.?matchExpressions.orValue([])) && entry.?objectSelector.?matchExpressions.orValue([]).exists(each, each.key == \"taintkeeper.dev/ignore\" && each.operator == \"NotIn\" && each.?values.orValue([]) == [\"true\"])))"
+      message: "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+      reason: Forbidden
+    - expression: "dyn(object).?metadata.orValue({}).all(k, k in [\"managedFields\",\"generation\"] || (k in dyn(oldObject).?metadata.orValue({}) && dyn(object).?metadata.orValue({})[k] == dyn(oldObject).?metadata.orValue({})[k])) && dyn(oldObject).?metadata.orValue({}).all(k, k in [\"managedFields\",\"generation\"] || k in dyn(object).?metadata.orValue({}))"
+      message: "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+      reason: Forbidden
 ---
 # Source: taintkeeper/templates/fence.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -552,34 +583,6 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: taintkeeper-webhook
-  labels:
-    app.kubernetes.io/name: taintkeeper
-    app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {"apiGroups":["admissionregistration.k8s.io"],"apiVersions":["*"],"operations":["UPDATE"],"resources":["mutatingwebhookconfigurations"]}
-  matchConditions:
-    - name: user
-      expression: "request.userInfo.username == 'system:serviceaccount:taintkeeper:taintkeeper'"
-  validations:
-    - expression: "dyn(object).?webhooks.orValue([]).map(entry, entry.name) == dyn(oldObject).?webhooks.orValue([]).map(old, old.name)"
-      message: "taintkeeper may change only its registration's caBundle"
-      reason: Forbidden
-    - expression: "dyn(oldObject).?webhooks.orValue([]).all(old, dyn(object).?webhooks.orValue([]).exists(entry, entry.name == old.name && entry.all(k, k in [\"clientConfig\"] || (k in old && entry[k] == old[k])) && old.all(k, k in [\"clientConfig\"] || k in entry) && entry.clientConfig.all(k, k in [\"caBundle\"] || (k in old.clientConfig && entry.clientConfig[k] == old.clientConfig[k])) && old.clientConfig.all(k, k in [\"caBundle\"] || k in entry.clientConfig)))"
-      message: "taintkeeper may change only its registration's caBundle"
-      reason: Forbidden
-    - expression: "dyn(object).?metadata.orValue({}).all(k, k in [\"managedFields\",\"generation\"] || (k in dyn(oldObject).?metadata.orValue({}) && dyn(object).?metadata.orValue({})[k] == dyn(oldObject).?metadata.orValue({})[k])) && dyn(oldObject).?metadata.orValue({}).all(k, k in [\"managedFields\",\"generation\"] || k in dyn(object).?metadata.orValue({}))"
-      message: "taintkeeper may change only its registration's caBundle"
-      reason: Forbidden
----
-# Source: taintkeeper/templates/fence.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
   name: taintkeeper-kubelets
   labels:
     app.kubernetes.io/name: taintkeeper
@@ -600,6 +603,19 @@ spec:
     - expression: "request.operation != 'CREATE' || !object.metadata.?annotations[?'taintkeeper.dev/taints'].hasValue() || object.metadata.?annotations[?'taintkeeper.dev/taints'].value().matches(r'^\\{\"version\":1,\"taints\":\\[(\\{\"key\":\"[^\"]+\",(\"value\":\"[^\"]+\",)?\"effect\":\"\\w+\",\"added\":true,\"owners\":\\[(\\{\"policy\":\"StartupGate/[^\"]+\"(,\"held\":true)?\\},?)+\\]\\},?)+\\]\\}$')"
       message: "a kubelet may not write the annotation taintkeeper.dev/taints"
       reason: Forbidden
+---
+# Source: taintkeeper/templates/fence-registration.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: taintkeeper-webhook
+  labels:
+    app.kubernetes.io/name: taintkeeper
+    app.kubernetes.io/instance: "taintkeeper"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: taintkeeper-webhook
+  validationActions: [Deny]
 ---
 # Source: taintkeeper/templates/fence.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -651,19 +667,6 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: taintkeeper-remediations
-  validationActions: [Deny]
----
-# Source: taintkeeper/templates/fence.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: taintkeeper-webhook
-  labels:
-    app.kubernetes.io/name: taintkeeper
-    app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
-spec:
-  policyName: taintkeeper-webhook
   validationActions: [Deny]
 ---
 # Source: taintkeeper/templates/fence.yaml

@@ -30,6 +30,7 @@ backstop:
   enabled: false
 
 webhook:
+  scope: Policies
   failurePolicy: Ignore
   timeoutSeconds: 3
   namespaceSelector: {}

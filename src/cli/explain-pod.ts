@@ -1,9 +1,11 @@
 // `explain pod/NAME`.
-import { diagnosePod, type PodFinding } from '../diagnosis/pod.ts';
+import { diagnosePod, type PodFinding, type Webhook } from '../diagnosis/pod.ts';
 import { oneLine } from '../diagnosis/text.ts';
 import { describeAddition } from '../diagnosis/wording/pods.ts';
 import { describe } from '../diagnosis/wording/table.ts';
+import { paths } from '../kube/paths.ts';
 import { UsageError } from '../policy/usage-error.ts';
+import { isOwn, wideEntries, type Registration } from '../registration/registration.ts';
 import { readPod } from '../state/read-pod.ts';
 import { readerAndNamespaceFor, type ClusterFlags } from './find-cluster.ts';
 import { say, sayFinding, sayJson, sayTable } from './terminal.ts';
@@ -13,6 +15,17 @@ export interface ExplainPodFlags extends ClusterFlags {
   output: 'text' | 'json';
 }
 
+function ownWebhooks(registration: Registration): Webhook[] {
+  return wideEntries(registration)
+    .filter(isOwn)
+    .map(({ rules = [], namespaceSelector, objectSelector }) => ({
+      registration: registration.metadata.name,
+      resources: rules.flatMap(({ resources = [] }) => resources),
+      namespaceSelector,
+      objectSelector,
+    }));
+}
+
 function worded(finding: PodFinding) {
   return { ...describe(finding), check: undefined, nodes: 'nodes' in finding ? finding.nodes : undefined };
 }
@@ -20,11 +33,14 @@ function worded(finding: PodFinding) {
 export async function explainPod(name: string, flags: ExplainPodFlags): Promise<void> {
   const { reader, namespace: ofContext } = readerAndNamespaceFor(flags);
   const namespace = flags.namespace ?? (ofContext || 'default');
-  const state = await readPod(reader, namespace, name);
+  const [state, webhooks] = await Promise.all([
+    readPod(reader, namespace, name),
+    reader.list(paths.webhooks(), ownWebhooks),
+  ]);
   if (!state)
     throw new UsageError(`there is no pod ${name} in the namespace ${namespace}; give its namespace with -n`);
   const { node, phase } = state;
-  const diagnosis = diagnosePod(state);
+  const diagnosis = diagnosePod({ ...state, webhooks: webhooks.flat() });
   const { given } = diagnosis;
   const findings = diagnosis.findings.map(worded);
   if (flags.output === 'json')

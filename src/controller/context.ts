@@ -17,6 +17,7 @@ export interface LeaderContext extends WatchContext {
   now: Clock;
   settings: Settings;
   repair: boolean;
+  webhookName: string;
   health: WatchHealth;
   publisher: Publisher;
 }

@@ -8,6 +8,7 @@ import { finalizerLoop } from './finalizer-loop.ts';
 import { NodeLoop } from './nodes/loop.ts';
 import { RepairLoop } from './repair-loop.ts';
 import { reportFor, watchFindings, type Loops } from './reports.ts';
+import { ScopeLoop } from './scope-loop.ts';
 import { StatusLoop } from './status-loop.ts';
 import { wakeForBudgets } from './nodes/waiting.ts';
 
@@ -20,7 +21,8 @@ export async function lead(context: LeaderContext): Promise<void> {
   const drains = new DrainWatch(context, (node) => {
     for (const { id } of cache.remediationsOf(node)) status.refresh(id);
   });
-  const loops: Loops = { state, cache, drains, nodes, repair, health };
+  const scope = new ScopeLoop(context, () => refreshAll());
+  const loops: Loops = { state, cache, drains, nodes, repair, scope, health };
   const status: StatusLoop = new StatusLoop(context, (policy) => reportFor(policy, loops));
 
   const refresh = ({ id, parsed }: StoredPolicy): void => {
@@ -57,13 +59,14 @@ export async function lead(context: LeaderContext): Promise<void> {
     refusals: [...nodes.refused],
     contests: nodes.contests.all(),
     repairs: repair.findings,
+    notSelected: scope.findings,
     watches: watchFindings(health).filter((finding) => finding.type === 'watch-failing'),
   });
 
   metrics.leader.set(1);
   metrics.source.gauges = leaderGauges(loops, context.now);
   events.shouldYield = () => nodes.isSaturated;
-  await Promise.all([cache.run(signal), wakeForBudgets(context, cache, nodes)]);
+  await Promise.all([cache.run(signal), scope.run(signal), wakeForBudgets(context, cache, nodes)]);
 
   state.off('sources', refreshAll).off('object', onObject).off('policies', remember);
   drains.stop();

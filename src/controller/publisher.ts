@@ -68,13 +68,20 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
     else if (own(lease?.metadata.annotations, GATES_ANNOTATION) === gates)
       this.#inForce = this.#inForce.slice(-1);
     if (gates !== before) this.emit('gates');
-    const { refusals = [], contests = [], repairs = [], watches = [] } = this.sources?.() ?? {};
+    const {
+      refusals = [],
+      contests = [],
+      repairs = [],
+      notSelected = [],
+      watches = [],
+    } = this.sources?.() ?? {};
     const findings: LeaderFindings = {
       holder: this.holder,
       refusals: refusals.slice(0, MAX_LISTED),
       moreRefusals: Math.max(0, refusals.length - MAX_LISTED),
       contests: contests.slice(0, MAX_LISTED),
       repairs: repairs.slice(0, MAX_LISTED),
+      notSelected: notSelected.slice(0, MAX_LISTED),
       watches: watches.slice(0, MAX_LISTED),
     };
     return {

@@ -16,6 +16,7 @@ import { conditionIn, type StoredPolicy } from '../state/stored-policy.ts';
 import { causeOf } from './context.ts';
 import type { NodeLoop } from './nodes/loop.ts';
 import type { RepairLoop } from './repair-loop.ts';
+import type { ScopeLoop } from './scope-loop.ts';
 
 export interface Loops {
   state: ClusterState;
@@ -23,6 +24,7 @@ export interface Loops {
   drains: DrainWatch;
   nodes: NodeLoop;
   repair: RepairLoop;
+  scope: ScopeLoop;
   health: WatchHealth;
 }
 
@@ -47,13 +49,15 @@ export function gateSetting({ state, cache, nodes }: Loops): GateSetting {
 
 /** Undefined until the counts are whole, so that a new leader does not report an empty cluster. */
 function ownReport(policy: StoredPolicy, loops: Loops): Report | undefined {
-  const { state, cache, nodes } = loops;
+  const { state, cache, nodes, scope } = loops;
   const invalid = invalidity(policy.id, state.policies);
   if (invalid)
     return {
       ready: { status: false, reason: describe(invalid).reason, message: invalid.problem },
       fields: policy.status,
     };
+  // A remediation picks no pods.
+  if (policy.parsed.kind !== 'NodeRemediation' && !scope.isCurrent) return undefined;
   const policies = setOf(policy.id, state.policies);
   const isIt = ({ id }: { id: string }): boolean => id === policy.id;
   const placement = policies.placements.find(isIt);
@@ -99,5 +103,11 @@ export function reportFor(policy: StoredPolicy, loops: Loops): Report | undefine
     ...unknownFields(policy.id, loops.state.policies),
     ...loops.repair.findings.filter((each) => each.policy === policy.id),
   ];
-  return report && { ...report, problems: [...first.map(describe), ...(report.problems ?? [])] };
+  if (!report) return undefined;
+  const notSelected = loops.scope.findings.find((each) => each.policy === policy.id);
+  return {
+    ...report,
+    ready: notSelected ? { ...describe(notSelected), status: false } : report.ready,
+    problems: [...first.map(describe), ...(report.problems ?? [])],
+  };
 }

@@ -74,6 +74,7 @@ export type RepairFailure = 'off' | 'refused' | 'not-taken' | 'reverted' | 'fail
 export type PolicyFinding = { policy: string; dryRun?: true } & (
   | { type: 'invalid'; problem: string }
   | { type: 'unknown-field'; fields: string[] }
+  | { type: 'not-selected'; cause: string }
   | { type: 'held-open' }
   | { type: 'taint-clash'; taint: Taint; other: string; otherTaint: Taint }
   | { type: 'agent-absent'; matcher: string }
@@ -111,6 +112,7 @@ export type PolicyFinding = { policy: string; dryRun?: true } & (
 export type InstallationFinding =
   | { type: 'not-registered' }
   | { type: 'no-namespace-selected'; registration: string }
+  | { type: 'not-narrowed'; maxEntries: number }
   | { type: 'nodes-not-admitted'; gate: string }
   | { type: 'webhook-unreached'; home: Named; cause: string }
   | { type: 'no-leader'; home: Named }

@@ -11,7 +11,7 @@ export interface KubeObject {
     creationTimestamp: string;
     generation?: number;
     finalizers?: string[];
-    managedFields?: { time?: string; fieldsV1?: unknown }[];
+    managedFields?: { manager?: string; time?: string; fieldsV1?: unknown }[];
   };
 }
 

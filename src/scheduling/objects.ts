@@ -38,7 +38,7 @@ export function listOf<T>(item: z.ZodType<T>) {
   });
 }
 
-const requirement = z.looseObject({
+export const requirement = z.looseObject({
   key: z.string(),
   operator: z.string(),
   values: listOf(z.string()).nullish(),

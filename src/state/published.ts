@@ -66,6 +66,9 @@ const findingsSchema = z.object({
       }),
     ]),
   ),
+  notSelected: z
+    .array(z.object({ type: z.literal('not-selected'), policy: z.string(), cause: z.string() }))
+    .default([]),
   watches: z.array(z.object({ type: z.literal('watch-failing'), resource: z.string(), cause: z.string() })),
 });
 export type LeaderFindings = z.infer<typeof findingsSchema>;

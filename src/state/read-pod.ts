@@ -2,10 +2,9 @@
 import type { AdmissionContext } from '../admission/types.ts';
 import { viewOfNamespace, whitelistsIn } from '../admission/whitelist.ts';
 import type { OwningDaemonSet } from '../diagnosis/pod-admission.ts';
-import type { PodState, Webhook } from '../diagnosis/pod.ts';
+import type { PodState } from '../diagnosis/pod.ts';
 import { unlessMissing } from '../kube/errors.ts';
 import { paths, type KubeObject } from '../kube/paths.ts';
-import { GROUP } from '../policy/names.ts';
 import { pickSourcePod, replicasOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
 import { daemonSetOwner, podSchema, valueAt, type Pod } from '../scheduling/objects.ts';
@@ -18,27 +17,9 @@ import type { RawPod } from './trim-workload.ts';
 
 type WholePod = RawPod & { status?: { phase?: string } };
 
-interface RawRegistration extends KubeObject {
-  webhooks?: (Pick<Webhook, 'namespaceSelector' | 'objectSelector'> & {
-    name: string;
-    rules?: { resources?: string[] }[];
-  })[];
-}
-
-export interface PodReading extends PodState {
+export interface PodReading extends Omit<PodState, 'webhooks'> {
   node: string | undefined;
   phase: string | undefined;
-}
-
-function ownWebhooks({ metadata, webhooks = [] }: RawRegistration): Webhook[] {
-  return webhooks
-    .filter(({ name }) => name.endsWith(`.${GROUP}`))
-    .map(({ rules = [], namespaceSelector, objectSelector }) => ({
-      registration: metadata.name,
-      resources: rules.flatMap(({ resources = [] }) => resources),
-      namespaceSelector,
-      objectSelector,
-    }));
 }
 
 /** A binding sets `nodeName` after admission and leaves no field manager, so a manager means that the author did. */
@@ -103,16 +84,14 @@ export async function readPod(
 ): Promise<PodReading | undefined> {
   const raw = await unlessMissing(reader.client.get<WholePod>(paths.pods({ namespace, name })));
   if (!raw) return undefined;
-  const [admission, webhooks, daemonSet, unscheduled] = await Promise.all([
+  const [admission, daemonSet, unscheduled] = await Promise.all([
     readAdmission(reader, namespace),
-    reader.list(paths.webhooks(), ownWebhooks),
     readOwner(reader, raw),
     readUnscheduled(reader, raw),
   ]);
   return {
     ...admission,
     pod: asAdmitted(raw),
-    webhooks: webhooks.flat(),
     daemonSet,
     unscheduled,
     node: raw.spec.nodeName ?? undefined,

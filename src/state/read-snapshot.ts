@@ -182,6 +182,10 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
       ...missingCrds(reader, lease),
       ...(leader?.watches ?? []),
     ],
-    published: [...(leader?.repairs ?? []), ...placementFindings(policies, stored, labelled)],
+    published: [
+      ...(leader?.notSelected ?? []),
+      ...(leader?.repairs ?? []),
+      ...placementFindings(policies, stored, labelled),
+    ],
   };
 }

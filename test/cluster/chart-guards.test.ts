@@ -124,7 +124,7 @@ describe('the fence on the registration', () => {
   test.each([
     [set('/webhooks/0/rules/0/resources', ['*'])],
     [set('/webhooks/1/failurePolicy', 'Fail')],
-    [set('/webhooks/0/objectSelector', {})],
+    [set('/webhooks/1/objectSelector', {})],
     [set('/webhooks/0/namespaceSelector', { matchLabels: { a: 'b' } })],
     [set('/webhooks/0/matchConditions', [{ name: 'never', expression: 'false' }])],
     [set('/webhooks/0/clientConfig/service/name', 'other')],
@@ -164,7 +164,7 @@ test("cert-manager's Secrets carry the label that uninstalling selects, and anno
       .filter(({ kind }) => kind === 'Certificate')
       .map(({ spec }) => spec.secretTemplate.labels['app.kubernetes.io/name']),
   ).toEqual(['taintkeeper', 'taintkeeper']);
-  expect(registrationIn(objects).metadata.annotations).toEqual({
+  expect(registrationIn(objects).metadata.annotations).toMatchObject({
     ...annotations,
     'cert-manager.io/inject-ca-from': 'taintkeeper/taintkeeper',
   });
@@ -173,7 +173,7 @@ test("cert-manager's Secrets carry the label that uninstalling selects, and anno
 test('for an issuer that gives no ca.crt, `tls.caBundle` is published and nothing is injected', async () => {
   const tls = (issuerRef) => ({ tls: { caBundle: 'a', certManager: { enabled: true, issuerRef } } });
   const { metadata, webhooks } = registrationIn(await render(tls({ name: 'mine' })));
-  expect(metadata.annotations).toBeUndefined();
+  expect(metadata.annotations).not.toHaveProperty(['cert-manager.io/inject-ca-from']);
   expect(webhooks.map(({ clientConfig }) => clientConfig.caBundle)).toEqual(['YQ==', 'YQ==']);
   await expect(render(tls({}))).rejects.toThrow('issuerRef');
 });

@@ -1,6 +1,8 @@
 // One cluster serves every test. Each installs what it needs, and leaves the system nodes running.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { paths } from '../../src/kube/paths.ts';
+import { isMuted } from '../../src/registration/registration.ts';
 import { app, DATADOG_AGENT, DATADOG_TAINT, daemonSet, gate, pod } from '../builders.ts';
 import { NAMESPACE } from '../harness/cluster.ts';
 import { chartOf, startRealCluster } from '../harness/nodes/cluster.ts';
@@ -154,11 +156,15 @@ test('an upgrade from the released version and a rollback roll no DaemonSet, res
     expect(await state()).toEqual(before);
   }
 
+  const entries = async () => (await cluster.api.get(paths.webhooks({ name: 'taintkeeper' }))).webhooks;
+  const released = await entries();
   await cluster.applyCrds('current');
   await upgrade('--set=image.tag=current');
   await expectUndisturbedOn('current');
+  expect((await entries()).some(isMuted)).toBe(true);
   await cluster.helm(['rollback', 'taintkeeper', '-n', NAMESPACE]);
   await expectUndisturbedOn('released');
+  expect(await entries()).toEqual(released);
 
   const { admitted, faults } = await stopLoad();
   expect(faults).toEqual([]);

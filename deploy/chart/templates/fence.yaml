@@ -40,21 +40,6 @@
     ".?metadata" (list "finalizers" "managedFields")
     ".?spec" (list))) }}
 
-{{- /* Two rules: which entries there are, and what may change in one that was there. */}}
-{{- if not (include "taintkeeper.mountedSecret" .) }}
-{{- $entries := "dyn(object).?webhooks.orValue([])" }}
-{{- $oldEntries := "dyn(oldObject).?webhooks.orValue([])" }}
-{{- $sameEntry := include "taintkeeper.sameExcept" (dict "new" "entry" "old" "old" "except" (list "clientConfig")) }}
-{{- $sameAddress := include "taintkeeper.sameExcept" (dict "new" "entry.clientConfig" "old" "old.clientConfig" "except" (list "caBundle")) }}
-{{- include "taintkeeper.fence" (dict "root" . "name" "webhook"
-  "rule" (fromYaml "{apiGroups: [admissionregistration.k8s.io], apiVersions: ['*'], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}")
-  "message" "taintkeeper may change only its registration's caBundle"
-  "same" (dict ".?metadata" (list "managedFields" "generation"))
-  "expressions" (list
-    (printf "%s.map(entry, entry.name) == %s.map(old, old.name)" $entries $oldEntries)
-    (printf "%s.all(old, %s.exists(entry, entry.name == old.name && %s && %s))" $oldEntries $entries $sameEntry $sameAddress))) }}
-{{- end }}
-
 {{- /*
 A kubelet may write its own Node's annotations, and with a forged record it could have any taint removed.
 Its CREATE carries what the webhook added, so that one shape passes. Ignore, because nodes must always be able to join.

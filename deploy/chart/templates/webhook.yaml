@@ -23,6 +23,9 @@ metadata:
   {{- if and .Values.tls.certManager.enabled (not .Values.tls.caBundle) }}
   {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "taintkeeper.name" .)) }}
   {{- end }}
+  {{- if include "taintkeeper.narrows" . }}
+  {{- $_ := set $annotations "taintkeeper.dev/object-selector" (include "taintkeeper.objectSelector" .) }}
+  {{- end }}
   {{- with $annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
@@ -35,14 +38,15 @@ webhooks:
     namespaceSelector:
       {{- toYaml . | nindent 6 }}
     {{- end }}
-    # taintkeeper's own pods carry the ignore label, so they start even when nothing answers.
+    {{- if include "taintkeeper.narrows" . }}
+    # The objectSelector is left to the leader, which mutes this entry there once it has added narrower ones.
+    matchConditions:
+      - name: taintkeeper.dev/object-selector
+        expression: {{ include "taintkeeper.objectCondition" . | quote }}
+    {{- else }}
     objectSelector:
-      {{- with .Values.webhook.objectSelector.matchLabels }}
-      matchLabels:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      matchExpressions:
-        {{- prepend (.Values.webhook.objectSelector.matchExpressions | default list) $notIgnored | toYaml | nindent 8 }}
+      {{- include "taintkeeper.objectSelector" . | fromJson | toYaml | nindent 6 }}
+    {{- end }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
       - {apiGroups: [apps], apiVersions: [v1], resources: [daemonsets], operations: [CREATE, UPDATE], scope: Namespaced}

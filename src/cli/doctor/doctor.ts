@@ -6,16 +6,15 @@ import type { Check } from '../../diagnosis/wording/entry.ts';
 import { describeAll } from '../../diagnosis/wording/table.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { paths } from '../../kube/paths.ts';
-import { GROUP } from '../../policy/names.ts';
 import type { PlacementPolicy } from '../../policy/policy-set.ts';
 import { readAutoscalers, readNodePools } from '../../state/read-autoscalers.ts';
 import { readSnapshot } from '../../state/read-snapshot.ts';
 import { heldInStatus } from '../../state/sources.ts';
-import type { Registration } from '../../registration/registration.ts';
+import { isOwn, type Registration } from '../../registration/registration.ts';
 import { describeFailure, isMissingPermission } from '../errors.ts';
 import { readerFor, type ClusterFlags } from '../find-cluster.ts';
 import { say, sayFinding, sayJson } from '../terminal.ts';
-import { checkCertificates, checkNodeAdmission, probeWebhook } from './webhook.ts';
+import { checkCertificates, checkNodeAdmission, checkScope, probeWebhook } from './webhook.ts';
 
 export interface DoctorFlags extends ClusterFlags {
   output: 'text' | 'json';
@@ -71,15 +70,14 @@ async function examine(flags: DoctorFlags, omissions: Omissions): Promise<Findin
     readSnapshot(reader),
     readAutoscalers(reader),
     omissions.attempt('karpenter', readNodePools(reader)),
-    reader.list(paths.webhooks(), (each: Registration) =>
-      each.webhooks?.some(({ name }) => name.endsWith(`.${GROUP}`)) ? each : undefined,
-    ),
+    reader.list(paths.webhooks(), (each: Registration) => (each.webhooks?.some(isOwn) ? each : undefined)),
   ]);
   const installation = { client: reader.client, snapshot, registration };
   const sourceOf = (policy: PlacementPolicy) =>
     heldInStatus(policy, snapshot.policies.find(({ id }) => id === policy.id)?.status);
   return [
     ...((await omissions.attempt('webhook', probeWebhook(installation))) ?? []),
+    ...checkScope(installation),
     ...checkNodeAdmission(installation),
     ...((await omissions.attempt('certificates', checkCertificates(installation, true))) ??
       (await checkCertificates(installation, false))),

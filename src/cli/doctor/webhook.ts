@@ -6,7 +6,8 @@ import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { paths, type KubeObject } from '../../kube/paths.ts';
 import { GROUP, PROBE_LABEL } from '../../policy/names.ts';
-import type { Registration } from '../../registration/registration.ts';
+import { chartSelector, isMuted, wideEntries, type Registration } from '../../registration/registration.ts';
+import { MAX_SCOPES } from '../../registration/scopes.ts';
 import { own } from '../../scheduling/objects.ts';
 import { requirementsOf, selects } from '../../scheduling/selectors.ts';
 import type { ClusterSnapshot } from '../../state/read-snapshot.ts';
@@ -29,7 +30,7 @@ export async function probeWebhook(installation: Installation): Promise<Finding[
   const { client, registration } = installation;
   const { namespaces } = installation.snapshot;
   const home = homeOf(installation);
-  const webhook = registration?.webhooks?.[0];
+  const webhook = registration && wideEntries(registration)[0];
   if (!webhook) return [{ type: 'not-registered' }];
   const namespace = [home.namespace, 'default', ...namespaces.keys()].find(
     (name) => namespaces.has(name) && selects(webhook.namespaceSelector, namespaces.get(name) ?? {}),
@@ -56,9 +57,14 @@ export async function probeWebhook(installation: Installation): Promise<Finding[
     });
     return own(metadata.annotations, PROBE_LABEL) ? [] : unreached('a probe was admitted without its answer');
   } catch (error) {
-    if (hasStatus(error, 500) && error.message.includes(webhook.name)) return unreached(error.message);
+    if (hasStatus(error, 500) && error.message.includes(`.${GROUP}"`)) return unreached(error.message);
     throw error;
   }
+}
+
+export function checkScope({ registration }: Installation): Finding[] {
+  const isWide = registration && chartSelector(registration) && !registration.webhooks?.some(isMuted);
+  return isWide ? [{ type: 'not-narrowed', maxEntries: MAX_SCOPES }] : [];
 }
 
 export function checkNodeAdmission({ registration, snapshot }: Installation): Finding[] {

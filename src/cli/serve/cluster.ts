@@ -76,7 +76,19 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
     await Promise.race([state.ready, aborted(terminating)]);
     await election.run(
       (term) =>
-        lead({ ...context, ...term, state, metrics, events, now, settings, repair, health, publisher }),
+        lead({
+          ...context,
+          ...term,
+          state,
+          metrics,
+          events,
+          now,
+          settings,
+          repair,
+          webhookName,
+          health,
+          publisher,
+        }),
       terminating,
     );
     await events.flush(EVENT_FLUSH_MS);

@@ -24,6 +24,15 @@ export const INSTALLATION: Table<InstallationFinding> = {
       "# Change the chart's webhook.namespaceSelector too, or Helm 4's next upgrade needs --force-conflicts.",
     ],
   },
+  'not-narrowed': {
+    ...WEBHOOK,
+    severity: 'note',
+    reason: 'NotNarrowed',
+    message: () => 'webhook.scope is Policies, but every pod goes to the webhook.',
+    fix: ({ maxEntries }) => [
+      `# A policy may pick every pod, or all together need over ${maxEntries} entries. Otherwise the leader's log says why.`,
+    ],
+  },
   'nodes-not-admitted': {
     ...WEBHOOK,
     reason: 'NodesNotAdmitted',

@@ -27,6 +27,13 @@ export const POLICIES: Table<PolicyFinding> = {
     message: ({ policy, problem }) => `${policy} is not Ready: ${problem}`,
     fix: ({ policy }) => [onPolicy('edit', policy)],
   },
+  'not-selected': {
+    ...PROBLEM,
+    reason: 'PodsNotSelected',
+    message: ({ policy, cause }) =>
+      `${policy} is not Ready: the webhook's registration leaves its pods out, and cannot be changed: ${cause}`,
+    fix: () => ["# Mend what that names, or set the chart's webhook.scope to All."],
+  },
   'unknown-field': {
     ...PROBLEM,
     reason: 'UnknownField',

@@ -1,0 +1,90 @@
+// The entries that a registration should have, and which pods those that it has select.
+import { isDeepStrictEqual } from 'node:util';
+import { requirementsOf } from '../scheduling/selectors.ts';
+import {
+  chartSelector,
+  isMuted,
+  isNarrow,
+  MUTE,
+  NARROW_SUFFIX,
+  requiring,
+  unmuted,
+  WIDE_NAME,
+  wideEntries,
+  type Entry,
+  type Registration,
+} from './registration.ts';
+import { canonical, contains, type Scope } from './scopes.ts';
+
+function isForPods({ resources }: NonNullable<Entry['rules']>[number]): boolean {
+  return isDeepStrictEqual(resources, ['pods']);
+}
+
+function scopeOf({ namespaceSelector, objectSelector }: Entry): Scope {
+  return {
+    namespace: canonical(requirementsOf(namespaceSelector)),
+    object: canonical(requirementsOf(objectSelector)),
+  };
+}
+
+function wideEntry(registration: Registration): Entry | undefined {
+  return wideEntries(registration).find(({ name }) => name === WIDE_NAME);
+}
+
+function within(wide: Entry, { namespace, object }: Scope): Entry {
+  return {
+    ...wide,
+    rules: wide.rules?.filter(isForPods),
+    namespaceSelector: requiring(wide.namespaceSelector, namespace),
+    objectSelector: requiring(wide.objectSelector, object),
+  };
+}
+
+/** Each is a copy of the wide entry, so it keeps the user's settings and whatever a provider has added. */
+function narrowEntries(wide: Entry, scopes: readonly Scope[]): Entry[] {
+  // An objectSelector cannot see a template's labels, so every DaemonSet is still sent.
+  const rules = wide.rules?.filter((rule) => !isForPods(rule));
+  return [
+    { ...wide, name: `daemonsets${NARROW_SUFFIX}`, rules },
+    ...scopes.map((scope, index) => ({ ...within(wide, scope), name: `pods-${index + 1}${NARROW_SUFFIX}` })),
+  ];
+}
+
+/** Wide where `scopes` is undefined, or the chart does not allow narrowing. */
+export function wantedEntries(registration: Registration, scopes: readonly Scope[] | undefined): Entry[] {
+  const wide = wideEntry(registration);
+  const narrow = scopes && wide && chartSelector(registration) ? narrowEntries(wide, scopes) : [];
+  const charts = (registration.webhooks ?? [])
+    .filter((entry) => !isNarrow(entry))
+    .map((entry) => {
+      if (entry.name !== WIDE_NAME || isMuted(entry) === narrow.length > 0) return entry;
+      return isMuted(entry)
+        ? unmuted(entry)
+        : { ...entry, objectSelector: requiring(entry.objectSelector, [MUTE]) };
+    });
+  return [...charts, ...narrow];
+}
+
+/** Disregards order, since Helm and AKS each have their own, and what is empty, since the API server drops it. */
+export function hasEntries({ webhooks = [] }: Registration, wanted: readonly Entry[]): boolean {
+  const meaning = (entries: readonly Entry[]): Map<string, unknown> =>
+    new Map(
+      entries.map((entry) => {
+        const { namespaceSelector: _, objectSelector: __, rules = [], matchConditions = [], ...rest } = entry;
+        return [entry.name, [rest, rules, matchConditions, scopeOf(entry)]];
+      }),
+    );
+  return isDeepStrictEqual(meaning(webhooks), meaning(wanted));
+}
+
+/** Whether the API server sends these pods, as far as the user's own selectors let it. */
+export function covers(registration: Registration, scopes: readonly Scope[]): boolean {
+  const { webhooks = [] } = registration;
+  const wide = wideEntry(registration);
+  if (!wide || !webhooks.some(isMuted)) return true;
+  const sent = webhooks.filter((entry) => isNarrow(entry) && entry.rules?.some(isForPods)).map(scopeOf);
+  return scopes.every((scope) => {
+    const needed = scopeOf(within(wide, scope));
+    return sent.some((each) => contains(each, needed));
+  });
+}

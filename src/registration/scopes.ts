@@ -1,0 +1,95 @@
+// From policies to the few pairs of selectors that pick every pod which admission could patch.
+import type { PodMatcher } from '../policy/fields.ts';
+import { nameLabel } from '../policy/matcher.ts';
+import { withDryRuns, type PolicySet } from '../policy/policy-set.ts';
+import { awaitedPods } from '../policy/startup-gate.ts';
+import { compareText, type Requirement } from '../scheduling/objects.ts';
+import { asRequirements, requirementsOf } from '../scheduling/selectors.ts';
+
+/** The pods that meet every requirement. */
+export type Scope = Record<'namespace' | 'object', Requirement[]>;
+
+/** The API server tries each entry on every pod, and a pod that several select is sent once for each. */
+export const MAX_SCOPES = 32;
+/** As JSON. Every API server keeps the registration in memory, and etcd takes 1.5 MiB. */
+const MAX_SIZE = 65_536;
+
+const textOf = (value: unknown): string => JSON.stringify(value);
+const byText = (a: unknown, b: unknown): number => compareText(textOf(a), textOf(b));
+
+/** Sorted and without repeats, so that equal lists have equal text. */
+export function canonical(requirements: readonly Requirement[]): Requirement[] {
+  const all = requirements.map(({ key, operator, values }) => ({
+    key,
+    operator,
+    ...(values?.length ? { values: [...new Set(values)].toSorted(compareText) } : {}),
+  }));
+  return [...new Map(all.map((each) => [textOf(each), each])).values()].toSorted(byText);
+}
+
+function scopeOf({ namespace, namespaceSelector, podSelector }: PodMatcher): Scope {
+  const byName = namespace === undefined ? [] : asRequirements(nameLabel(namespace));
+  return {
+    namespace: canonical([...byName, ...requirementsOf(namespaceSelector)]),
+    object: canonical(requirementsOf(podSelector)),
+  };
+}
+
+/** By policy id. A dry run counts, since it reports on the pods that it would patch. */
+export function scopesByPolicy(policies: PolicySet): Map<string, Scope[]> {
+  const matchers = [withDryRuns(policies), policies].flatMap(({ gates, rules, placements }) => [
+    ...gates.map(({ id, spec }) => [id, [...spec.agents, ...spec.tolerate, ...awaitedPods(spec)]] as const),
+    ...rules.map(({ id, tolerate }) => [id, tolerate] as const),
+    ...placements.map(({ id, spec }) => [id, spec.targets] as const),
+  ]);
+  const scopes = new Map<string, Scope[]>();
+  for (const [id, each] of matchers) scopes.set(id, [...(scopes.get(id) ?? []), ...each.map(scopeOf)]);
+  return scopes;
+}
+
+function implies(stricter: Requirement, looser: Requirement): boolean {
+  if (stricter.key !== looser.key || stricter.operator !== looser.operator) return false;
+  const [few, many] = looser.operator === 'NotIn' ? [looser, stricter] : [stricter, looser];
+  return (few.values ?? []).every((value) => many.values?.includes(value));
+}
+
+/** True only if `outer` picks every pod of `inner`. It may be false even so, which costs an entry. */
+export function contains(outer: Scope, inner: Scope): boolean {
+  return (['namespace', 'object'] as const).every((part) =>
+    outer[part].every((looser) => inner[part].some((stricter) => implies(stricter, looser))),
+  );
+}
+
+/** Makes one of the scopes that differ only in the values of their last `In`. */
+function mergeValues(scopes: readonly Scope[], part: keyof Scope): Scope[] {
+  const groups = new Map<string, { scope: Scope; index: number; values: string[] }>();
+  const withValues = (scope: Scope, index: number, values: string[]): Scope => ({
+    ...scope,
+    [part]: scope[part].map((each, at) => (at === index ? { ...each, values } : each)),
+  });
+  for (const scope of scopes) {
+    const index = scope[part].findLastIndex(({ operator }) => operator === 'In');
+    const key = textOf(withValues(scope, index, []));
+    const group = groups.get(key) ?? { scope, index, values: [] };
+    group.values.push(...(scope[part][index]?.values ?? []));
+    groups.set(key, group);
+  }
+  return [...groups.values()].map(({ scope, index, values }) => {
+    const merged = withValues(scope, index, values);
+    return { ...merged, [part]: canonical(merged[part]) };
+  });
+}
+
+/** Scopes that pick exactly the same pods. Undefined if that is every pod, or they are past the limits. */
+export function fewestScopes(scopes: readonly Scope[]): Scope[] | undefined {
+  const merged = mergeValues(mergeValues(scopes, 'object'), 'namespace');
+  // Before the comparison of each with each.
+  if (textOf(merged).length > MAX_SIZE) return undefined;
+  let kept: Scope[] = [];
+  for (const scope of merged.toSorted(byText)) {
+    if (!kept.some((other) => contains(other, scope)))
+      kept = [...kept.filter((other) => !contains(scope, other)), scope];
+  }
+  const picksAll = kept.some(({ namespace, object }) => namespace.length + object.length === 0);
+  return picksAll || kept.length > MAX_SCOPES ? undefined : kept;
+}

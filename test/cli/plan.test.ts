@@ -23,7 +23,7 @@ const POOL = nodePool('pool', { startupTaints: [gateTaint('a')] });
 test('the example prints what the manual shows', async () => {
   const { code, stdout } = await taintkeeper(['plan', join(EXAMPLES, 'plan/cluster.yaml')]);
   expect(code).toBe(1);
-  const manual = readFileSync(join(EXAMPLES, '../docs/cli.md'), 'utf8');
+  const manual = readFileSync(join(EXAMPLES, '../docs/planning.md'), 'utf8');
   expect(manual).toContain(`$ taintkeeper plan examples/plan/cluster.yaml\n${stdout}\`\`\``);
 });
 

@@ -1,0 +1,39 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+
+const filesIn = (folder) => readdirSync(folder).map((name) => join(folder, name));
+const read = (file) => readFileSync(file, 'utf8');
+const prose = (file) => read(file).replaceAll(/^```[^]*?^```/gm, '');
+const PAGES = ['README.md', 'CONTRIBUTING.md', ...filesIn('docs').filter((file) => file.endsWith('.md'))];
+
+const anchorsOf = (file) =>
+  [...prose(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replaceAll(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+test('every link in the manual leads to a file, and to a heading there', () => {
+  const links = PAGES.flatMap((page) =>
+    [...prose(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].map(([, path, anchor]) => ({
+      page,
+      file: path ? join(dirname(page), path) : page,
+      anchor,
+    })),
+  );
+  expect(links.length).toBeGreaterThan(100);
+  expect(
+    links.filter(({ file, anchor }) => !existsSync(file) || (anchor && !anchorsOf(file).includes(anchor))),
+  ).toEqual([]);
+});
+
+test("every finding's reason is in the manual", () => {
+  const reasons = filesIn('src/diagnosis/wording').flatMap(
+    (file) => read(file).match(/(?<=reason: ')\w+/g) ?? [],
+  );
+  const manual = PAGES.map(prose).join('');
+  expect(reasons.length).toBeGreaterThan(50);
+  expect(reasons.filter((reason) => !manual.includes(`\`${reason}\``))).toEqual([]);
+});

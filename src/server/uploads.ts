@@ -32,7 +32,8 @@ export interface Body {
 
 /** Only bytes that have arrived count, so declaring a large body and stalling keeps nobody out. */
 export class Uploads {
-  readonly #held = new Set<Upload>();
+  /** Oldest first. A Set's discarded tables would keep finished requests alive until a full collection. */
+  readonly #held: Upload[] = [];
   #cost = 0;
 
   read(stream: Readable, declaredSize: number): Promise<Body> {
@@ -40,7 +41,7 @@ export class Uploads {
     return new Promise((resolve, reject) => {
       const upload: Upload = { chunks: [], size: declaredSize, cost: 0, reject };
       let received = 0;
-      this.#held.add(upload);
+      this.#held.push(upload);
       stream.on('data', (chunk: Buffer) => {
         if (upload.error) return;
         received += chunk.length;
@@ -61,7 +62,7 @@ export class Uploads {
     while (this.#cost > IN_FLIGHT_LIMIT) {
       // Of equals the oldest goes, which is the likeliest to have stalled.
       const weight = (each: Upload): number => Math.max(each.size, each.cost);
-      const largest = [...this.#held].reduce((a, b) => (weight(b) > weight(a) ? b : a));
+      const largest = this.#held.reduce((a, b) => (weight(b) > weight(a) ? b : a));
       const message = `over ${IN_FLIGHT_LIMIT / MIB} MiB of bodies are in flight, and this is the largest`;
       this.#fail(largest, httpError(503, message));
     }
@@ -80,7 +81,11 @@ export class Uploads {
   }
 
   #release(upload: Upload): Buffer[] {
-    if (this.#held.delete(upload)) this.#cost -= upload.cost;
+    const index = this.#held.indexOf(upload);
+    if (index >= 0) {
+      this.#held.splice(index, 1);
+      this.#cost -= upload.cost;
+    }
     return upload.chunks.splice(0);
   }
 }

@@ -24,24 +24,16 @@ function* bodies() {
   }
 }
 
-async function timed(work) {
-  const started = performance.now();
-  await work();
-  return performance.now() - started;
-}
-
-async function answered(server, ca, body) {
+async function costOf(server, ca, body) {
+  const [started, before] = [performance.now(), server.cpuMs()];
   const { status, text } = await send(server.port, { ca, body });
   if (status !== 200) throw new Error(`status ${status}: ${text}`);
+  return { ms: performance.now() - started, cpu: server.cpuMs() - before };
 }
 
 async function slowestReviews(server, ca) {
   const results: any[] = [];
-  for (const { name, body } of bodies()) {
-    const before = server.cpuMs();
-    const ms = await timed(() => answered(server, ca, body));
-    results.push({ name, ms, cpu: server.cpuMs() - before });
-  }
+  for (const { name, body } of bodies()) results.push({ name, ...(await costOf(server, ca, body)) });
   for (const { name, cpu } of results.toSorted((a, b) => b.cpu - a.cpu).slice(0, 5))
     report(`CPU ms for ${name}`, [cpu]);
   report('Slowest review, ms', [Math.max(...results.map(({ ms }) => ms))]);
@@ -51,11 +43,12 @@ async function flood(server, ca, { name, ...options }: any) {
   const workerData = { port: server.port, ca, ...options };
   const worker = new Worker(new URL('peers/flood.mjs', import.meta.url), { workerData, execArgv: [] });
   const sent = once(worker, 'message').then(() => true);
-  const waits: number[] = [];
-  do waits.push(await timed(() => answered(server, ca, bodyOf(pod('small')))));
+  const waits: { ms: number; cpu: number }[] = [];
+  do waits.push(await costOf(server, ca, bodyOf(pod('small'))));
   while (!(await Promise.race([sent, sleep(50, false)])));
   await worker.terminate();
-  report(`Slowest small review among 100 ${name}, ms`, [Math.max(...waits)]);
+  report(`Slowest small review among 100 ${name}, ms`, [Math.max(...waits.map(({ ms }) => ms))]);
+  report('  Most CPU ms that the server spent during one', [Math.max(...waits.map(({ cpu }) => cpu))]);
 }
 
 function slowestPolicy() {
@@ -95,6 +88,12 @@ export async function limits() {
   await flood(server, ca, { name: 'chunked that stall', body: filled, stalls: true, isChunked: true });
   report('Peak memory so far, MiB', [server.peakRss()]);
   await flood(server, ca, { name: 'intricate ones', body: bodyOf(OBJECTS['unknown fields'](240_000)) });
+  await flood(server, ca, { name: 'of 490,000 labels', body: bodyOf(OBJECTS.labels(490_000)) });
+  await flood(server, ca, {
+    name: 'intricate, of 120 KB',
+    body: bodyOf(OBJECTS['empty tolerations'](40_000)),
+  });
+  await flood(server, ca, { name: 'intricate, of 15 KB', body: bodyOf(OBJECTS['empty tolerations'](5000)) });
   await slowestReviews(server, ca);
   report('Peak memory, MiB', [server.peakRss()]);
   await server.stop();

@@ -1,5 +1,4 @@
 // The HTTPS side of admission: routes, limits and shutdown.
-import { setImmediate } from 'node:timers/promises';
 import { TLSSocket } from 'node:tls';
 import Fastify, { type FastifyError } from 'fastify';
 import { sleep } from '../kube/timing.ts';
@@ -8,10 +7,9 @@ import { readBody } from './body.ts';
 import { addHealthRoutes, type Readiness } from './health.ts';
 import { listen, type Address } from './listen.ts';
 import { answerReview, answerUnparsed, type ReviewerDependencies } from './reviewer.ts';
+import { Turns } from './turns.ts';
 import { Uploads, type Body } from './uploads.ts';
 
-/** Bodies over this are decided one at a time, and get half of the time at most, so that small ones are served. */
-const LARGE_BODY = 128 * 1024;
 /** Go keeps an idle connection for 90 s. Closing it sooner would race with its next request. */
 const KEEP_ALIVE_MS = 120_000;
 
@@ -49,9 +47,8 @@ export async function startWebhook(options: WebhookOptions, address: Address): P
     },
   });
   const uploads = new Uploads();
+  const turns = new Turns(() => performance.now());
   let isDraining = false;
-  let largeBodies: Promise<unknown> = Promise.resolve();
-  let endOfTurn: Promise<void> | undefined;
 
   const refusal = (code: number, error: string): { error: string } => {
     metrics.refused.inc({ code });
@@ -84,8 +81,8 @@ export async function startWebhook(options: WebhookOptions, address: Address): P
           reply.code(401).send(refusal(401, 'a client certificate signed by the configured CA is required'));
       },
     },
-    async ({ body }, reply) => {
-      const answer = (): object | Promise<object> => {
+    ({ body }, reply) =>
+      turns.decide(body?.size ?? 0, () => {
         const review = readBody(body?.take());
         if (typeof review !== 'string')
           return 'unparsed' in review
@@ -93,19 +90,7 @@ export async function startWebhook(options: WebhookOptions, address: Address): P
             : answerReview(review, options);
         reply.code(400);
         return refusal(400, review);
-      };
-      if (body && body.size > LARGE_BODY) {
-        const started = largeBodies.then(() => performance.now());
-        const answered = started.then(answer);
-        const pause = async (): Promise<unknown> => sleep(performance.now() - (await started));
-        largeBodies = answered.then(pause, () => undefined);
-        return answered;
-      }
-      // Requests that arrive together wait for the end of the event loop's turn, and are then decided back to
-      // back and sent back to back. Under load that is much faster than alternating between deciding and system calls.
-      await (endOfTurn ??= setImmediate().then(() => (endOfTurn = undefined)));
-      return answer();
-    },
+      }),
   );
 
   return {

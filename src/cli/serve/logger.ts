@@ -11,6 +11,12 @@ export function createLogger(level: string): Logger {
   return pino(
     { level, base: undefined, timestamp, formatters: { level: (label) => ({ level: label }) } },
     // Lines go out in batches. A stalled reader must neither block admission nor fill the memory: past 8 MiB, lines are dropped.
-    pino.destination({ sync: false, minLength: 2 ** 14, maxWrite: 2 ** 15, periodicFlush: 100, maxLength: 8 * 2 ** 20 }),
+    pino.destination({
+      sync: false,
+      minLength: 2 ** 14,
+      maxWrite: 2 ** 15,
+      periodicFlush: 100,
+      maxLength: 8 * 2 ** 20,
+    }),
   );
 }

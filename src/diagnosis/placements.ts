@@ -33,20 +33,25 @@ export function unsatisfiedPlacements(
   });
 }
 
+/** Whether a placement targets the namespace as such, and not only pods wherever they are. */
+export function targetsNamespace({ spec }: PlacementPolicy, { name, labels }: NamespaceView): boolean {
+  const subject = { namespace: name, labels: {}, namespaceLabels: labels };
+  return spec.targets.some(
+    ({ namespace, namespaceSelector }) =>
+      (namespace || namespaceSelector) && matches({ namespace, namespaceSelector }, subject),
+  );
+}
+
 /** The namespaces that a placement targets as such, and whose whitelist forbids a toleration that it hands on. */
 export function forbiddenPlacement(
-  { id: policy, spec }: PlacementPolicy,
+  policy: PlacementPolicy,
   handedOn: Placement | undefined,
   namespaces: readonly NamespaceView[],
 ): PolicyFinding[] {
-  const targets = spec.targets.flatMap(({ namespace, namespaceSelector }) =>
-    namespace || namespaceSelector ? { namespace, namespaceSelector } : [],
-  );
-  return namespaces.flatMap(({ name: namespace, labels, whitelist }): PolicyFinding[] => {
-    const refused = handedOn?.tolerations?.filter((each) => !isAllowed(each, whitelist)) ?? [];
-    const subject = { namespace, labels: {}, namespaceLabels: labels };
-    return refused.length > 0 && targets.some((target) => matches(target, subject))
-      ? [{ type: 'toleration-forbidden', policy, namespace, refused }]
+  return namespaces.flatMap((namespace): PolicyFinding[] => {
+    const refused = handedOn?.tolerations?.filter((each) => !isAllowed(each, namespace.whitelist)) ?? [];
+    return refused.length > 0 && targetsNamespace(policy, namespace)
+      ? [{ type: 'toleration-forbidden', policy: policy.id, namespace: namespace.name, refused }]
       : [];
   });
 }

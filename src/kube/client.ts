@@ -24,8 +24,11 @@ export interface Page<T> {
 }
 
 const DEFAULT_TIMEOUT_MS = 15_000;
-/** Small enough that a page of Nodes, at 10 to 20 KB each, is a megabyte or two. */
-const PAGE_SIZE = 100;
+
+/** A page is parsed whole, so it should be a megabyte or two. A Node has 10 to 20 KB, and a NodeFeature 200. */
+function pageSizeOf(path: string): number {
+  return path.endsWith('/nodefeatures') ? 10 : 100;
+}
 
 const PATCH_TYPES = {
   merge: 'application/merge-patch+json',
@@ -78,7 +81,7 @@ export class KubeClient {
   async *pages<T>(path: string, options: RequestOptions = {}): AsyncGenerator<Page<T>> {
     let token: string | undefined;
     do {
-      const query = { ...options.query, limit: String(PAGE_SIZE), continue: token };
+      const query = { ...options.query, limit: String(pageSizeOf(path)), continue: token };
       const page = await this.get<Page<T>>(path, { timeoutMs: 60_000, ...options, query });
       token = page.metadata.continue;
       yield page;

@@ -62,7 +62,10 @@ export function compileMatch({ matchFeatures = [], matchAny = [] }: RuleEntry): 
   return (features) => all(parts, (test) => test(features));
 }
 
-export function featuresNamedBy({ matchFeatures = [], matchAny = [] }: RuleEntry): string[] {
-  const terms = [...matchFeatures, ...matchAny.flatMap((each) => each.matchFeatures)];
-  return terms.map(({ feature }) => feature.toLowerCase());
+export function termsOf({ matchFeatures = [], matchAny = [] }: RuleEntry): FeatureTerm[] {
+  return [...matchFeatures, ...matchAny.flatMap((each) => each.matchFeatures)];
+}
+
+export function featuresNamedBy(entry: RuleEntry): string[] {
+  return termsOf(entry).map(({ feature }) => feature.toLowerCase());
 }

@@ -9,6 +9,7 @@ import { KIND_NAMES, type Kind } from '../policy/kinds.ts';
 import type { Source } from '../policy/placement.ts';
 import { compilePolicies, withDryRuns, type PlacementPolicy, type PolicySet } from '../policy/policy-set.ts';
 import type { Labels } from '../scheduling/objects.ts';
+import type { NamespaceChange } from './concerns.ts';
 import { Namespaces } from './namespaces.ts';
 import { heldInStatus, Sources } from './sources.ts';
 import {
@@ -25,7 +26,8 @@ interface Events {
   policies: [];
   /** One policy object changed in any way, its status included. */
   object: [before: StoredPolicy | undefined, after: StoredPolicy | undefined];
-  namespaces: [];
+  /** Its labels or its whitelist changed, whether or not a policy cares. */
+  namespace: [change: NamespaceChange];
   sources: [];
 }
 
@@ -54,11 +56,9 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
     });
     this.#namespaces = new Namespaces(context, {
       onChange: (before, after) => {
-        const matters =
-          before?.whitelist ?? after?.whitelist ?? withDryRuns(this.policies).usesNamespaceLabels;
-        if (!this.#namespaces.reflector.synced || !matters) return;
-        this.sources.refresh();
-        this.emit('namespaces');
+        if (!this.#namespaces.reflector.synced) return;
+        this.sources.seeNamespace({ before, after });
+        this.emit('namespace', { before, after });
       },
       onSynced: () => this.#compileSoon(),
     });

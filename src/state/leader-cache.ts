@@ -2,7 +2,7 @@
 // last leader wrote.
 import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
-import type { Observed, PodRefusal } from '../diagnosis/observed.ts';
+import { EVERYTHING, type KnownGate, type Observed, type PodRefusal } from '../diagnosis/observed.ts';
 import { paths } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
@@ -17,6 +17,7 @@ import { protectedPods } from '../taints/rules.ts';
 import type * as View from '../taints/cluster-view.ts';
 import type { ClusterState } from './cluster-state.ts';
 import { MultiMap } from '../policy/multi-map.ts';
+import * as concerns from './concerns.ts';
 import { CsiNodeWatch } from './csi-node-watch.ts';
 import type { DisplacedRecords } from './displaced-records.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
@@ -39,7 +40,10 @@ interface Events {
   node: [name: string];
   /** Likewise for every node. */
   all: [];
+  /** What some policy's status or a repair depends on has changed, apart from nodes. */
   daemonSets: [];
+  /** A DaemonSet that no policy names has come, gone or changed where it can run. */
+  bystander: [];
 }
 
 /** Long enough to list the agents' pods of 5,000 nodes. */
@@ -60,7 +64,10 @@ export class LeaderCache extends EventEmitter<Events> {
   readonly #csiNodes: CsiNodeWatch;
   readonly #refusalEvents: Reflector<RawEvent, RefusalEvent>;
   #refusals: Map<string, PodRefusal> | undefined;
+  /** Only for the matchers of policies and known gates, since no other DaemonSet's change clears it. */
   #matched = new WeakMap<PodMatcher, View.DaemonSetView[]>();
+  /** Those with a DaemonSet that some policy gives tolerations to. */
+  #grantedNamespaces = new Set<string>();
   readonly #ownPods: PodMatcher | undefined;
   #remediations: RemediationList | undefined;
 
@@ -69,6 +76,7 @@ export class LeaderCache extends EventEmitter<Events> {
     private readonly state: ClusterState,
     readonly settings: View.Settings,
     readonly records: DisplacedRecords,
+    private readonly knownGates: () => readonly KnownGate[],
   ) {
     super();
     this.#ownPods = state.ownPods;
@@ -91,12 +99,7 @@ export class LeaderCache extends EventEmitter<Events> {
     this.allDaemonSets = new Reflector(context, {
       path: paths.daemonSets(),
       trim: trimDaemonSet,
-      onChange: (before, after) => {
-        const isAgent = [before, after].some((each) => each && this.#isAgent(each));
-        if (!this.allDaemonSets.synced) return;
-        this.#followAgents();
-        if (isAgent) this.emit('all');
-      },
+      onChange: (before, after) => this.#seeDaemonSet(before, after),
       onSynced: () => {
         this.#followAgents();
         this.emit('all');
@@ -179,17 +182,13 @@ export class LeaderCache extends EventEmitter<Events> {
       this.#remediations = undefined;
       for (const each of [was, is]) if (each) this.emit('node', each.nodeName);
     };
-    const onNamespaces = (): void => {
-      this.#followAgents();
-      const matchers = [...this.#agentMatchers(), ...protectedPods(this.policies)];
-      if (matchers.some(({ namespaceSelector }) => namespaceSelector)) this.emit('all');
-    };
-    this.state.on('policies', follow).on('namespaces', onNamespaces).on('object', onObject);
+    const onNamespace = (change: concerns.NamespaceChange): void => this.#seeNamespace(change);
+    this.state.on('policies', follow).on('namespace', onNamespace).on('object', onObject);
     follow();
     await Promise.all([this.nodes, this.allDaemonSets, this.#refusalEvents].map((each) => each.run(signal)));
-    this.state.off('policies', follow).off('namespaces', onNamespaces).off('object', onObject);
+    this.state.off('policies', follow).off('namespace', onNamespace).off('object', onObject);
     for (const watches of [this.#agentPods, this.#boundPods, this.#replicas]) watches.follow([]);
-    this.#features.follow(new Set());
+    this.#features.follow(new Map());
     this.#csiNodes.follow(false);
   }
 
@@ -203,6 +202,7 @@ export class LeaderCache extends EventEmitter<Events> {
 
   daemonSets(matcher: PodMatcher): View.DaemonSetView[] | undefined {
     if (!this.allDaemonSets.synced) return undefined;
+    if (matcher === EVERYTHING) return this.allDaemonSets.values();
     const found = this.#matched.get(matcher) ?? picked(matcher, this.allDaemonSets.values(), this.state);
     this.#matched.set(matcher, found);
     return found;
@@ -239,8 +239,28 @@ export class LeaderCache extends EventEmitter<Events> {
     };
   }
 
+  #seeDaemonSet(before: View.DaemonSetView | undefined, after: View.DaemonSetView | undefined): void {
+    if (!this.allDaemonSets.synced) return;
+    const versions = [before ?? [], after ?? []].flat();
+    const isAgent = versions.some((each) => this.#isAgent(each));
+    if (isAgent || versions.some((each) => concerns.isGranted(each, this.state))) this.#followAgents();
+    else if (!isDeepStrictEqual(before?.spec, after?.spec)) this.emit('bystander');
+    if (isAgent) this.emit('all');
+  }
+
+  #seeNamespace(change: concerns.NamespaceChange): void {
+    const affects = (matchers: PodMatcher[]): boolean =>
+      matchers.some((each) => concerns.changesSelection(change, each));
+    const affectsAll = affects([...this.#agentMatchers(), ...protectedPods(this.policies)]);
+    if (affectsAll || affects(concerns.toleratedPods(this.policies))) this.#followAgents();
+    else if (concerns.touchesWhitelist(change, this.policies, this.#grantedNamespaces))
+      this.emit('daemonSets');
+    if (affectsAll) this.emit('all');
+  }
+
+  /** A removed gate's taint is stranded once its agents have gone, so they count too. */
   #agentMatchers(): PodMatcher[] {
-    return allGates(this.policies).flatMap(({ spec }) => spec.agents);
+    return [...concerns.agentsOf(this.policies), ...this.knownGates().flatMap(({ agents = [] }) => agents)];
   }
 
   #isAgent(daemonSet: View.DaemonSetView): boolean {
@@ -260,7 +280,9 @@ export class LeaderCache extends EventEmitter<Events> {
   /** Only the pods that some gate awaits are watched. */
   #followAgents(): void {
     this.#matched = new WeakMap();
-    const agents = this.#agentMatchers().flatMap((matcher) => this.daemonSets(matcher) ?? []);
+    const granted = this.allDaemonSets.values().filter((each) => concerns.isGranted(each, this.state));
+    this.#grantedNamespaces = new Set(granted.map(({ namespace }) => namespace));
+    const agents = concerns.agentsOf(this.policies).flatMap((matcher) => this.daemonSets(matcher) ?? []);
     this.#agentPods.follow([
       ...agents.map(({ pods }) => pods),
       ...allGates(this.policies).flatMap(({ spec }) => awaitedPods(spec)),

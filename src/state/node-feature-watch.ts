@@ -1,11 +1,12 @@
 import { paths } from '../kube/paths.ts';
 import type { WatchContext } from '../kube/reflector.ts';
+import { covers, type FeatureReads } from '../policy/feature-reads.ts';
 import type { NodeFeature } from '../taints/cluster-view.ts';
 import { watchByNode, type NodeWatch } from './node-watch.ts';
 import { trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
 
 interface Watch extends NodeWatch<RawNodeFeature, NodeFeature> {
-  wanted: ReadonlySet<string>;
+  wanted: FeatureReads;
 }
 
 /** NFD's NodeFeatures, watched only while some rule reads them. */
@@ -21,9 +22,9 @@ export class NodeFeatureWatch {
     return this.#watch?.reflector.synced ?? true;
   }
 
-  /** A feature that was not kept so far takes a new list. An empty set stops the watch. */
-  follow(wanted: ReadonlySet<string>): void {
-    if (wanted.size > 0 && [...wanted].every((name) => this.#watch?.wanted.has(name))) return;
+  /** To read more than was kept takes a new list, and the cache is cold until then. To read nothing stops the watch. */
+  follow(wanted: FeatureReads): void {
+    if (wanted.size > 0 && this.#watch && covers(this.#watch.wanted, wanted)) return;
     this.#watch?.stop();
     this.#watch = wanted.size > 0 ? this.#start(wanted) : undefined;
   }
@@ -33,7 +34,7 @@ export class NodeFeatureWatch {
     return this.#watch ? this.#watch.onNode(node) : [];
   }
 
-  #start(wanted: ReadonlySet<string>): Watch {
+  #start(wanted: FeatureReads): Watch {
     const watch = watchByNode<RawNodeFeature, NodeFeature>(this.context, {
       path: paths.nodeFeatures(),
       optional: true,

@@ -15,6 +15,7 @@ import {
 } from '../policy/placement.ts';
 import { OWN_POD, type PlacementPolicy } from '../policy/policy-set.ts';
 import { podSchema, type Labels, type Pod, type Toleration } from '../scheduling/objects.ts';
+import { changesSelection, type NamespaceChange } from './concerns.ts';
 import { PodWatches } from './pod-watches.ts';
 import type { PolicyStatus } from './stored-policy.ts';
 import type { RawPod } from './trim-workload.ts';
@@ -118,9 +119,10 @@ export class Sources {
     return spec.source ? pods && pods.length > 0 : true;
   }
 
-  /** Looks again at the sources that depend on namespaces' labels. */
-  refresh(): void {
-    this.#rebuild((matcher) => matcher.namespaceSelector !== undefined);
+  /** Looks again at the sources whose namespaceSelector has gained or lost the namespace. */
+  seeNamespace(change: NamespaceChange): void {
+    const isAffected = (matcher: PodMatcher): boolean => changesSelection(change, matcher);
+    if ([...this.#matchers.values()].some(isAffected)) this.#rebuild(isAffected);
   }
 
   #rebuild(isAffected: (matcher: PodMatcher) => boolean): void {

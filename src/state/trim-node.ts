@@ -2,6 +2,7 @@
 import { isIgnored } from '../admission/mutate.ts';
 import type { KubeObject } from '../kube/paths.ts';
 import type { Elements } from '../policy/feature-match.ts';
+import { namesRead, type FeatureRead, type FeatureReads } from '../policy/feature-reads.ts';
 import { RECORD_ANNOTATION, TIMEOUT_CONDITION } from '../policy/names.ts';
 import { isRecord, own, valueAt, type Labels, type Taint } from '../scheduling/objects.ts';
 import { readRecord } from '../taints/record.ts';
@@ -90,10 +91,21 @@ export function trimCsiNode({ metadata, spec }: RawCsiNode, previous?: CsiNodeVi
   };
 }
 
-/** A NodeFeature runs to 100 KB, so only the features that rules read are kept. */
+function textsRead(elements: unknown, read: FeatureRead): Labels {
+  if (!isRecord(elements)) return {};
+  const names = namesRead(read, elements, (value) => typeof value === 'string');
+  return textsIn(Object.fromEntries(names.map((name) => [name, elements[name]])));
+}
+
+function flagsRead(elements: unknown, read: FeatureRead): Elements {
+  const names = isRecord(elements) ? namesRead(read, elements, () => true) : [];
+  return Object.fromEntries(names.map((name) => [name, null]));
+}
+
+/** A NodeFeature runs to 200 KB, so only what `wanted` reads is kept. No other rule may be judged on the result. */
 export function trimNodeFeature(
   { metadata, spec }: RawNodeFeature,
-  wanted: ReadonlySet<string>,
+  wanted: FeatureReads,
 ): NodeFeature | undefined {
   const node = own(metadata.labels, NODE_NAME_LABEL);
   if (!node) return undefined;
@@ -101,15 +113,15 @@ export function trimNodeFeature(
   for (const type of ['flags', 'attributes', 'instances']) {
     for (const [written, set] of entriesOf(valueAt(spec, ['features', type]))) {
       const name = written.toLowerCase();
-      if (!wanted.has(name)) continue;
+      const read = wanted.get(name);
+      if (!read) continue;
       const feature = features.get(name) ?? { maps: [], instances: [] };
       features.set(name, feature);
       const elements = valueAt(set, ['elements']);
-      if (type === 'flags')
-        feature.maps.push(Object.fromEntries(entriesOf(elements).map(([key]) => [key, null])));
-      else if (type === 'attributes') feature.maps.push(textsIn(elements));
+      if (type === 'flags') feature.maps.push(flagsRead(elements, read));
+      else if (type === 'attributes') feature.maps.push(textsRead(elements, read));
       else if (Array.isArray(elements))
-        feature.instances = elements.map((each) => textsIn(valueAt(each, ['attributes'])));
+        feature.instances = elements.map((each) => textsRead(valueAt(each, ['attributes']), read));
     }
   }
   const isFromWorker = own(metadata.annotations, WORKER_ANNOTATION) !== undefined;

@@ -1,8 +1,9 @@
 // A node's features, from the Node itself and from Node Feature Discovery.
 import type { Verdict } from '../policy/feature-expression.ts';
-import type { Feature, Features, FeatureTest } from '../policy/feature-match.ts';
+import { termsOf, type Feature, type Features, type FeatureTest } from '../policy/feature-match.ts';
+import { readsOf, type FeatureReads } from '../policy/feature-reads.ts';
 import type { NODE_FEATURES } from '../policy/node-taint-rule.ts';
-import { withDryRuns, type PolicySet } from '../policy/policy-set.ts';
+import type { PolicySet } from '../policy/policy-set.ts';
 import { compareText, own } from '../scheduling/objects.ts';
 import type { NodeFeature, NodeView } from './cluster-view.ts';
 
@@ -13,10 +14,12 @@ const BUILT_IN: Record<string, (node: NodeView) => Feature> = {
   'node.allocatable': ({ allocatable }) => ({ candidates: [allocatable], isQuantity: true }),
 } satisfies Record<(typeof NODE_FEATURES)[number], (node: NodeView) => Feature>;
 
-/** The features that rules need from NodeFeatures. */
-export function discoveredFeatures(policies: PolicySet): Set<string> {
-  const { rules } = withDryRuns(policies);
-  return new Set(rules.flatMap(({ features }) => features).filter((name) => !own(BUILT_IN, name)));
+/** What rules read from NodeFeatures. A dry run can put a rule out of force, so neither set of rules holds all. */
+export function discoveredFeatures(policies: PolicySet): FeatureReads {
+  const terms = [...policies.rules, ...(policies.dryRuns?.switchedOn.rules ?? [])]
+    .flatMap(({ spec }) => spec.rules.flatMap(termsOf))
+    .filter(({ feature }) => !own(BUILT_IN, feature.toLowerCase()));
+  return readsOf(terms);
 }
 
 /** NFD's own namespace first, then by name, then by namespace. Its own is where the worker's object is. */

@@ -9,11 +9,11 @@ import { compileStored, toStoredPolicy } from '../../src/state/stored-policy.ts'
 import { trimNodeFeature, trimWatchedNode } from '../../src/state/trim-node.ts';
 import { trimDaemonSet } from '../../src/state/trim-workload.ts';
 import { AgentHistory } from '../../src/taints/agent-history.ts';
+import { discoveredFeatures } from '../../src/taints/node-features.ts';
 import { planNode } from '../../src/taints/plan.ts';
 import { daemonSet, pod, taint } from '../builders.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
-const FEATURES = new Set(['kernel.loadedmodule', 'my.feature', 'pci.device']);
 const iso = (ms) => new Date(ms).toISOString();
 
 export function newScene(...policies) {
@@ -112,7 +112,9 @@ export function newScene(...policies) {
         policies: compiled().stored,
         nodes: Object.keys(scene.nodes).map(scene.node),
         daemonSets: scene.daemonSets.flatMap((each) => trimDaemonSet(each) ?? []),
-        nodeFeatures: scene.nodeFeatures.flatMap((each) => trimNodeFeature(each, FEATURES) ?? []),
+        nodeFeatures: scene.nodeFeatures.flatMap(
+          (each) => trimNodeFeature(each, discoveredFeatures(compiled().set)) ?? [],
+        ),
         namespaceLabels: () => ({}),
       };
       const view = observe(lists, compiled().set, scene.settings, scene.now);

@@ -9,6 +9,7 @@ import { unlessMissing } from '../../kube/errors.ts';
 import { paths, policyPath } from '../../kube/paths.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import { splitPolicyId } from '../../policy/kinds.ts';
+import { allGates } from '../../policy/policy-set.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
 import { AgentHistory } from '../../taints/agent-history.ts';
@@ -68,6 +69,11 @@ export class NodeLoop extends EventEmitter<Events> {
       onError: (name, error) => this.#fail(name, error, this.#conditionRefusals),
     });
     cache.on('node', (name) => this.queue.add(name));
+    // This finding lists the DaemonSets that the gate holds back, whichever they are.
+    cache.on('bystander', () => {
+      for (const { id } of allGates(cache.policies))
+        for (const name of this.index.nodes(id, 'no-agent')) this.queue.add(name);
+    });
     cache.on('all', () => {
       for (const { name } of cache.nodes.values()) {
         this.#unplanned.add(name);

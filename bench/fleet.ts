@@ -1,6 +1,7 @@
-// Nodes behind a gate with three agents each, of which one is not Ready yet.
+// Nodes behind a gate with three agents each, of which one is not Ready yet. Every feature is in use.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { paths } from '../src/kube/paths.ts';
-import { app, daemonSet, gate, gateTaint, pod } from '../test/builders.ts';
+import { app, daemonSet, gate, gateTaint, placement, pod, remediation, rule } from '../test/builders.ts';
 import { until } from '../test/harness/processes.ts';
 import { benchCluster } from './cluster.ts';
 import { benchNode, container } from './objects.ts';
@@ -8,6 +9,36 @@ import { sumOf } from './process.ts';
 
 const AGENTS = ['logs', 'csi', 'sensor'];
 const TAINT = gateTaint('agents');
+const DRIVER = 'disk.csi.example.com';
+const POOL = 'example.com/pool';
+
+const inPool = (operator) => ({ matchExpressions: [{ key: POOL, operator, values: ['plain'] }] });
+const PLAIN = { taint: TAINT, agents: AGENTS.map(app), schedulingTimeout: '24h', readinessTimeout: '24h' };
+const POLICIES = [
+  gate('plain', { ...PLAIN, nodeSelector: inPool('In') }),
+  gate('agents', {
+    ...PLAIN,
+    nodeSelector: inPool('NotIn'),
+    waitFor: [
+      { nodeCondition: { type: 'Ready' } },
+      { csiDriver: DRIVER },
+      { resource: 'cpu' },
+      { pod: { namespace: 'default', podSelector: { matchLabels: { role: 'logs' } } } },
+    ],
+    closeAgain: { when: ['Reboot', 'RemediationEnd', 'AgentUnready'] },
+    agentsTolerate: ['NodeTaintRule', 'NodeRemediation'],
+    whenNoAgent: 'Skip',
+    taintNewNodes: true,
+    setNodeCondition: true,
+  }),
+  gate('trial', { agents: [app('logs')], dryRun: true }),
+  // With `agentsTolerate`, a NoExecute rule makes the leader keep every agent pod's tolerations.
+  rule('broken', ['example.com/broken:NoExecute']),
+  placement('platform', {
+    source: { namespaceSelector: { matchLabels: { team: 'platform' } }, ...app('operator') },
+    targets: [{ namespaceSelector: { matchLabels: { team: 'platform' } } }],
+  }),
+];
 
 export async function overSixteenConnections(items, work) {
   const waiting = items.values();
@@ -18,12 +49,12 @@ export async function overSixteenConnections(items, work) {
   );
 }
 
-export async function startFleet() {
-  const policies = [
-    gate('agents', { agents: AGENTS.map(app), schedulingTimeout: '24h', readinessTimeout: '24h' }),
-  ];
+/** The nodes that `isPlain` picks are behind a gate with nothing but agents. */
+export async function startFleet(isPlain) {
   // With this plugin off, nobody has to take the not-ready taint off each node.
-  const cluster = await benchCluster({ policies }, ['--disable-admission-plugins=TaintNodesByCondition']);
+  const cluster = await benchCluster({ policies: POLICIES, enableTaints: true }, [
+    '--disable-admission-plugins=TaintNodesByCondition',
+  ]);
   const { api } = cluster;
   const spec = { containers: [container(0)], tolerations: [{ operator: 'Exists' }] };
   const owners = {};
@@ -46,11 +77,30 @@ export async function startFleet() {
     /** As the API server counts them. */
     requests: (resources, verbs = 'PATCH|PUT|POST|APPLY|DELETE') =>
       apiMetric(new RegExp(`^apiserver_request_total.*resource="(${resources})".*verb="(${verbs})"`)),
+    apiServerCpuMs: async () => 1000 * (await apiMetric(/^process_cpu_seconds_total/)),
+    remediate: (node) => cluster.apply(remediation(node)),
+    /** Starts taintkeeper, and waits until it has recorded every node and sent its Events. */
+    async settledReplica() {
+      // The lease must outlast the pause before a burst.
+      const replica = await cluster.launchReplica('--lease-duration=60s');
+      const isWhole = async () =>
+        (await replica.metric(/^taintkeeper_gate_nodes.*"(agents|plain)".*"waiting"/)) === names.length;
+      await until('every node to be planned', isWhole, 600_000);
+      for (let [before, now] = [-1, 0]; before !== now; await sleep(1000))
+        [before, now] = [now, await this.requests('nodes|events')];
+      return replica;
+    },
     async join(node) {
-      await api.create(paths.nodes(), benchNode(node, [TAINT]));
+      const manifest = benchNode(node, [TAINT]);
+      manifest.metadata.labels[POOL] = isPlain(node) ? 'plain' : 'general';
+      await api.create(paths.nodes(), manifest);
+      await api.create(paths.csiNodes(), {
+        metadata: { name: node },
+        spec: { drivers: [{ name: DRIVER, nodeID: node }] },
+      });
       for (const agent of AGENTS) {
         const options = {
-          labels: { app: agent },
+          labels: { app: agent, role: agent },
           metadata: { ownerReferences: owners[agent] },
           spec: { ...spec, nodeName: node },
         };
@@ -58,6 +108,7 @@ export async function startFleet() {
         if (agent !== 'sensor') await setReady(node, true, agent);
       }
     },
+    leave: (nodes) => overSixteenConnections(nodes, (name) => api.delete(paths.nodes({ name }))),
     async growTo(count) {
       const added = Array.from(
         { length: count - names.length },

@@ -5,33 +5,30 @@ import { paths } from '../src/kube/paths.ts';
 import { until } from '../test/harness/processes.ts';
 import { interleave, quantile, ratios, report, ROUNDS } from './figures.ts';
 import { overSixteenConnections, startFleet } from './fleet.ts';
+import { withNodeFeatures } from './node-features.ts';
 import { launch } from './process.ts';
+import { unrelatedChanges } from './unrelated-changes.ts';
 
 const TRICKLE = 300;
 const BURST = 1000;
 const JOINS = 100;
-const IDLE_SECONDS = 30;
+const IDLE_SECONDS = 15;
 const NODE_ROUNDS = Math.min(ROUNDS, 3);
 
-/** Starts taintkeeper, and waits until it has recorded every node and sent its Events. */
-async function settledReplica(fleet) {
-  // The lease must outlast the pause in `burst`.
-  const replica = await fleet.launchReplica('--lease-duration=60s');
-  const isWhole = async () =>
-    (await replica.metric(/^taintkeeper_gate_nodes.*"agents".*"waiting"/)) === fleet.names.length;
-  await until('every node to be planned', isWhole, 300_000);
-  for (let [before, now] = [-1, 0]; before !== now; await sleep(2000))
-    [before, now] = [now, await fleet.requests('nodes|events')];
-  return replica;
-}
+const range = (from, count) => Array.from({ length: count }, (_, index) => `node-${from + index}`);
+const JOINING = Array.from({ length: JOINS }, (_, index) => `joining-${index}`);
+const NODES = {
+  trickle: range(0, TRICKLE),
+  burst: range(TRICKLE, BURST),
+  plain: range(TRICKLE + BURST, TRICKLE),
+};
 
-/** Ten nodes a second turn Ready. The clock starts when the API server has acknowledged the last agent's status. */
-async function trickle(fleet, controller) {
-  const nodes = fleet.names.slice(0, TRICKLE);
+/** Twenty nodes a second turn Ready. The clock starts when the API server has acknowledged the last agent's status. */
+async function trickle(fleet, controller, nodes = NODES.trickle) {
   const readyAt = new Map();
   const cpuBefore = controller.cpuMs();
   const turnReady = async (node, index) => {
-    await sleep(100 * index);
+    await sleep(50 * index);
     await fleet.setReady(node, true);
     readyAt.set(node, performance.now());
   };
@@ -45,30 +42,37 @@ async function trickle(fleet, controller) {
 }
 
 /** `prepare` is not timed. */
-async function burst(fleet, prepare, release) {
-  const nodes = fleet.names.slice(TRICKLE, TRICKLE + BURST);
+async function burst(fleet, cpuMs, prepare, release) {
+  const nodes = NODES.burst;
   await prepare(nodes);
+  const [serverBefore, clientBefore] = [await fleet.apiServerCpuMs(), cpuMs()];
   let started;
   const openedAt = await fleet.timeOpening(nodes, () => {
     started = performance.now();
     return release(nodes);
   });
-  return (Math.max(...openedAt.values()) - started) / 1000;
+  return {
+    seconds: (Math.max(...openedAt.values()) - started) / 1000,
+    clientCpu: (cpuMs() - clientBefore) / 1000,
+    serverCpu: ((await fleet.apiServerCpuMs()) - serverBefore) / 1000,
+  };
 }
 
 const CONTENDERS = {
   async taintkeeper(fleet) {
-    const replica = await settledReplica(fleet);
+    const replica = await fleet.settledReplica();
     const figures = await trickle(fleet, replica);
+    const plain = await trickle(fleet, replica, NODES.plain);
     // It is paused while the pods are written, so that it hears of them all at once.
     const whilePaused = (nodes) => {
       replica.child.kill('SIGSTOP');
       return overSixteenConnections(nodes, (node) => fleet.setReady(node, true));
     };
-    const seconds = await burst(fleet, whilePaused, () => replica.child.kill('SIGCONT'));
+    const atOnce = await burst(fleet, replica.cpuMs, whilePaused, () => replica.child.kill('SIGCONT'));
     const peak = replica.peakRss();
     await replica.stop();
-    return { ...figures, seconds, peak };
+    await fleet.shutAgain(NODES.plain);
+    return { ...figures, ...atOnce, plain, peak };
   },
   async bare(fleet) {
     const controller = launch(process.execPath, [
@@ -82,23 +86,17 @@ const CONTENDERS = {
     const figures = await trickle(fleet, controller);
     await controller.stop();
     const patch = (name) => fleet.api.patch(paths.nodes({ name }), 'merge', { spec: { taints: [] } });
-    return {
-      ...figures,
-      seconds: await burst(
-        fleet,
-        () => {},
-        (nodes) => overSixteenConnections(nodes, patch),
-      ),
-    };
+    // This process is the bare client now, and also watches the nodes open.
+    const ownCpuMs = () => (process.cpuUsage().user + process.cpuUsage().system) / 1000;
+    const release = (nodes) => overSixteenConnections(nodes, patch);
+    return { ...figures, ...(await burst(fleet, ownCpuMs, () => {}, release)) };
   },
 };
 
-async function countWrites(fleet) {
-  const replica = await settledReplica(fleet);
-  const joining = Array.from({ length: JOINS }, (_, index) => `joining-${index}`);
+async function countWrites(fleet, replica) {
   const before = await fleet.requests('nodes', 'PATCH|PUT');
-  await fleet.timeOpening(joining, async () => {
-    for (const node of joining) await fleet.join(node).then(() => fleet.setReady(node, true));
+  await fleet.timeOpening(JOINING, async () => {
+    for (const node of JOINING) await fleet.join(node).then(() => fleet.setReady(node, true));
   });
   await sleep(3000);
   report('Node writes for each join', [((await fleet.requests('nodes', 'PATCH|PUT')) - before) / JOINS], 2);
@@ -119,40 +117,60 @@ async function countWrites(fleet) {
     (await written()) - idleBefore - beating.length,
   ]);
   report('millicores meanwhile', [(replica.cpuMs() - cpuBefore) / IDLE_SECONDS]);
-  await replica.stop();
 }
 
-export async function nodes() {
-  const fleet = await startFleet();
+async function atFiveHundred(fleet) {
   await fleet.growTo(500);
-  const small: number[] = [];
-  while (small.length < NODE_ROUNDS) {
-    const replica = await settledReplica(fleet);
-    small.push((await trickle(fleet, replica)).cpu);
-    await replica.stop();
-    await fleet.shutAgain(fleet.names.slice(0, TRICKLE));
-  }
+  await fleet.remediate('node-499');
+  const replica = await fleet.settledReplica();
+  await unrelatedChanges(fleet, replica);
+  report('CPU ms for each node opened, at 500 nodes', [(await trickle(fleet, replica)).cpu], 2);
+  await replica.stop();
+  await fleet.shutAgain(NODES.trickle);
+}
 
-  await fleet.growTo(5000);
-  report('bytes in a Node', [JSON.stringify(await fleet.getNode('node-0')).length]);
+async function againstBare(fleet) {
   const measure = async (name) => {
     const figures = await CONTENDERS[name](fleet);
-    await fleet.shutAgain(fleet.names.slice(0, TRICKLE + BURST));
+    await fleet.shutAgain([...NODES.trickle, ...NODES.burst]);
     return figures;
   };
   const results = await interleave(Object.keys(CONTENDERS), measure, NODE_ROUNDS);
   const of = (name, figure) => results[name].map((each) => each[figure]);
-  for (const [figure, label] of Object.entries({
-    p50: 'Ready to open, p50 ms',
-    p99: 'Ready to open, p99 ms',
-    seconds: `${BURST} at once, s`,
-  })) {
-    for (const name in CONTENDERS) report(`${label}: ${name}`, of(name, figure), 2);
-    report(`${label}: taintkeeper / bare`, ratios(of('taintkeeper', figure), of('bare', figure)), 2);
+  const compare = (label, ours, bare) => {
+    report(`${label}: taintkeeper`, ours, 2);
+    report(`${label}: bare`, bare, 2);
+    report(`${label}: taintkeeper / bare`, ratios(ours, bare), 2);
+  };
+  for (const share of ['p50', 'p99']) {
+    const plain = of('taintkeeper', 'plain').map((each) => each[share]);
+    compare(`Ready to open, agents only, ${share} ms`, plain, of('bare', share));
+    compare(`With waitFor and closeAgain, ${share} ms`, of('taintkeeper', share), of('bare', share));
   }
-  report('peak MiB', of('taintkeeper', 'peak'));
-  report('CPU ms for each node opened, at 500 nodes', small, 2);
+  for (const [figure, label] of Object.entries({
+    seconds: `${BURST} at once, s`,
+    serverCpu: "The API server's CPU meanwhile, s",
+    clientCpu: "The client's CPU meanwhile, s",
+  }))
+    compare(label, of('taintkeeper', figure), of('bare', figure));
+  report('peak MiB with every feature in use', of('taintkeeper', 'peak'));
   report('CPU ms for each node opened, at 5,000 nodes', of('taintkeeper', 'cpu'), 2);
-  await countWrites(fleet);
+}
+
+export async function nodes() {
+  const fleet = await startFleet((node) => NODES.plain.includes(node));
+  await atFiveHundred(fleet);
+  await fleet.growTo(1000);
+  await withNodeFeatures(fleet);
+
+  await fleet.growTo(5000);
+  report('bytes in a Node', [JSON.stringify(await fleet.getNode('node-0')).length]);
+  await againstBare(fleet);
+  const replica = await fleet.settledReplica();
+  await unrelatedChanges(fleet, replica);
+  await countWrites(fleet, replica);
+  await replica.stop();
+  await fleet.leave(JOINING);
+  await withNodeFeatures(fleet);
   await fleet.stop();
 }

@@ -30,7 +30,7 @@ export class NodeFeatureWatch {
   }
 
   /** Undefined while the cache is cold. */
-  of(node: string): NodeFeature[] | undefined {
+  of(node: string): readonly NodeFeature[] | undefined {
     return this.#watch ? this.#watch.onNode(node) : [];
   }
 

@@ -1,9 +1,9 @@
 import type { KubeObject } from '../kube/paths.ts';
 import { Reflector, type ReflectorOptions, type WatchContext } from '../kube/reflector.ts';
-import { MultiMap } from '../policy/multi-map.ts';
 
 export interface NodeWatchOptions<Raw, T> extends Omit<ReflectorOptions<Raw, T>, 'onChange'> {
-  nodeOf(item: T): string;
+  /** Undefined for an object that is never looked up by its node. */
+  nodeOf(item: T): string | undefined;
   /** Called with the old version and with the new, but not for the first list. */
   onChange(item: T, isNew: boolean): void;
 }
@@ -11,7 +11,7 @@ export interface NodeWatchOptions<Raw, T> extends Omit<ReflectorOptions<Raw, T>,
 export interface NodeWatch<Raw extends KubeObject, T> {
   reflector: Reflector<Raw, T>;
   /** Undefined while the cache is cold. */
-  onNode(node: string): T[] | undefined;
+  onNode(node: string): readonly T[] | undefined;
   stop(): void;
 }
 
@@ -20,12 +20,20 @@ export function watchByNode<Raw extends KubeObject, T>(
   context: WatchContext,
   options: NodeWatchOptions<Raw, T>,
 ): NodeWatch<Raw, T> {
-  const byNode = new MultiMap<string, T>();
+  // Most nodes have one object, and a Set for it would weigh half as much as the object.
+  const byNode = new Map<string, readonly T[]>();
+  const refile = (item: T, change: (items: readonly T[]) => T[]): void => {
+    const node = options.nodeOf(item);
+    if (node === undefined) return;
+    const items = change(byNode.get(node) ?? []);
+    if (items.length > 0) byNode.set(node, items);
+    else byNode.delete(node);
+  };
   const reflector = new Reflector<Raw, T>(context, {
     ...options,
     onChange: (before, after) => {
-      if (before) byNode.delete(options.nodeOf(before), before);
-      if (after) byNode.add(options.nodeOf(after), after);
+      if (before) refile(before, (items) => items.filter((each) => each !== before));
+      if (after) refile(after, (items) => items.concat([after]));
       if (reflector.synced)
         for (const item of [before, after]) if (item) options.onChange(item, item === after);
     },
@@ -34,7 +42,7 @@ export function watchByNode<Raw extends KubeObject, T>(
   void reflector.run(controller.signal);
   return {
     reflector,
-    onNode: (node) => (reflector.synced ? [...byNode.get(node)] : undefined),
+    onNode: (node) => (reflector.synced ? (byNode.get(node) ?? []) : undefined),
     stop: () => controller.abort(),
   };
 }

@@ -7,7 +7,7 @@ import { watchByNode, type NodeWatch } from './node-watch.ts';
 
 export interface PodWatchOptions<Raw, T> {
   trim(raw: Raw, previous: T | undefined): T | undefined;
-  nodeOf(pod: T): string;
+  nodeOf(pod: T): string | undefined;
   onChange(pod: T, watch: string, isNew: boolean): void;
   onSynced(watch: string): void;
 }
@@ -70,7 +70,7 @@ export class PodWatches<Raw extends KubeObject, T> {
   }
 
   /** Undefined while the cache is cold. */
-  onNode(matcher: PodMatcher, node: string): T[] | undefined {
+  onNode(matcher: PodMatcher, node: string): readonly T[] | undefined {
     return this.#watches.get(this.keyOf(matcher))?.onNode(node);
   }
 

@@ -79,7 +79,7 @@ export class Sources {
     });
     this.#watches = new PodWatches(context, {
       trim: trimPod,
-      nodeOf: (pod) => pod.spec.nodeName ?? '',
+      nodeOf: () => undefined,
       onChange: (pod, watch, isNew) => this.#seePod(pod, watch, isNew),
       onSynced: (watch) => this.#rebuild((matcher) => this.#watches.keyOf(matcher) === watch),
     });

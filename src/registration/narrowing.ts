@@ -16,6 +16,9 @@ import {
 } from './registration.ts';
 import { canonical, contains, type Scope } from './scopes.ts';
 
+/** As JSON. Each copy repeats the CA bundle, and etcd's 1.5 MiB must leave an injector room to enlarge them all. */
+const MAX_COPIES_SIZE = 524_288;
+
 function isForPods({ resources }: NonNullable<Entry['rules']>[number]): boolean {
   return isDeepStrictEqual(resources, ['pods']);
 }
@@ -44,13 +47,14 @@ function within(wide: Entry, { namespace, object }: Scope): Entry {
 function narrowEntries(wide: Entry, scopes: readonly Scope[]): Entry[] {
   // An objectSelector cannot see a template's labels, so every DaemonSet is still sent.
   const rules = wide.rules?.filter((rule) => !isForPods(rule));
-  return [
+  const copies = [
     { ...wide, name: `daemonsets${NARROW_SUFFIX}`, rules },
     ...scopes.map((scope, index) => ({ ...within(wide, scope), name: `pods-${index + 1}${NARROW_SUFFIX}` })),
   ];
+  return JSON.stringify(copies).length > MAX_COPIES_SIZE ? [] : copies;
 }
 
-/** Wide where `scopes` is undefined, or the chart does not allow narrowing. */
+/** Wide where `scopes` is undefined, the copies are too large, or the chart does not allow narrowing. */
 export function wantedEntries(registration: Registration, scopes: readonly Scope[] | undefined): Entry[] {
   const wide = wideEntry(registration);
   const narrow = scopes && wide && chartSelector(registration) ? narrowEntries(wide, scopes) : [];

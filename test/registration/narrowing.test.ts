@@ -133,6 +133,13 @@ test('past the limit it goes back to the entries that the chart rendered', () =>
   expect(hasEntries(registrationOf(), narrowed(narrow, gates(MAX_SCOPES + 1, byOwnKey)).webhooks)).toBe(true);
 });
 
+test('it also goes back where the copies of a large CA bundle would crowd etcd', () => {
+  const registration = registrationOf({ clientConfig: { caBundle: 'YWFh'.repeat(25_000) } });
+  const narrow = narrowed(registration, gates(2, byOwnKey));
+  expect(narrow.webhooks).toHaveLength(4);
+  expect(hasEntries(registration, narrowed(narrow, gates(15, byOwnKey)).webhooks)).toBe(true);
+});
+
 test("without the chart's annotation, as after a rollback, the narrow entries go", () => {
   const some = gates(2, byOwnKey);
   const rolledBack = { ...narrowed(registrationOf(), some), metadata: {} };

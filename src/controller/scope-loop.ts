@@ -72,6 +72,8 @@ export class ScopeLoop {
       // A conflict is a new CA bundle or an upgrade, and the next turn comes at once.
       if (hasStatus(error, 409)) throw error;
       const registration = this.#registration;
+      // Unread, it may be muted. Without the right to read it, as in 0.1.0's RBAC, nothing can have muted it.
+      if (!registration && !hasStatus(error, 403)) throw error;
       const missed = [...scopes].filter(([, each]) => registration && !covers(registration, each));
       judge(missed.map(([policy]) => ({ type: 'not-selected', policy, cause: causeOf(error) })));
       throw error;

@@ -217,6 +217,23 @@ test('while every replica is down, an unrelated pod is admitted even under Fail'
   await expect(cluster.admit(AGENT)).rejects.toThrow('failed calling webhook');
 });
 
+test('doctor finds a policy that no leader has added to the muted registration', async () => {
+  await cluster.apply(gate('unseen'));
+  const report = await cli('doctor');
+  expect(report.match(/\S+(?= is not Ready: the webhook's registration)/g)).toEqual(['StartupGate/unseen']);
+});
+
+test.each([
+  { matchLabels: { 'team name': 'a' } },
+  { matchLabels: { team: 'a,b' } },
+  { matchExpressions: [requirement('team name', 'Exists')] },
+  { matchExpressions: [requirement('team', 'In', 'a,b')] },
+  { matchExpressions: [requirement('team', 'Exists', 'a')] },
+])('the chart refuses the objectSelector %j, which a matchCondition would take', async (objectSelector) => {
+  const values = cluster.write('invalid', { webhook: { objectSelector } });
+  await expect(helm('template', CHART, '-f', values)).rejects.toThrow('schema');
+});
+
 test("with a mounted certificate the narrow entries follow the bundle, which is not taintkeeper's to change", async () => {
   const ca = await issueCa(Date.now(), 3_600_000);
   const { cert, key } = await issueServing(ca, serviceNames('taintkeeper', NAMESPACE), Date.now(), 3_600_000);
@@ -230,6 +247,10 @@ test("with a mounted certificate the narrow entries follow the bundle, which is 
   expect([await shape(), await isPatched(pod('mounted'))]).toEqual(['narrow', true]);
   const webhooks = (await entries()).map(({ name }) => ({ name, clientConfig: { caBundle: 'YQ==' } }));
   await expect(account.patch(REGISTRATION, 'strategic', { webhooks })).rejects.toThrow('may change only');
+  const copies = webhooks.filter(isNarrow);
+  await expect(account.patch(REGISTRATION, 'strategic', { webhooks: copies })).rejects.toThrow(
+    'may change only',
+  );
   // As cert-manager's injector does.
   await cluster.api.patch(REGISTRATION, 'strategic', { webhooks });
   await expectNoWrites();

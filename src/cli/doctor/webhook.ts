@@ -6,8 +6,9 @@ import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { paths, type KubeObject } from '../../kube/paths.ts';
 import { GROUP, PROBE_LABEL } from '../../policy/names.ts';
+import { covers } from '../../registration/narrowing.ts';
 import { chartSelector, isMuted, wideEntries, type Registration } from '../../registration/registration.ts';
-import { MAX_SCOPES } from '../../registration/scopes.ts';
+import { MAX_SCOPES, scopesByPolicy } from '../../registration/scopes.ts';
 import { own } from '../../scheduling/objects.ts';
 import { requirementsOf, selects } from '../../scheduling/selectors.ts';
 import type { ClusterSnapshot } from '../../state/read-snapshot.ts';
@@ -62,9 +63,21 @@ export async function probeWebhook(installation: Installation): Promise<Finding[
   }
 }
 
-export function checkScope({ registration }: Installation): Finding[] {
-  const isWide = registration && chartSelector(registration) && !registration.webhooks?.some(isMuted);
-  return isWide ? [{ type: 'not-narrowed', maxEntries: MAX_SCOPES }] : [];
+/** Judges the entries themselves, since a leader of 0.1.0 calls a policy Ready without looking at them. */
+export function checkScope({ registration, snapshot }: Installation): Finding[] {
+  if (!registration) return [];
+  if (chartSelector(registration) && !registration.webhooks?.some(isMuted))
+    return [{ type: 'not-narrowed', maxEntries: MAX_SCOPES }];
+  const reported = snapshot.published
+    .filter(({ type }) => type === 'not-selected')
+    .map(({ policy }) => policy);
+  return [...scopesByPolicy(snapshot.cluster.policies)]
+    .filter(([policy, scopes]) => !reported.includes(policy) && !covers(registration, scopes))
+    .map(([policy]) => ({
+      type: 'not-selected',
+      policy,
+      cause: 'the leader is down, or its image is 0.1.0',
+    }));
 }
 
 export function checkNodeAdmission({ registration, snapshot }: Installation): Finding[] {

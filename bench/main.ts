@@ -2,6 +2,7 @@
 import { cpus, totalmem } from 'node:os';
 import { KUBERNETES_VERSION } from '../test/harness/binaries.ts';
 import { apiLatency } from './api-latency.ts';
+import { commands } from './commands.ts';
 import { limits } from './limits.ts';
 import { nodes } from './nodes.ts';
 import { plan } from './plan.ts';
@@ -9,7 +10,7 @@ import { NODE_FLAGS } from './process.ts';
 import { memory, reviews } from './reviews.ts';
 import { unrelatedPods } from './unrelated-pods.ts';
 
-const SUITES = { reviews, memory, limits, api: apiLatency, unrelated: unrelatedPods, nodes, plan };
+const SUITES = { reviews, memory, limits, api: apiLatency, unrelated: unrelatedPods, nodes, plan, commands };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
 const unknown = chosen.find((name) => !Object.hasOwn(SUITES, name));
 if (unknown) {

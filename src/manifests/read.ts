@@ -13,6 +13,7 @@ import { parseYaml } from './yaml.ts';
 const MAX_FILE_MIB = 64;
 /** The `yaml` package's measure of how far aliases multiply a document. */
 const MAX_ALIAS_COUNT = 10_000;
+const CHECKED_KINDS = ['List', ...ADMITTED_KINDS.flatMap((kind) => [kind, `${kind}List`])];
 
 export interface SourceFile {
   name: string;
@@ -77,7 +78,7 @@ function manifestsIn(value: unknown, path: Manifest['path'], fail: Manifest['err
   if (typeof apiVersion !== 'string') throw error({ path: ['apiVersion'], message: 'is required' });
   // Other kinds pass through, so a slip in one of these would otherwise go unnoticed.
   const letters = kind.normalize('NFKC').replaceAll(/\W/g, '').toLowerCase();
-  const meant = ADMITTED_KINDS.find((each) => each !== kind && each.toLowerCase() === letters);
+  const meant = CHECKED_KINDS.find((each) => each !== kind && each.toLowerCase() === letters);
   if (meant && !apiVersion.includes('.')) throw error({ path: ['kind'], message: `must be spelt ${meant}` });
   if (!kind.endsWith('List') || !Array.isArray(items))
     return [{ object: value, apiVersion, kind, path, error }];

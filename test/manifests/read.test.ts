@@ -42,3 +42,12 @@ test('an alias takes the last anchor of its name before it, and keys may overrid
   expect(() => objectsIn(`${HEAD}a: *x\nb: &x 1\n`)).toThrow('Unresolved alias');
   expect(() => objectsIn(`${HEAD}a: &x [*x]\n`)).toThrow('cannot expand its aliases');
 });
+
+test.each([
+  ['LIST', 'List'],
+  ['Podlist', 'PodList'],
+])('the kind %s is refused, since its items would be passed over', (kind, meant) => {
+  expect(() => objectsIn(`apiVersion: v1\nkind: ${kind}\nitems: []\n`)).toThrow(
+    `file:2: document 1: kind: must be spelt ${meant}`,
+  );
+});

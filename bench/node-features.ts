@@ -26,6 +26,13 @@ const FEATURES = {
   },
 };
 
+/** Or the API server would track an owner for each kernel option, which costs it minutes for 5,000 nodes. */
+const ATOMIC = {
+  type: 'object',
+  'x-kubernetes-preserve-unknown-fields': true,
+  'x-kubernetes-map-type': 'atomic',
+};
+
 // A dry run, so that the nodes' taints stay as the other measurements need them.
 const RULE = rule('kernel', ['example.com/kernel:NoSchedule'], {
   dryRun: true,
@@ -41,7 +48,7 @@ const RULE = rule('kernel', ['example.com/kernel:NoSchedule'], {
 export async function withNodeFeatures(fleet) {
   const { api, names } = fleet;
   const path = paths.nodeFeatures({ namespace: 'default' });
-  await foreignCrd(fleet, 'nfd.k8s-sigs.io/v1alpha1', 'NodeFeature', 'Namespaced');
+  await foreignCrd(fleet, 'nfd.k8s-sigs.io/v1alpha1', 'NodeFeature', 'Namespaced', { spec: ATOMIC });
   await overSixteenConnections(names.slice(await fleet.requests('nodefeatures', 'POST')), (node) =>
     api.create(path, nodeFeature(node, FEATURES), { timeoutMs: 60_000 }),
   );

@@ -38,8 +38,10 @@ export function emptiedBy({ id, entries }: Rule, budgets: ClusterView['budgets']
 function isWaitedFor(pod: BoundPod, matcher: PodMatcher, rule: Rule, cluster: ClusterView): boolean {
   if (rule.spec.tolerate.includes(matcher)) return true;
   if (rule.agents.includes(matcher)) return pod.isDaemon;
-  const published = cluster.nodeFeatures(pod.node) ?? [];
-  return pod.isDaemon && published.some(({ source }) => source.startsWith(`${pod.namespace}/`));
+  // While the cache is cold, any namespace may be NFD's.
+  const mayPublish =
+    cluster.nodeFeatures(pod.node)?.some(({ source }) => source.startsWith(`${pod.namespace}/`)) ?? true;
+  return pod.isDaemon && mayPublish;
 }
 
 /** Why a NoExecute taint that the rule does not have on this node yet must wait. */
@@ -70,7 +72,8 @@ function obstacleTo(
 
 export function planRule(rule: Rule, node: NodeView, cluster: ClusterView, now: number): DesiredTaints {
   const policy = rule.id;
-  const objects = cluster.nodeFeatures(node.name) ?? [];
+  const published = cluster.nodeFeatures(node.name);
+  const objects = published ?? [];
   const expected = node.record?.taints.flatMap((entry) => ownerIn(entry, policy)?.sources ?? []) ?? [];
   const providers = objects.filter((each) => rule.features.some((name) => each.features.has(name)));
   const isOwned = (taint: Taint): boolean =>
@@ -82,8 +85,8 @@ export function planRule(rule: Rule, node: NodeView, cluster: ClusterView, now: 
     ...entry,
     verdict: judgeFeatures(entry.test, node, objects, expected),
   }));
-  const isUnsure = verdicts.some(({ verdict }) => typeof verdict !== 'boolean');
-  // A vanished source stays on record for as long as some verdict hangs on it.
+  const isUnsure = !published || verdicts.some(({ verdict }) => typeof verdict !== 'boolean');
+  // A vanished source stays on record for as long as some verdict hangs on it, or the cache is cold.
   const sources = [...new Set([...providers.map(({ source }) => source), ...(isUnsure ? expected : [])])];
   const owner = { policy, sources: sources.length > 0 ? sources.toSorted() : undefined };
   for (const { name, taints, verdict } of verdicts) {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
-import { app, gate, modules, nodeFeature, rule, term } from '../builders.ts';
+import { app, gate, modules, nodeFeature, rule, taint, term } from '../builders.ts';
 import { newScene } from './scene.ts';
 
 const FOO = 'foo=abc:NoSchedule';
@@ -76,6 +76,30 @@ describe('NodeFeatures', () => {
 
   test('a cold cache changes nothing', () => {
     expect(discovered().plan('n', { nodeFeatures: () => undefined }).isChange).toBe(false);
+  });
+
+  function labelOrModule(text) {
+    const terms = [term('node.label', 'r', 'Exists'), term('kernel.loadedmodule', 'dummy', 'Exists')];
+    const matchAny = terms.map((each) => ({ matchFeatures: [each] }));
+    return rule('r', [], { rules: [{ name: 'r', taints: [taint(text)], matchAny }] });
+  }
+
+  test('a cold cache rewrites no record where a label decides', () => {
+    const scene = newScene(labelOrModule(FOO));
+    scene.addNode('n', [], { r: '' });
+    scene.nodeFeatures = [nodeFeature('n', modules('dummy'))];
+    expect(scene.settle().taints()).toEqual([FOO]);
+    expect(scene.plan('n', { nodeFeatures: () => undefined }).isChange).toBe(false);
+  });
+
+  test("a cold cache does not let NoExecute evict NFD's worker", () => {
+    const scene = newScene(labelOrModule(EVICT));
+    scene.addNode('n', [], { r: '' });
+    const worker = { namespace: 'nfd', name: 'worker', node: 'n', labels: {}, tolerations: [] };
+    const taintsBeside = (isDaemon) =>
+      scene.plan('n', { nodeFeatures: () => undefined, boundPods: () => [{ ...worker, isDaemon }] }).taints;
+    expect(taintsBeside(true)).toEqual([]);
+    expect(taintsBeside(false)).toHaveLength(1);
   });
 });
 

@@ -8,6 +8,7 @@ import { describe } from '../diagnosis/wording/table.ts';
 import type { WatchHealth } from '../kube/watch-health.ts';
 import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
 import { setOf } from '../policy/policy-set.ts';
+import { readsNodeFeatures } from '../policy/rule-set.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import type { DrainWatch } from '../state/drain-watch.ts';
 import type { LeaderCache } from '../state/leader-cache.ts';
@@ -76,10 +77,10 @@ function ownReport(policy: StoredPolicy, loops: Loops): Report | undefined {
       drained: drained(request, node, podsLeft, conditionIn(policy.status, 'Drained')),
     };
   }
-  if (!nodes.isCurrent) return undefined;
+  const rule = policies.rules.find(isIt);
+  if (!nodes.isCurrent({ withFeatures: readsNodeFeatures(rule?.features ?? []) })) return undefined;
   const gate = policies.gates.find(isIt);
   if (gate) return gateReport(gate, gateSetting(loops), nodes.index);
-  const rule = policies.rules.find(isIt);
   return rule && ruleReport(rule, state.policies, nodes.index);
 }
 

@@ -8,7 +8,7 @@ import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { picked } from '../policy/matcher.ts';
-import { allGates, awaitsCsiDrivers, withDryRuns, type PolicySet } from '../policy/policy-set.ts';
+import { allGates, awaitsCsiDrivers, type PolicySet } from '../policy/policy-set.ts';
 import { awaitedPods } from '../policy/startup-gate.ts';
 import { Budgets } from '../taints/budgets.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
@@ -52,6 +52,7 @@ const WARM_UP_MS = 15_000;
 export class LeaderCache extends EventEmitter<Events> {
   readonly nodes: Reflector<RawNode, View.NodeView>;
   readonly allDaemonSets: Reflector<RawDaemonSet, View.DaemonSetView>;
+  readonly features: NodeFeatureWatch;
   readonly budgets: Budgets;
   /** Node names by the keys of their taints, and by the policies in their records. */
   readonly byTaintKey = new MultiMap<string, string>();
@@ -60,7 +61,6 @@ export class LeaderCache extends EventEmitter<Events> {
   readonly #boundPods: PodWatches<RawPod, View.BoundPod>;
   readonly #replicas: PodWatches<RawPod, View.Replica>;
   #coldSince: number | undefined;
-  readonly #features: NodeFeatureWatch;
   readonly #csiNodes: CsiNodeWatch;
   readonly #refusalEvents: Reflector<RawEvent, RefusalEvent>;
   #refusals: Map<string, PodRefusal> | undefined;
@@ -139,7 +139,7 @@ export class LeaderCache extends EventEmitter<Events> {
       onSynced,
     });
     this.#csiNodes = new CsiNodeWatch(context, { onChange: (node) => this.emit('node', node), onSynced });
-    this.#features = new NodeFeatureWatch(context, { onChange: (node) => this.emit('node', node), onSynced });
+    this.features = new NodeFeatureWatch(context, { onChange: (node) => this.emit('node', node), onSynced });
   }
 
   get policies(): PolicySet {
@@ -154,6 +154,7 @@ export class LeaderCache extends EventEmitter<Events> {
     return this.#remediationList().all;
   }
 
+  /** Apart from `features`, which no gate needs, and which an edit of a rule can leave cold for long. */
   get isWarm(): boolean {
     const caches = [
       this.nodes,
@@ -161,7 +162,6 @@ export class LeaderCache extends EventEmitter<Events> {
       this.#agentPods,
       this.#boundPods,
       this.#replicas,
-      this.#features,
       this.#csiNodes,
     ];
     return caches.every(({ synced }) => synced);
@@ -169,7 +169,7 @@ export class LeaderCache extends EventEmitter<Events> {
 
   async run(signal: AbortSignal): Promise<void> {
     const follow = (): void => {
-      this.#features.follow(discoveredFeatures(this.policies));
+      this.features.follow(discoveredFeatures(this.policies));
       this.#csiNodes.follow(awaitsCsiDrivers(this.policies));
       this.#replicas.follow(this.#ownPods ? [this.#ownPods] : []);
       this.#boundPods.follow(protectedPods(this.policies));
@@ -188,7 +188,7 @@ export class LeaderCache extends EventEmitter<Events> {
     await Promise.all([this.nodes, this.allDaemonSets, this.#refusalEvents].map((each) => each.run(signal)));
     this.state.off('policies', follow).off('namespace', onNamespace).off('object', onObject);
     for (const watches of [this.#agentPods, this.#boundPods, this.#replicas]) watches.follow([]);
-    this.#features.follow(new Map());
+    this.features.follow(new Map());
     this.#csiNodes.follow(false);
   }
 
@@ -234,7 +234,7 @@ export class LeaderCache extends EventEmitter<Events> {
         return pods && picked(matcher, pods, this.state);
       },
       csiDrivers: (node) => this.#csiNodes.of(node),
-      nodeFeatures: (node) => this.#features.of(node),
+      nodeFeatures: (node) => this.features.of(node),
       podRefusal: ({ uid }) => (this.#refusals ??= latestRefusals(this.#refusalEvents.values())).get(uid),
     };
   }
@@ -293,7 +293,7 @@ export class LeaderCache extends EventEmitter<Events> {
   }
 
   #wakeGated(): void {
-    for (const key of withDryRuns(this.policies).gatesByKey.keys())
+    for (const key of new Set(allGates(this.policies).map(({ spec }) => spec.taint.key)))
       for (const node of this.byTaintKey.get(key)) this.emit('node', node);
   }
 }

@@ -1,6 +1,8 @@
 // Work is counted, which takes a server whose every event the test sends itself.
 import { setMaxListeners } from 'node:events';
 import { expect, test, vi } from 'vitest';
+import { NodeLoop } from '../../src/controller/nodes/loop.ts';
+import { reportFor } from '../../src/controller/reports.ts';
 import { EVERYTHING } from '../../src/diagnosis/observed.ts';
 import { WHITELIST_ANNOTATION } from '../../src/policy/names.ts';
 import { ClusterState } from '../../src/state/cluster-state.ts';
@@ -36,7 +38,7 @@ const reading = (module, generation) => {
   };
 };
 
-async function startCache() {
+async function startCache(gateSpec = {}, ...otherGates) {
   const lists = {
     nodes: many((name) => nodeManifest(name, { taints: [gateTaint('g')] })),
     daemonsets: many(daemonSet),
@@ -44,7 +46,8 @@ async function startCache() {
     nodefeatures: [nodeFeature('n0', modules('first', 'second'))],
     nodetaintrules: [reading('first', 1)],
     startupgates: [
-      gate('g', { agents: [app('g'), team('agents')], tolerate: [app('dns'), team('helpers')] }),
+      gate('g', { agents: [app('g'), team('agents')], tolerate: [app('dns'), team('helpers')], ...gateSpec }),
+      ...otherGates,
     ],
     placementpolicies: [placement('p', { source: team('source'), targets: [team('targets')] })],
   };
@@ -71,7 +74,10 @@ async function startCache() {
     () => removed,
   );
   void cache.run(context.signal);
-  await until('the cache', () => cache.isWarm && watches['daemonsets'] && watches['namespaces']);
+  await until(
+    'the cache',
+    () => cache.isWarm && cache.features.synced && watches['daemonsets'] && watches['namespaces'],
+  );
 
   const send = (resource, object) =>
     watches[resource].write(`${JSON.stringify({ type: 'MODIFIED', object: stored(object) })}\n`);
@@ -134,6 +140,11 @@ test('a DaemonSet that a policy names, or named, wakes what depends on it, but i
   expect(await eventsFor({ ...daemonSet('g'), status: { numberReady: 3 } })).toEqual([]);
 });
 
+test('a gate that a dry run would put in a cycle still has its nodes woken', async () => {
+  const { workFor } = await startCache({ after: ['dry'] }, gate('dry', { after: ['g'], dryRun: true }));
+  expect((await workFor('daemonsets', daemonSet('dns'))).events).toEqual(['daemonSets', 'node']);
+});
+
 test('a namespace costs nothing unless a selector gains or loses it, or its whitelist meets a policy', async () => {
   const { workFor } = await startCache();
   const eventsFor = async (...args: [string, object?, object?]) =>
@@ -161,4 +172,23 @@ test('an edited rule that reads another element sees no NodeFeature until they a
   send('nodetaintrules', reading('second', 2));
   expect(await atOnce).toBeUndefined();
   await expect.poll(kept).toEqual([{ second: null }]);
+});
+
+test('while NodeFeatures are listed again, only the statuses of the rules that read them wait', async () => {
+  const { cache, state, send } = await startCache();
+  const reported = () => {
+    const health = { faults: [] };
+    const context: any = { health, publisher: { knownGates: [] } };
+    const nodes = new NodeLoop(context, cache);
+    cache.removeAllListeners();
+    const scope = { isCurrent: true, findings: [] };
+    const loops: any = { state, cache, nodes, health, scope, repair: { findings: [] } };
+    const policies = state.allStored(['StartupGate', 'NodeTaintRule']);
+    return policies.filter((policy) => reportFor(policy, loops)).map(({ id }) => id);
+  };
+  expect(reported()).toEqual(['StartupGate/g', 'NodeTaintRule/r']);
+  const atOnce = new Promise((resolve) => state.once('policies', () => resolve(reported())));
+  send('nodetaintrules', reading('second', 2));
+  expect(await atOnce).toEqual(['StartupGate/g']);
+  await expect.poll(reported).toEqual(['StartupGate/g', 'NodeTaintRule/r']);
 });

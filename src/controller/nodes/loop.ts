@@ -84,11 +84,12 @@ export class NodeLoop extends EventEmitter<Events> {
   }
 
   /** Whether the index describes every node under the present policies. */
-  get isCurrent(): boolean {
+  isCurrent({ withFeatures = false } = {}): boolean {
     const { cache, context } = this;
+    const isWarm = cache.isWarm && (!withFeatures || cache.features.synced);
     // A watch that keeps failing is reported beside the counts, and does not freeze them.
     const isRead =
-      cache.isWarm || (cache.nodes.synced && context.health.faults.some(({ isMissing }) => !isMissing));
+      isWarm || (cache.nodes.synced && context.health.faults.some(({ isMissing }) => !isMissing));
     return this.#unplanned.size === 0 && isRead;
   }
 

@@ -4,6 +4,7 @@ import type {
   Alias,
   Document,
   DocumentOptions,
+  ErrorCode,
   LineCounter,
   Node,
   ParseOptions,
@@ -36,22 +37,27 @@ const OPTIONS: ParseOptions & DocumentOptions & SchemaOptions = {
   uniqueKeys: false,
 };
 
+function refuse(node: Node, document: Document, code: ErrorCode, message: string): void {
+  const [from = 0, to = from] = node.range ?? [];
+  document.errors.push(new YAMLParseError([from, to], code, message));
+}
+
 function refuseRepeatedKeys(map: YAMLMap, document: Document): void {
   const seen = new Set<unknown>();
   for (const { key } of map.items) {
     if (!isScalar(key)) continue;
-    const [from = 0, to = from] = key.range ?? [];
-    if (seen.has(key.value))
-      document.errors.push(new YAMLParseError([from, to], 'DUPLICATE_KEY', 'Map keys must be unique'));
+    if (seen.has(key.value)) refuse(key, document, 'DUPLICATE_KEY', 'Map keys must be unique');
     seen.add(key.value);
   }
 }
 
 /** The package would search the document for each alias's anchor. It still counts how far aliases multiply. */
-function link(alias: Alias, source: ReturnType<Alias['resolve']>): void {
+function link(alias: Alias, source: ReturnType<Alias['resolve']>, within: Document): void {
+  if (!source)
+    return refuse(alias, within, 'BAD_ALIAS', `the alias *${alias.source} has no anchor before it`);
   const resolve = alias.resolve.bind(alias);
   alias.resolve = (document, context) => {
-    if (!context || !source) return source;
+    if (!context) return source;
     context.aliasResolveCache = [source];
     return resolve(document, context);
   };
@@ -64,7 +70,7 @@ export function parseYaml(text: string, lineCounter?: LineCounter): Document.Par
     const anchors = new Map<string, Exclude<Node, Alias>>();
     visit(document, {
       Node(_, node) {
-        if (isAlias(node)) link(node, anchors.get(node.source));
+        if (isAlias(node)) link(node, anchors.get(node.source), document);
         else if (node.anchor) anchors.set(node.anchor, node);
         if (isMap(node)) refuseRepeatedKeys(node, document);
       },

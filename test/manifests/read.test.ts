@@ -39,7 +39,7 @@ test('JSON gives the same objects as when it is read as YAML', () => {
 test('an alias takes the last anchor of its name before it, and keys may override several merges', () => {
   const text = `${HEAD}a: &x {k: 1}\nb: *x\nc: &x {k: 2, l: 2}\nd: &y {m: *x}\ne: {<<: *x, <<: *y, l: 3}\n`;
   expect(objectsIn(text)).toMatchObject([{ b: { k: 1 }, e: { k: 2, l: 3, m: { k: 2 } } }]);
-  expect(() => objectsIn(`${HEAD}a: *x\nb: &x 1\n`)).toThrow('Unresolved alias');
+  expect(() => objectsIn(`${HEAD}a: *x\nb: &x 1\n`)).toThrow('has no anchor before it');
   expect(() => objectsIn(`${HEAD}a: &x [*x]\n`)).toThrow('cannot expand its aliases');
 });
 
@@ -49,5 +49,11 @@ test.each([
 ])('the kind %s is refused, since its items would be passed over', (kind, meant) => {
   expect(() => objectsIn(`apiVersion: v1\nkind: ${kind}\nitems: []\n`)).toThrow(
     `file:2: document 1: kind: must be spelt ${meant}`,
+  );
+});
+
+test.each(['a: *typo', '<<: *typo'])('an alias without an anchor is named with its own line: %s', (line) => {
+  expect(() => parseManifests('f', `apiVersion: v1\nkind: ConfigMap\ndata:\n  ${line}\n`)).toThrow(
+    'f:4: document 1: the alias *typo has no anchor before it',
   );
 });

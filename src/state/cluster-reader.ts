@@ -12,6 +12,21 @@ export const OWN_OBJECTS = { labelSelector: formatSelector({ matchLabels: OWN_LA
 
 type WithProgress = <T>(work: (show: (text: string) => void) => Promise<T>) => Promise<T>;
 
+/** For what only adds detail, so that a role without the right still serves. */
+export async function ifAllowed<T>(
+  what: string,
+  read: Promise<T>,
+  warn?: (text: string) => void,
+): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    warn?.(`you may not list ${what}, so they are left out`);
+    return undefined;
+  }
+}
+
 export class ClusterReader {
   /** The kinds whose CRDs `policies` found missing. */
   readonly missingKinds = new Set<Kind>();
@@ -40,16 +55,6 @@ export class ClusterReader {
     query?: Query,
   ): Promise<T[]> {
     return (await unlessMissing(this.list(path, keep, query))) ?? [];
-  }
-
-  /** For what only adds detail, so that a role without the right still serves. */
-  async listIfAllowed<Raw, T>(path: string, keep: (raw: Raw) => T | undefined, query?: Query): Promise<T[]> {
-    try {
-      return await this.list(path, keep, query);
-    } catch (error) {
-      if (hasStatus(error, 403)) return [];
-      throw error;
-    }
   }
 
   async policies(): Promise<StoredPolicy[]> {

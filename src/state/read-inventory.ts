@@ -1,26 +1,16 @@
 // An inventory from a cluster. Without Nodes or DaemonSets there is none; any other list may be refused.
 import { viewOfNamespace } from '../admission/whitelist.ts';
 import { sampleNodeSchema } from '../autoscaler/inputs.ts';
-import { hasStatus, unlessMissing } from '../kube/errors.ts';
+import { unlessMissing } from '../kube/errors.ts';
 import { paths, resource, type KubeObject } from '../kube/paths.ts';
 import { isNidhoggConfig, workloadSchema, type Inventory, type OtherObject } from '../rehearsal/inventory.ts';
-import type { ClusterReader } from './cluster-reader.ts';
+import { ifAllowed, type ClusterReader } from './cluster-reader.ts';
 import { readSettings } from './published.ts';
 import { readNodePools } from './read-autoscalers.ts';
 import { bySeniority } from './stored-policy.ts';
 import { trimCsiNode, type RawCsiNode } from './trim-node.ts';
 
 type Warn = (text: string) => void;
-
-async function ifAllowed<T>(what: string, read: Promise<T>, warn: Warn): Promise<T | undefined> {
-  try {
-    return await read;
-  } catch (error) {
-    if (!hasStatus(error, 403)) throw error;
-    warn(`you may not list ${what}, so they are left out`);
-    return undefined;
-  }
-}
 
 function trimWorkload(raw: KubeObject) {
   return raw.metadata.deletionTimestamp ? undefined : workloadSchema.parse(raw);

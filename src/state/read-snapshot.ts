@@ -14,7 +14,7 @@ import { compareText, type Labels } from '../scheduling/objects.ts';
 import type { NodeView } from '../taints/cluster-view.ts';
 import { discoveredFeatures } from '../taints/node-features.ts';
 import { protectedPods } from '../taints/rules.ts';
-import { OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
+import { ifAllowed, OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
 import { DisplacedRecords } from './displaced-records.ts';
 import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
 import { selectorQuery, UNFINISHED_PODS } from './pod-watches.ts';
@@ -92,7 +92,7 @@ function missingCrds({ missingKinds }: ClusterReader, lease: Lease | undefined):
 
 /** With `only`, the other nodes are read only if a budget depends on them. */
 export async function readSnapshot(reader: ClusterReader, only?: NodeView): Promise<ClusterSnapshot> {
-  const [stored, lease, ownPods, daemonSets, refusals, labelled] = await Promise.all([
+  const [stored, lease, ownPods, daemonSets, refusals = [], labelled] = await Promise.all([
     reader.policies(),
     reader.lease(),
     reader.list(
@@ -101,7 +101,7 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
       OWN_OBJECTS,
     ),
     reader.list(paths.daemonSets(), trimDaemonSet),
-    reader.listIfAllowed(paths.events(), trimRefusal, REFUSED_PODS),
+    ifAllowed('Events', reader.list(paths.events(), trimRefusal, REFUSED_PODS)),
     reader.list(paths.namespaces(), ({ metadata }: KubeObject) => viewOfNamespace(metadata)),
   ]);
   // Judged now, since reading a large cluster takes longer than a lease lasts.

@@ -46,7 +46,7 @@ function nameOption(flags: string, description: string): Option {
   return new Option(flags, description).argParser(checkedBy(objectName));
 }
 
-export function variableFor(option: Option): string {
+function variableFor(option: Option): string {
   return `TAINTKEEPER_${option.name().replaceAll('-', '_').toUpperCase()}`;
 }
 

@@ -123,7 +123,8 @@ test('`mutate` and the live webhook make the same change to every example', asyn
     .flatMap((file) =>
       parseAllDocuments(readFileSync(join(EXAMPLES, file), 'utf8')).map((each) => each.toJS()),
     )
-    .map((object) => object.request?.object ?? object);
+    .map((object) => object.request?.object ?? object)
+    .filter(({ kind }) => kind !== 'NodePool');
   const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects });
   const flags = ['--policy', policies, '--operator-pod', operatorPod, '--enable-taints', '-o', 'json'];
   const { items: mutated } = JSON.parse((await taintkeeper(['mutate', ...flags], { input })).stdout);

@@ -15,6 +15,9 @@ import { ServerClock } from './server-clock.ts';
 /** Loading credentials reads files, so the answer is kept for a moment. */
 const CREDENTIALS_TTL_MS = 5000;
 
+/** As client-go's for the TLS handshake. A list has a minute, which a dead route must not use up. */
+const SEND_TIMEOUT_MS = 10_000;
+
 export interface Call {
   method: string;
   /** With its query. */
@@ -63,8 +66,8 @@ export class Connection {
 
   /** Resolves with a successful response, whose body `read` consumes. Everything else is an ApiError. */
   async call<T>(call: Call, read: (response: IncomingMessage) => Promise<T>): Promise<T> {
-    let deadline: NodeJS.Timeout | undefined;
-    let timedOut = false;
+    const deadlines: NodeJS.Timeout[] = [];
+    let timedOutMs: number | undefined;
     let onAbort: (() => void) | undefined;
     try {
       const used = this.#currentCredentials();
@@ -85,16 +88,20 @@ export class Connection {
       });
       const response = await new Promise<IncomingMessage>((resolve, reject) => {
         // A request that is still waiting for a proxy's tunnel has no socket, and reports neither of these itself.
-        deadline = setTimeout(() => {
-          timedOut = true;
-          request.destroy(new Error('deadline'));
-          this.#dropIdleSockets();
-          reject(new Error('deadline'));
-        }, call.timeoutMs);
+        const giveUpAfter = (ms: number): NodeJS.Timeout =>
+          setTimeout(() => {
+            timedOutMs = ms;
+            request.destroy(new Error('deadline'));
+            this.#dropIdleSockets();
+            reject(new Error('deadline'));
+          }, ms);
+        const sending = giveUpAfter(SEND_TIMEOUT_MS);
+        deadlines.push(sending, giveUpAfter(call.timeoutMs));
         onAbort = () => reject(new Error('The operation was aborted'));
         call.signal?.addEventListener('abort', onAbort);
         // With a string for a body, Node.js would encode the headers along with it.
         request
+          .on('finish', () => clearTimeout(sending))
           .on('response', resolve)
           .on('error', reject)
           .end(call.body && Buffer.from(call.body));
@@ -109,10 +116,10 @@ export class Connection {
       return await read(response);
     } catch (error) {
       if (error instanceof ApiError) throw error;
-      const cause = timedOut ? `no answer within ${call.timeoutMs / 1000}s` : messageOf(error);
+      const cause = timedOutMs ? `no answer within ${timedOutMs / 1000}s` : messageOf(error);
       throw new ApiError(`cannot reach the API server at ${this.#route}: ${cause}`, 0);
     } finally {
-      clearTimeout(deadline);
+      for (const each of deadlines) clearTimeout(each);
       if (onAbort) call.signal?.removeEventListener('abort', onAbort);
     }
   }

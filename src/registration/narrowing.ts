@@ -23,7 +23,7 @@ function isForPods({ resources }: NonNullable<Entry['rules']>[number]): boolean 
   return isDeepStrictEqual(resources, ['pods']);
 }
 
-function scopeOf({ namespaceSelector, objectSelector }: Entry): Scope {
+function scopeOfEntry({ namespaceSelector, objectSelector }: Entry): Scope {
   return {
     namespace: canonical(requirementsOf(namespaceSelector)),
     object: canonical(requirementsOf(objectSelector)),
@@ -75,7 +75,7 @@ export function hasEntries({ webhooks = [] }: Registration, wanted: readonly Ent
     new Map(
       entries.map((entry) => {
         const { namespaceSelector: _, objectSelector: __, rules = [], matchConditions = [], ...rest } = entry;
-        return [entry.name, [rest, rules, matchConditions, scopeOf(entry)]];
+        return [entry.name, [rest, rules, matchConditions, scopeOfEntry(entry)]];
       }),
     );
   return isDeepStrictEqual(meaning(webhooks), meaning(wanted));
@@ -86,9 +86,9 @@ export function covers(registration: Registration, scopes: readonly Scope[]): bo
   const { webhooks = [] } = registration;
   const wide = wideEntry(registration);
   if (!wide || !webhooks.some(isMuted)) return true;
-  const sent = webhooks.filter((entry) => isNarrow(entry) && entry.rules?.some(isForPods)).map(scopeOf);
+  const sent = webhooks.filter((entry) => isNarrow(entry) && entry.rules?.some(isForPods)).map(scopeOfEntry);
   return scopes.every((scope) => {
-    const needed = scopeOf(within(wide, scope));
+    const needed = scopeOfEntry(within(wide, scope));
     return sent.some((each) => contains(each, needed));
   });
 }

@@ -27,7 +27,7 @@ export function canonical(requirements: readonly Requirement[]): Requirement[] {
   return [...new Map(all.map((each) => [textOf(each), each])).values()].toSorted(byText);
 }
 
-function scopeOf({ namespace, namespaceSelector, podSelector }: PodMatcher): Scope {
+function scopeOfMatcher({ namespace, namespaceSelector, podSelector }: PodMatcher): Scope {
   const byName = namespace === undefined ? [] : asRequirements(nameLabel(namespace));
   return {
     namespace: canonical([...byName, ...requirementsOf(namespaceSelector)]),
@@ -43,7 +43,7 @@ export function scopesByPolicy(policies: PolicySet): Map<string, Scope[]> {
     ...placements.map(({ id, spec }) => [id, spec.targets] as const),
   ]);
   const scopes = new Map<string, Scope[]>();
-  for (const [id, each] of matchers) scopes.set(id, [...(scopes.get(id) ?? []), ...each.map(scopeOf)]);
+  for (const [id, each] of matchers) scopes.set(id, [...(scopes.get(id) ?? []), ...each.map(scopeOfMatcher)]);
   return scopes;
 }
 

@@ -218,7 +218,11 @@ test('a workload that is created during a reboot is bound only after the agent i
   });
   await expect.poll(() => cluster.taintsOf(node)).toContain('node.kubernetes.io/not-ready:NoExecute');
   await createWorkload('while-down', node);
-  await cluster.bringUp(node);
+  // A kubelet that is Ready in its first report races the gate, as docs/node-life.md says. This one waits for its CNI.
+  const restoreNetwork = node.withoutNetwork();
+  await node.boot();
+  await expect.poll(() => cluster.taintsOf(node)).toContain(GATE);
+  restoreNetwork();
   await createWorkload('on-return', node);
   await expectHeldUntilReady('while-down', 'on-return');
 });

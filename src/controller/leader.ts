@@ -23,7 +23,7 @@ export async function lead(context: LeaderContext): Promise<void> {
   );
   const nodes = new NodeLoop(context, cache);
   const finalizers = finalizerLoop(context, cache, nodes);
-  const repair = new RepairLoop(context, cache, nodes.index, (policy) => status.refresh(policy));
+  const repair = new RepairLoop(context, cache, nodes, (policy) => status.refresh(policy));
   const drains = new DrainWatch(context, (node) => {
     for (const { id } of cache.remediationsOf(node)) status.refresh(id);
   });

@@ -20,9 +20,10 @@ import type { LeaderCache } from '../state/leader-cache.ts';
 import type { LeaderFindings } from '../state/published.ts';
 import { isRolledOut, trimDaemonSet, type RawDaemonSet } from '../state/trim-workload.ts';
 import { nameOf } from '../taints/agents.ts';
-import type { DaemonSetView } from '../taints/cluster-view.ts';
+import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
+import { planNode } from '../taints/plan.ts';
 import { causeOf, reportFailure, type LeaderContext } from './context.ts';
-import type { StateIndex } from '../diagnosis/state-index.ts';
+import type { NodeLoop } from './nodes/loop.ts';
 
 const THROTTLE_MS = 250;
 /** A rollout can stall for good, and other nodes are waiting, so the next repair waits no longer than this. */
@@ -67,7 +68,7 @@ export class RepairLoop {
   constructor(
     private readonly context: LeaderContext,
     private readonly cache: LeaderCache,
-    private readonly index: StateIndex,
+    private readonly nodes: NodeLoop,
     private readonly onProblem: (policy: string) => void,
   ) {
     this.queue = new WorkQueue({
@@ -126,18 +127,25 @@ export class RepairLoop {
   #blockage(missed: Missed): Taint | undefined {
     const { cache } = this;
     for (const { policy, toleration } of missed.missing) {
-      const waiting = this.index.nodes(policy, 'would-evict');
+      const waiting = this.nodes.index.nodes(policy, 'would-evict');
       const ruleTaints = cache.policies.rules
         .find(({ id }) => id === policy)
         ?.entries.flatMap(({ taints }) => taints);
       for (const name of [...waiting, ...cache.byTaintKey.get(toleration.key ?? '')]) {
         const node = cache.node(name);
         const coming = waiting.has(name) ? ruleTaints?.filter(({ effect }) => effect === 'NoExecute') : [];
-        const taint = node && blockingTaint(missed, node, coming ?? [], cache.policies);
-        if (taint) return taint;
+        const taintOn = (each: NodeView): Taint | undefined => blockingTaint(missed, each, coming ?? [], cache.policies);
+        const taint = node && taintOn(node);
+        if (taint && taintOn(this.#asPlanned(node))) return taint;
       }
     }
     return undefined;
+  }
+
+  /** In a burst of joins, a rule's taint that would make a repair pointless may not have been written yet. */
+  #asPlanned(node: NodeView): NodeView {
+    const { taints } = planNode(node, this.nodes.view(), this.context.now());
+    return { ...node, taints: [...node.taints, ...taints] };
   }
 
   #historyOf({ daemonSet, missing }: Missed, blockage: Taint): History {

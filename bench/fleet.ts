@@ -50,7 +50,7 @@ export async function overSixteenConnections(items, work) {
 }
 
 /** The nodes that `isPlain` picks are behind a gate with nothing but agents. */
-export async function startFleet(isPlain) {
+export async function startFleet(isPlain = (_node: string) => false) {
   // With this plugin off, nobody has to take the not-ready taint off each node.
   const cluster = await benchCluster({ policies: POLICIES, enableTaints: true }, [
     '--disable-admission-plugins=TaintNodesByCondition',

@@ -17,10 +17,12 @@ const NODE_ROUNDS = Math.min(ROUNDS, 3);
 
 const range = (from, count) => Array.from({ length: count }, (_, index) => `node-${from + index}`);
 const JOINING = Array.from({ length: JOINS }, (_, index) => `joining-${index}`);
+/** It keeps the remediation's taint, so it is in none of the sets that open. */
+const REMEDIATED = `node-${TRICKLE}`;
 const NODES = {
   trickle: range(0, TRICKLE),
-  burst: range(TRICKLE, BURST),
-  plain: range(TRICKLE + BURST, TRICKLE),
+  burst: range(500, BURST),
+  plain: range(500 + BURST, TRICKLE),
 };
 
 /** Twenty nodes a second turn Ready. The clock starts when the API server has acknowledged the last agent's status. */
@@ -121,7 +123,7 @@ async function countWrites(fleet, replica) {
 
 async function atFiveHundred(fleet) {
   await fleet.growTo(500);
-  await fleet.remediate('node-499');
+  await fleet.remediate(REMEDIATED);
   const replica = await fleet.settledReplica();
   await unrelatedChanges(fleet, replica);
   report('CPU ms for each node opened, at 500 nodes', [(await trickle(fleet, replica)).cpu], 2);

@@ -320,7 +320,7 @@ spec:
               memory: 512Mi
             requests:
               cpu: 100m
-              memory: 192Mi
+              memory: 256Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false

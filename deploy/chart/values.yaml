@@ -61,7 +61,7 @@ podAnnotations: {}
 resources:
   requests:
     cpu: 100m
-    memory: 192Mi
+    memory: 256Mi
   limits:
     memory: 512Mi
 

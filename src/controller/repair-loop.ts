@@ -134,7 +134,8 @@ export class RepairLoop {
       for (const name of [...waiting, ...cache.byTaintKey.get(toleration.key ?? '')]) {
         const node = cache.node(name);
         const coming = waiting.has(name) ? ruleTaints?.filter(({ effect }) => effect === 'NoExecute') : [];
-        const taintOn = (each: NodeView): Taint | undefined => blockingTaint(missed, each, coming ?? [], cache.policies);
+        const taintOn = (each: NodeView): Taint | undefined =>
+          blockingTaint(missed, each, coming ?? [], cache.policies);
         const taint = node && taintOn(node);
         if (taint && taintOn(this.#asPlanned(node))) return taint;
       }

@@ -1,7 +1,7 @@
 // Machines with a real kubelet and containerd. Each is a set of namespaces on one bridge, with a folder for its disk.
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, renameSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { kubernetesTool } from '../binaries.ts';
 import { API_SERVICE_ADDRESS } from '../control-plane.ts';
@@ -124,9 +124,10 @@ export function machine(name, number, { kubeconfig, imageStore, kubeletFlags }) 
     setReady,
     /** Takes the CNI's configuration away, so that a kubelet reports itself not Ready, until the result is called. */
     withoutNetwork() {
-      const [used, aside] = [join(home, 'cni/pods.conflist'), join(home, 'pods.conflist')];
-      renameSync(used, aside);
-      return () => renameSync(aside, used);
+      const file = 'cni/pods.conflist';
+      rmSync(join(home, file));
+      // containerd notices a write, but not a file that is moved in.
+      return () => writeFileSync(join(home, file), nodeFiles(home, podRange)[file]);
     },
     async reboot(options = {}) {
       await cutPower();

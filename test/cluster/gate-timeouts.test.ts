@@ -81,10 +81,10 @@ test('clocks run on through a restart', async () => {
   await join();
   const record = await until('the record', () => recordOf('restart'));
   await cluster.stopReplicas();
-  // As if taintkeeper had been away for two hours.
-  const earlier = record.replace(
-    /"since":"[^"]+"/,
-    `"since":"${new Date(Date.now() - 7_200_000).toISOString()}"`,
+  // As if taintkeeper had been away for two hours. A join that is seen a second late has `started` too.
+  const earlier = record.replaceAll(
+    /"(since|started)":"[^"]+"/g,
+    `"$1":"${new Date(Date.now() - 7_200_000).toISOString()}"`,
   );
   await cluster.kubectl(['annotate', 'node', 'restart', '--overwrite', `taintkeeper.dev/taints=${earlier}`]);
   await cluster.startReplica();

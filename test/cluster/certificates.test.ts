@@ -6,6 +6,7 @@ import { splitBundle } from '../../src/tls/pem.ts';
 import { fromBase64, toBase64 } from '../../src/tls/secret-format.ts';
 import { DATADOG_AGENT, DATADOG_TOLERATION, pod, review } from '../builders.ts';
 import { NAMESPACE, startCluster } from '../harness/cluster.ts';
+import { atRest } from '../harness/processes.ts';
 import { patchOf, send } from '../harness/program.ts';
 
 const VALUES = { webhook: { failurePolicy: 'Fail', timeoutSeconds: 10 } };
@@ -86,12 +87,10 @@ test("a blanked caBundle heals; another writer's selector stays, and starts no w
   ];
   await cluster.api.patch(REGISTRATION, 'strategic', { webhooks });
   await expect.poll(bundle).toBe(before);
-  const healed = await cluster.api.get(REGISTRATION);
-  expect(healed.webhooks[0].namespaceSelector).toEqual(namespaceSelector);
-  await sleep(2000);
-  expect((await cluster.api.get(REGISTRATION)).metadata.resourceVersion).toBe(
-    healed.metadata.resourceVersion,
-  );
+  // The leader also copies the selector into the narrow entries, which takes writes of its own.
+  await atRest(2000, async () => (await cluster.api.get(REGISTRATION)).metadata.resourceVersion);
+  expect((await cluster.api.get(REGISTRATION)).webhooks[0].namespaceSelector).toEqual(namespaceSelector);
+  expect(await bundle()).toBe(before);
 });
 
 test.each([

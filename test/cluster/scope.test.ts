@@ -8,7 +8,7 @@ import { serviceNames } from '../../src/tls/in-cluster.ts';
 import { issueCa, issueServing } from '../../src/tls/issue.ts';
 import { app, DATADOG_AGENT, daemonSet, gate, pod, requirement } from '../builders.ts';
 import { CHART, NAMESPACE, startCluster } from '../harness/cluster.ts';
-import { valuesDuring } from '../harness/processes.ts';
+import { atRest } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 
 const REGISTRATION = paths.webhooks({ name: 'taintkeeper' });
@@ -36,11 +36,8 @@ async function isSent(each) {
   await cluster.admit(each);
   return (await reviews()) > before;
 }
-async function expectNoWrites() {
-  const version = async () => (await cluster.api.get(REGISTRATION)).metadata.resourceVersion;
-  await sleep(500);
-  expect(await valuesDuring(1000, version)).toHaveLength(1);
-}
+const expectNoWrites = () =>
+  atRest(1500, async () => (await cluster.api.get(REGISTRATION)).metadata.resourceVersion);
 /** Admits an agent's pod without pause while `during` runs. */
 async function expectNoGap(during) {
   const load = { isDone: false, answers: new Set() };

@@ -21,6 +21,7 @@ import type { LeaderFindings } from '../state/published.ts';
 import { isRolledOut, trimDaemonSet, type RawDaemonSet } from '../state/trim-workload.ts';
 import { nameOf } from '../taints/agents.ts';
 import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
+import { withoutDowntimeTaints } from '../taints/downtime.ts';
 import { planNode } from '../taints/plan.ts';
 import { causeOf, reportFailure, type LeaderContext } from './context.ts';
 import type { NodeLoop } from './nodes/loop.ts';
@@ -136,7 +137,7 @@ export class RepairLoop {
         const coming = waiting.has(name) ? ruleTaints?.filter(({ effect }) => effect === 'NoExecute') : [];
         const taintOn = (each: NodeView): Taint | undefined =>
           blockingTaint(missed, each, coming ?? [], cache.policies);
-        const taint = node && taintOn(node);
+        const taint = node && taintOn(withoutDowntimeTaints(node));
         if (taint && taintOn(this.#asPlanned(node))) return taint;
       }
     }

@@ -72,7 +72,11 @@ function gateHold(outcome: GateOutcome, { node, cluster, when }: Subject): Hold 
   };
 }
 
-function otherHold({ policy, since }: Owner, taint: Taint, { plan, cluster, when }: Subject): Hold {
+function otherHold(
+  { policy, since, closedFor }: Owner,
+  taint: Taint,
+  { plan, cluster, when }: Subject,
+): Hold {
   const hold = (outcome: string, ...waits: string[]): Hold => ({
     policy,
     since,
@@ -84,6 +88,11 @@ function otherHold({ policy, since }: Owner, taint: Taint, { plan, cluster, when
     return hold('the policy acts again', `the policy to be fixed: ${formatProblem(invalid.problem)}`);
   if (!plan.taints.some((each) => sameTaint(each, taint)) || plan.formerOwners.includes(policy))
     return hold(`it is due to let go of the taint${when}`);
+  if (closedFor === 'NodeDown')
+    return {
+      ...hold('in a new boot the gate waits for its agents; in the same boot it opens', 'the node to return'),
+      because: CLOSED_FOR.NodeDown,
+    };
   if (policy.startsWith('NodeRemediation/'))
     return hold('the taint is removed', 'the NodeRemediation to be deleted');
   const waits = plan.standings.flatMap((standing) => {

@@ -57,6 +57,7 @@ function displacement({ name, record, recordRefusal: cause }: NodeView): NodeSta
 function statesIn(plan: Plan, node: NodeView, cluster: Observed, now: number): NodeState[] {
   return [
     ...plan.gates.flatMap((outcome) => statesBehindGate(outcome, node, cluster, now)),
+    ...plan.closedWhileDown.map(({ id }) => ({ type: 'waiting', node: node.name, policy: id }) as const),
     ...plan.gaps.flatMap((gap) => findingsInGap(gap, node, cluster)),
     ...plan.coverage
       .filter(({ isSkipped }) => isSkipped)

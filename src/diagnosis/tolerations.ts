@@ -9,6 +9,7 @@ import { sameIdentity } from '../scheduling/taints.ts';
 import { tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
 import { agentsOn } from '../taints/agents.ts';
 import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
+import { withoutDowntimeTaints } from '../taints/downtime.ts';
 import { lastingTaints } from '../taints/known-taints.ts';
 import type { Snapshot } from './cluster.ts';
 import { named, type Named, type PolicyFinding } from './findings.ts';
@@ -60,7 +61,9 @@ function blocksNow(
     tolerates(toleration, each) &&
     !toleratesForGood(daemonTolerations(spec), each);
   const waiting = taint.effect === 'NoExecute' ? index.nodes(policy, 'would-evict') : undefined;
-  return hosts.some(({ name, taints }) => waiting?.has(name) || taints.some(isInTheWay));
+  return hosts
+    .map(withoutDowntimeTaints)
+    .some(({ name, taints }) => waiting?.has(name) || taints.some(isInTheWay));
 }
 
 function tolerationsOf(grants: readonly Grant[]): Toleration[] {

@@ -46,6 +46,7 @@ export function register(
     conditions: { Ready: 'True' },
     info: {},
     allocatable: {},
+    isDown: false,
     isIgnored: isIgnored(metadata),
     reboot: undefined,
     conditionsSince: { Ready: 0 },

@@ -28,6 +28,8 @@ export interface RawNodeFeature extends KubeObject {
 
 export const NODE_NAME_LABEL = 'nfd.node.kubernetes.io/node-name';
 const WORKER_ANNOTATION = 'nfd.node.kubernetes.io/worker.version';
+/** In a graceful shutdown, among the kubelet's reasons for not being Ready. */
+const SHUTDOWN_MESSAGE = 'node is shutting down';
 
 function entriesOf(value: unknown): [string, unknown][] {
   return isRecord(value) ? Object.entries(value) : [];
@@ -51,6 +53,7 @@ export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sight
   const info = textsIn(status?.nodeInfo);
   const sighting = seen.previous?.uid === metadata.uid ? seen : { previous: undefined, now: seen.now };
   const reboot = rebootOf(metadata, own(info, 'bootID'), record?.boot, sighting);
+  const ready = status?.conditions?.find(({ type }) => type === 'Ready');
   return {
     name: metadata.name,
     uid: metadata.uid,
@@ -61,6 +64,7 @@ export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sight
     recordText,
     record,
     conditions: Object.fromEntries((status?.conditions ?? []).map((each) => [each.type, each.status])),
+    isDown: ready?.status === 'Unknown' || !!ready?.message?.includes(SHUTDOWN_MESSAGE),
     timeoutMessage: status?.conditions?.find(({ type }) => type === TIMEOUT_CONDITION)?.message,
     info,
     allocatable: status?.allocatable ?? {},

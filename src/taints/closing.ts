@@ -65,6 +65,8 @@ export function planClosings(
 ) {
   const standings: Standing[] = [];
   const closed = new Set<Gate>();
+  /** The node is down, and these would close it if it came back in a new boot. */
+  const dueOnReturn: Gate[] = [];
   let recheckAt = Infinity;
   const causeOf = ({ gate, gap, isMissed, needs }: Coverage): Owner['closedFor'] => {
     if (isMissed) return gate.spec.taint.effect === 'NoExecute' ? undefined : 'CatchUp';
@@ -75,6 +77,7 @@ export function planClosings(
     if (needs === 'none' || isShared) return undefined;
     if (hasRemediation(node.taints) && closesFor(gate, 'RemediationEnd', node)) return 'RemediationEnd';
     if (hasRebooted(node) && closesFor(gate, 'Reboot', node) && needs !== 'met') return 'Reboot';
+    if (node.isDown && bootIdOf(node) && closesFor(gate, 'Reboot', node)) dueOnReturn.push(gate);
     const at = gap ? closesAt(gap, node) : Infinity;
     if (at > now) {
       recheckAt = Math.min(recheckAt, at);
@@ -95,7 +98,7 @@ export function planClosings(
     const since = isoTime(closedFor === 'CatchUp' ? endOfSecond(node.createdAt, now) : now);
     if (closedFor && ledger.close(gate.spec.taint, { policy: gate.id, since, closedFor })) closed.add(gate);
   }
-  return { standings, closed, recheckAt };
+  return { standings, closed, dueOnReturn, recheckAt };
 }
 
 /** The boot is on record wherever a later leader would need it: behind a gate, or where a reboot closes one. */

@@ -31,6 +31,8 @@ export interface NodeView {
   recordRefusal?: string;
   /** From type to status. */
   conditions: Labels;
+  /** Its kubelet has gone silent, or says that the machine is shutting down. */
+  isDown: boolean;
   /** Of the condition StartupGateTimedOut. */
   timeoutMessage?: string;
   info: Labels;

@@ -1,9 +1,11 @@
 // The one function that decides a node's taints. Gates, rules and remediations are its inputs.
+import type { Gate } from '../policy/gate-order.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
 import { isRuleBudget, OWN_REPLICAS, slotsIn } from './budgets.ts';
 import { bootToRecord, planClosings } from './closing.ts';
 import { planCoverage, type Coverage, type Gap } from './coverage.ts';
+import { planDowntime, withoutDowntimeTaints } from './downtime.ts';
 import { planGates, type GateOutcome } from './gates.ts';
 import { Ledger } from './ledger.ts';
 import type { Change, Standing } from './outcomes.ts';
@@ -26,6 +28,8 @@ export interface Plan {
   gates: GateOutcome[];
   gaps: Gap[];
   coverage: Coverage[];
+  /** The gates whose taint is on because the node is down. */
+  closedWhileDown: Gate[];
   /** The budgets in which the change takes a slot. */
   slotsTaken: string[];
   /** The policies that owned a taint here and no longer do. */
@@ -48,7 +52,8 @@ function restingSlots(node: NodeView, slots: readonly string[], cluster: Cluster
   );
 }
 
-export function planNode(node: NodeView, cluster: ClusterView, now: number): Plan {
+export function planNode(found: NodeView, cluster: ClusterView, now: number): Plan {
+  const node = withoutDowntimeTaints(found);
   const { policies } = cluster;
   const resisted = cluster.contests(node.name).filter(({ retryAt }) => retryAt > now);
   const ledger = new Ledger(node, (policy) => policies.invalid.has(policy), resisted, now);
@@ -71,12 +76,14 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
   const question = { node, cluster, now };
   const closings = planClosings(coverage, ledger, question);
   const open = coverage.filter(({ gate }) => !closings.closed.has(gate));
-  const gaps = coverage.flatMap(({ gap }) => gap ?? []);
+  const downtime = planDowntime(found, closings.dueOnReturn, ledger, cluster, now);
+  const isReported = ({ gate }: Coverage): boolean => !downtime.closed.has(gate);
+  const gaps = coverage.filter(isReported).flatMap(({ gap }) => gap ?? []);
 
   const slots = slotsIn({ taints: ledger.entries }, node.labels);
   const resting = restingSlots(node, slots, cluster, now);
   const record: TaintRecord = {
-    taints: ledger.entries,
+    taints: [...ledger.entries, ...downtime.entries],
     rested: resting.map(({ policy, at }) => ({ policy, until: isoTime(at) })),
     uncovered: open.flatMap(({ gate, cause }) => (cause ? { policy: gate.id, cause } : [])),
     boot: bootToRecord(ledger, question),
@@ -97,24 +104,26 @@ export function planNode(node: NodeView, cluster: ClusterView, now: number): Pla
     ...gaps.map((gap) => (gap.state === 'passing' ? gap.countsAt : Infinity)),
   ];
   return {
-    taints: ledger.taints,
+    taints: downtime.taints,
     recordText,
-    isChange: ledger.taints !== node.taints || recordText !== node.recordText,
+    isChange: downtime.taints !== found.taints || recordText !== node.recordText,
     changes: [
       ...(isReplaced ? [{ type: 'record-replaced' } as const] : []),
       ...gates.changes,
       ...open.flatMap(({ changes = [] }) => changes),
       ...ledger.changes,
+      ...downtime.changes,
     ],
     recheckAt: Math.min(...moments),
     standings: [...gates.standings, ...closings.standings, ...desired.flatMap((each) => each.standings)],
     gaps,
     coverage,
+    closedWhileDown: [...downtime.closed],
     gates: gates.outcomes,
     slotsTaken: [
       ...slots.filter((slot) => !slotsBefore.includes(slot)),
       ...(evictsReplica ? [OWN_REPLICAS] : []),
     ],
-    formerOwners: policiesIn(node.record).filter((policy) => !owners.includes(policy)),
+    formerOwners: policiesIn(found.record).filter((policy) => !owners.includes(policy)),
   };
 }

@@ -19,7 +19,10 @@ const ownerSchema = z.object({
   scheduled: flag,
   timedOut: flag,
   /** Why taintkeeper closed a node that was open. */
-  closedFor: z.enum(['Reboot', 'RemediationEnd', 'AgentUnready', 'CatchUp']).optional().catch(undefined),
+  closedFor: z
+    .enum(['Reboot', 'RemediationEnd', 'AgentUnready', 'CatchUp', 'NodeDown'])
+    .optional()
+    .catch(undefined),
   /** The agent lifts this taint, so it strands nothing when the gate goes. */
   external: flag,
   /** The NodeFeatures that a rule matched on, so that their disappearance is noticed. */

@@ -85,6 +85,32 @@ test.each(['seen', 'unseen'])(
   },
 );
 
+test('a node that is down is closed before it returns, even if no leader sees it return', async () => {
+  const { ready, taints } = await running('down', { closeAgain: { when: ['Reboot'] } });
+  const report = (status, message, more = {}) =>
+    cluster.setNodeStatus('down', { conditions: [{ type: 'Ready', status, message }], ...more });
+  const shutDown = async () => {
+    await report('False', 'node is shutting down');
+    await expect.poll(taints).toContain(shut('down')[0]);
+  };
+  await shutDown();
+  expect(await explain('down')).toMatch(/Because +the node is down[^]*Waits for +the node to return/);
+  await report('True', 'the shutdown was called off');
+  await expect.poll(taints).toEqual([]);
+
+  await shutDown();
+  await cluster.setReady(await cluster.podOn('down', 'down'), false);
+  await cluster.apply(pod('pending'));
+  await cluster.stopReplicas();
+  await report('True', 'back', { nodeInfo: { bootID: 'boot-2' } });
+  await expect.poll(taints).toEqual(shut('down'));
+  await cluster.startReplica();
+  await expect.poll(() => explain('down')).toMatch(/Because +the node has rebooted/);
+  expect(await valuesDuring(1500, () => cluster.nodesOf('pending'))).toEqual([['pending']]);
+  await ready();
+  await expect.poll(() => cluster.nodesOf('pending')).toEqual(['down']);
+});
+
 test('a node is never open between its remediation and its agent', async () => {
   const { ready, taints } = await running('fixed', { closeAgain: { when: ['RemediationEnd'] } });
   const agent = await cluster.podOn('fixed', 'fixed');

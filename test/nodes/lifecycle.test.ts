@@ -202,7 +202,6 @@ test('a workload that is created during a reboot is bound only after the agent i
     node.setReady('agent');
     await expect.poll(bound).toEqual(workloads.map(() => true));
     expect(cluster.isReady(await cluster.podOn(node, 'agent'))).toBe(true);
-    console.log(`The gate closed ${Math.round(history.closingDelay())} ms after the new boot ID.`);
   }
 
   // A reboot that Kubernetes does not notice: only the gate keeps the workload off.
@@ -210,6 +209,7 @@ test('a workload that is created during a reboot is bound only after the agent i
   await expect.poll(() => cluster.taintsOf(node)).toContain(GATE);
   await createWorkload('unnoticed', node);
   await expectHeldUntilReady('unnoticed');
+  console.log(`The gate closed ${Math.round(history.closingDelay())} ms after the new boot ID.`);
 
   // The last report of a kubelet that shuts down gracefully. It spares the test Kubernetes' 50 s of grace.
   await node.cutPower();
@@ -218,13 +218,12 @@ test('a workload that is created during a reboot is bound only after the agent i
   });
   await expect.poll(() => cluster.taintsOf(node)).toContain('node.kubernetes.io/not-ready:NoExecute');
   await createWorkload('while-down', node);
-  // A kubelet that is Ready in its first report races the gate, as docs/node-life.md says. This one waits for its CNI.
-  const restoreNetwork = node.withoutNetwork();
-  await node.boot();
+  // The kubelet can be Ready in its first report, so the gate must be shut before it.
   await expect.poll(() => cluster.taintsOf(node)).toContain(GATE);
-  restoreNetwork();
+  await node.boot();
   await createWorkload('on-return', node);
   await expectHeldUntilReady('while-down', 'on-return');
+  expect(history.closingDelay()).toBe(0);
 });
 
 test('a static pod opens a gate', async () => {

@@ -1,4 +1,4 @@
-// Random lives of nodes: reboots, flapping agents, remediations and changes of leader.
+// Random lives of nodes: reboots, silences, flapping agents, remediations and changes of leader.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readRecord } from '../../src/taints/record.ts';
@@ -10,6 +10,7 @@ const TIMEOUTS_MS = 900_000;
 const node = fc.constantFrom(...NODES);
 const steps = fc.oneof(
   fc.tuple(fc.constantFrom('ready', 'ready', 'crash', 'crash', 'lose', 'reboot', 'join', 'remediate'), node),
+  fc.tuple(fc.constantFrom('silence', 'return', 'ready', 'remediate'), node),
   fc.tuple(fc.constant('wait'), fc.constantFrom(2, 70, 400, 1000)),
   fc.tuple(fc.constantFrom('failover', 'outage')),
 );
@@ -31,7 +32,12 @@ test('a gate never evicts, keeps its budget and its timeouts, and never opens on
         crash: (name) => scene.crash('g', name),
         lose: (name) => (scene.pods = scene.pods.filter(({ spec }) => spec.nodeName !== name)),
         // A kubelet corrects its pods within a second. The model lets a leader look first, and then take any time.
-        reboot: (name) => (isLed ? scene.reboot(name) : scene.reboot(name).crash('g', name)),
+        reboot(name) {
+          scene.reboot(name).report('True', undefined, name);
+          if (!isLed) scene.crash('g', name);
+        },
+        silence: (name) => scene.report('Unknown', undefined, name),
+        return: (name) => scene.report('True', undefined, name),
         join(name) {
           actions.lose(name);
           scene.addNode(name, isLed ? [gateTaint('g')] : []).metadata.uid += scene.now;
@@ -66,6 +72,10 @@ test('a gate never evicts, keeps its budget and its timeouts, and never opens on
           const events = scene.events.filter((event) => event.node === name).map(({ reason }) => reason);
           const isStale = readyInBoot[name] !== scene.nodes[name].status.nodeInfo.bootID;
           expect(events.includes('GateOpened') && isStale).toBe(false);
+          // The one hold without a clock ends with the downtime.
+          const isForDowntime = !!scene.record(name)?.includes('NodeDown');
+          expect(isForDowntime && !scene.node(name).isDown).toBe(false);
+          if (isForDowntime) own.length = 0;
           closedAt[name] = own.length > 0 && !events.includes('GateClosed') ? closedAt[name] : scene.now;
           expect(scene.now - (closedAt[name] ?? scene.now)).toBeLessThanOrEqual(TIMEOUTS_MS);
         }
@@ -74,6 +84,6 @@ test('a gate never evicts, keeps its budget and its timeouts, and never opens on
     { seed: 12, numRuns: 150 },
   );
   expect([...closedFor]).toEqual(
-    expect.arrayContaining(['Reboot', 'RemediationEnd', 'AgentUnready', 'CatchUp']),
+    expect.arrayContaining(['Reboot', 'RemediationEnd', 'AgentUnready', 'CatchUp', 'NodeDown']),
   );
 });

@@ -94,6 +94,11 @@ export function newScene(...policies) {
       ];
       return scene;
     },
+    /** Replaces the node's Ready condition. */
+    report(status, message?, name = 'n') {
+      scene.nodes[name].status.conditions = [{ type: 'Ready', status, message }];
+      return scene;
+    },
     /** The agent's pod, which has run, now fails. */
     crash(agent, node) {
       scene.startPod(agent, node);

@@ -101,10 +101,11 @@ function eventsOf(change: Change, written: Written): EventText[] {
       );
       const detail = closedFor === 'AgentUnready' ? `: ${lacks.join('; ')}` : '';
       const event = closedFor === 'AgentUnready' ? warning : normal;
+      const verb = node.taints.some((each) => sameIdentity(each, taint)) ? 'keeps' : 'added';
       return [
         event(
           'GateClosed',
-          `${policy} added ${formatTaint(taint)}, because ${CLOSED_FOR[closedFor]}${detail}.`,
+          `${policy} ${verb} ${formatTaint(taint)}, because ${CLOSED_FOR[closedFor]}${detail}.`,
         ),
       ];
     }

@@ -89,5 +89,6 @@ export const CLOSED_FOR = {
   Reboot: 'the node has rebooted',
   RemediationEnd: "the node's remediation has ended",
   AgentUnready: 'an agent stays unready',
+  NodeDown: 'the node is down, and may come back in a new boot',
   CatchUp: 'the node was not tainted as it registered',
 };

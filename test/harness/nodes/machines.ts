@@ -122,13 +122,6 @@ export function machine(name, number, { kubeconfig, imageStore, kubeletFlags }) 
     boot,
     cutPower,
     setReady,
-    /** Takes the CNI's configuration away, so that a kubelet reports itself not Ready, until the result is called. */
-    withoutNetwork() {
-      const file = 'cni/pods.conflist';
-      rmSync(join(home, file));
-      // containerd notices a write, but not a file that is moved in.
-      return () => writeFileSync(join(home, file), nodeFiles(home, podRange)[file]);
-    },
     async reboot(options = {}) {
       await cutPower();
       return boot(options);

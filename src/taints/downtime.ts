@@ -1,0 +1,69 @@
+// `closeAgain` for `Reboot`, on a node that is down. A kubelet can be Ready in the report that brings its new boot ID,
+// and the scheduler then races any write, so the taint goes on beforehand.
+// It is no wait: it has no clocks, and the rest of the planner sees the node without it.
+import type { Gate } from '../policy/gate-order.ts';
+import type { Taint } from '../scheduling/objects.ts';
+import { sameTaint } from '../scheduling/taints.ts';
+import { toleratesForGood } from '../scheduling/tolerations.ts';
+import type { ClusterView, NodeView } from './cluster-view.ts';
+import { entryFor, type Ledger } from './ledger.ts';
+import type { Change } from './outcomes.ts';
+import { isoTime, ownerIn, type Entry } from './record.ts';
+
+function isForDowntime({ owners }: Entry): boolean {
+  return owners.length > 0 && owners.every(({ closedFor }) => closedFor === 'NodeDown');
+}
+
+export function withoutDowntimeTaints(node: NodeView): NodeView {
+  const { record } = node;
+  if (!record?.taints.some(isForDowntime)) return node;
+  const entries = record.taints.filter(isForDowntime);
+  return {
+    ...node,
+    taints: node.taints.filter((taint) => !entries.some((entry) => sameTaint(entry, taint))),
+    record: { ...record, taints: record.taints.filter((entry) => !entries.includes(entry)) },
+  };
+}
+
+/** Only taintkeeper lifts the taint, so it must be able to start behind it, should these be the last nodes left. */
+function admitsReplicas(taint: Taint, cluster: ClusterView): boolean | undefined {
+  return cluster.replicas()?.every(({ spec }) => toleratesForGood(spec.tolerations ?? [], taint));
+}
+
+/** Adds to what the ledger has planned for `withoutDowntimeTaints(node)`. `due` are the gates that a new boot would close. */
+export function planDowntime(
+  node: NodeView,
+  due: readonly Gate[],
+  ledger: Ledger,
+  cluster: ClusterView,
+  now: number,
+) {
+  const entries: Entry[] = [];
+  const changes: Change[] = [];
+  const closed = new Set<Gate>();
+  let { taints } = ledger;
+  for (const gate of due) {
+    const { key, value, effect } = gate.spec.taint;
+    const taint = { key, ...(value && { value }), effect };
+    const before = ownerIn(entryFor(node, taint), gate.id);
+    const shared = entries.find((entry) => sameTaint(entry, taint));
+    const isTaken = !shared && taints.some((each) => each.key === key);
+    if (isTaken || !(admitsReplicas(taint, cluster) ?? before)) continue;
+    const owner = before ?? { policy: gate.id, since: isoTime(now), closedFor: 'NodeDown' };
+    if (shared) shared.owners.push(owner);
+    else entries.push({ ...taint, added: true, owners: [owner] });
+    const present = node.taints.find((each) => sameTaint(each, taint));
+    // Whoever lifted it meant to. The entry stays, to remember that.
+    if (entryFor(node, taint) && !present) continue;
+    if (!shared) taints = [...taints, present ?? taint];
+    if (!before) changes.push({ type: 'gate-closed-again', policy: gate.id, taint, closedFor: 'NodeDown' });
+    closed.add(gate);
+  }
+  for (const taint of node.taints) {
+    const entry = entryFor(node, taint);
+    if (entry && isForDowntime(entry) && !taints.some((each) => sameTaint(each, taint)))
+      changes.push({ type: 'taint-removed', taint, owners: entry.owners.map(({ policy }) => policy) });
+  }
+  const isSame = taints.length === node.taints.length && taints.every((each) => node.taints.includes(each));
+  return { taints: isSame ? node.taints : taints, entries, changes, closed };
+}

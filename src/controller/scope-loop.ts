@@ -1,19 +1,19 @@
 // Keeps the registration narrowed to the pods that some policy can match.
-import type { PolicyFinding } from '../diagnosis/findings.ts';
 import { hasStatus, unlessMissing } from '../kube/errors.ts';
-import { named, paths } from '../kube/paths.ts';
-import { Reflector } from '../kube/reflector.ts';
+import { paths } from '../kube/paths.ts';
+import { watchObject } from '../kube/watch-object.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
-import { covers, hasEntries, wantedEntries } from '../registration/narrowing.ts';
+import { hasEntries, policiesLeftOut, wantedEntries } from '../registration/narrowing.ts';
 import type { Entry, Registration } from '../registration/registration.ts';
 import { fewestScopes, scopesByPolicy, type Scope } from '../registration/scopes.ts';
+import type { LeaderFindings } from '../state/published.ts';
 import { causeOf, reportFailure, type LeaderContext } from './context.ts';
 
 const KEY = 'registration';
 const FIELD_MANAGER = 'taintkeeper-scope';
 
-type NotSelected = Extract<PolicyFinding, { type: 'not-selected' }>;
+type NotSelected = LeaderFindings['notSelected'][number];
 
 export class ScopeLoop {
   /** The policies whose pods the API server does not send, because the write keeps failing. */
@@ -47,26 +47,20 @@ export class ScopeLoop {
     const wake = (): void => this.#queue.add(KEY);
     state.on('policies', wake);
     wake();
-    await new Reflector(this.context, {
-      path: paths.webhooks(),
-      query: named(webhookName),
-      trim: ({ metadata }) => metadata.resourceVersion,
-      onChange: wake,
-    }).run(signal);
+    await watchObject(this.context, paths.webhooks(), webhookName, wake, signal);
     state.off('policies', wake);
     await this.#queue.stop();
   }
 
   async #reconcile(): Promise<void> {
     const { policies } = this.context.state;
-    const scopes = scopesByPolicy(policies);
     const judge = (findings: NotSelected[]): void => {
       const isNews = this.#judged !== policies || JSON.stringify(findings) !== JSON.stringify(this.findings);
       [this.#judged, this.findings] = [policies, findings];
       if (isNews) this.onChange();
     };
     try {
-      await this.#narrow(fewestScopes([...scopes.values()].flat()));
+      await this.#narrow(fewestScopes([...scopesByPolicy(policies).values()].flat()));
       judge([]);
     } catch (error) {
       // A conflict is a new CA bundle or an upgrade, and the next turn comes at once.
@@ -74,8 +68,8 @@ export class ScopeLoop {
       const registration = this.#registration;
       // Unread, it may be muted. Without the right to read it, as in 0.1.0's RBAC, nothing can have muted it.
       if (!registration && !hasStatus(error, 403)) throw error;
-      const missed = [...scopes].filter(([, each]) => registration && !covers(registration, each));
-      judge(missed.map(([policy]) => ({ type: 'not-selected', policy, cause: causeOf(error) })));
+      const leftOut = registration ? policiesLeftOut(registration, policies) : [];
+      judge(leftOut.map((policy) => ({ type: 'not-selected', policy, cause: causeOf(error) })));
       throw error;
     }
   }

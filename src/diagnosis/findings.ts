@@ -74,7 +74,8 @@ export type RepairFailure = 'off' | 'refused' | 'not-taken' | 'reverted' | 'fail
 export type PolicyFinding = { policy: string; dryRun?: true } & (
   | { type: 'invalid'; problem: string }
   | { type: 'unknown-field'; fields: string[] }
-  | { type: 'not-selected'; cause: string }
+  /** `cause` is why the leader's write fails. Without it, no leader has tried. */
+  | { type: 'not-selected'; cause?: string }
   | { type: 'held-open' }
   | { type: 'taint-clash'; taint: Taint; other: string; otherTaint: Taint }
   | { type: 'agent-absent'; matcher: string }

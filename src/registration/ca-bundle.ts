@@ -1,8 +1,9 @@
 // Publishes the self-made certificates' bundle in the registration, and serves a certificate once that verifies it.
 // Every replica runs this; the registration's resource version is the lock between them.
 import { hasStatus, messageOf, unlessMissing } from '../kube/errors.ts';
-import { named, paths } from '../kube/paths.ts';
-import { Reflector, type WatchContext } from '../kube/reflector.ts';
+import { paths } from '../kube/paths.ts';
+import type { WatchContext } from '../kube/reflector.ts';
+import { watchObject } from '../kube/watch-object.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import { CertificateSecret, type SecretOptions } from '../tls/in-cluster.ts';
 import { verifies } from '../tls/pem.ts';
@@ -39,17 +40,11 @@ export class InClusterCertificates {
 
   async run(signal: AbortSignal): Promise<void> {
     const { namespace, secretName, webhookName } = this.options;
-    const wakeOn = (path: string, name: string): Promise<void> =>
-      new Reflector(this.context, {
-        path,
-        query: named(name),
-        trim: ({ metadata }) => metadata.resourceVersion,
-        onChange: () => this.#queue.add(KEY),
-      }).run(signal);
-    this.#queue.add(KEY);
+    const wake = (): void => this.#queue.add(KEY);
+    wake();
     await Promise.all([
-      wakeOn(paths.secrets({ namespace }), secretName),
-      wakeOn(paths.webhooks(), webhookName),
+      watchObject(this.context, paths.secrets({ namespace }), secretName, wake, signal),
+      watchObject(this.context, paths.webhooks(), webhookName, wake, signal),
     ]);
     await this.#queue.stop();
   }

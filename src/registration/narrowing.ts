@@ -1,5 +1,6 @@
 // The entries that a registration should have, and which pods those that it has select.
 import { isDeepStrictEqual } from 'node:util';
+import type { PolicySet } from '../policy/policy-set.ts';
 import { requirementsOf } from '../scheduling/selectors.ts';
 import {
   chartSelector,
@@ -14,7 +15,7 @@ import {
   type Entry,
   type Registration,
 } from './registration.ts';
-import { canonical, contains, type Scope } from './scopes.ts';
+import { canonical, contains, scopesByPolicy, type Scope } from './scopes.ts';
 
 /** As JSON. Each copy repeats the CA bundle, and etcd's 1.5 MiB must leave an injector room to enlarge them all. */
 const MAX_COPIES_SIZE = 524_288;
@@ -91,4 +92,11 @@ export function covers(registration: Registration, scopes: readonly Scope[]): bo
     const needed = scopeOfEntry(within(wide, scope));
     return sent.some((each) => contains(each, needed));
   });
+}
+
+/** The ids of the policies that have pods which the API server does not send. */
+export function policiesLeftOut(registration: Registration, policies: PolicySet): string[] {
+  return [...scopesByPolicy(policies)]
+    .filter(([, scopes]) => !covers(registration, scopes))
+    .map(([id]) => id);
 }

@@ -6,9 +6,9 @@ import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { paths, type KubeObject } from '../../kube/paths.ts';
 import { GROUP, PROBE_LABEL } from '../../policy/names.ts';
-import { covers } from '../../registration/narrowing.ts';
+import { policiesLeftOut } from '../../registration/narrowing.ts';
 import { chartSelector, isMuted, wideEntries, type Registration } from '../../registration/registration.ts';
-import { MAX_SCOPES, scopesByPolicy } from '../../registration/scopes.ts';
+import { MAX_SCOPES } from '../../registration/scopes.ts';
 import { own } from '../../scheduling/objects.ts';
 import { requirementsOf, selects } from '../../scheduling/selectors.ts';
 import type { ClusterSnapshot } from '../../state/read-snapshot.ts';
@@ -71,13 +71,9 @@ export function checkScope({ registration, snapshot }: Installation): Finding[] 
   const reported = snapshot.published
     .filter(({ type }) => type === 'not-selected')
     .map(({ policy }) => policy);
-  return [...scopesByPolicy(snapshot.cluster.policies)]
-    .filter(([policy, scopes]) => !reported.includes(policy) && !covers(registration, scopes))
-    .map(([policy]) => ({
-      type: 'not-selected',
-      policy,
-      cause: 'the leader is down, or its image is 0.1.0',
-    }));
+  return policiesLeftOut(registration, snapshot.cluster.policies)
+    .filter((policy) => !reported.includes(policy))
+    .map((policy) => ({ type: 'not-selected', policy }));
 }
 
 export function checkNodeAdmission({ registration, snapshot }: Installation): Finding[] {

@@ -140,7 +140,7 @@ export function createProgram(): Command {
     .option('--dry-run', 'only list them')
     .option('--wait', "wait up to a minute for a stopped controller's lease to run out")
     .addHelpText('after', examples('taintkeeper prune --dry-run'))
-    .action(async (flags) => (await import('./prune.ts')).prune(flags));
+    .action(async (flags) => (await import('./prune/prune.ts')).prune(flags));
 
   return program;
 }

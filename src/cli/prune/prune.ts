@@ -1,0 +1,125 @@
+// `prune`: removes every taint, annotation, condition and finalizer that taintkeeper owns.
+import type { Finding } from '../../diagnosis/findings.ts';
+import { leftBehind } from '../../diagnosis/removed-gates.ts';
+import { oneLine } from '../../diagnosis/text.ts';
+import { describeAll } from '../../diagnosis/wording/table.ts';
+import { hasStatus, unlessMissing } from '../../kube/errors.ts';
+import { isHeld, type Lease } from '../../kube/lease.ts';
+import { keyOf, paths, type KubeObject } from '../../kube/paths.ts';
+import { sleep } from '../../kube/timing.ts';
+import { DisplacedRecords } from '../../state/displaced-records.ts';
+import { readKnownGates, readSettings } from '../../state/published.ts';
+import { readNodePools } from '../../state/read-autoscalers.ts';
+import { compileStored } from '../../state/stored-policy.ts';
+import { trimNode, type RawNode } from '../../state/trim-node.ts';
+import type { ClusterReader } from '../../state/cluster-reader.ts';
+import { describeFailure } from '../errors.ts';
+import { readerFor, type ClusterFlags } from '../find-cluster.ts';
+import { say, sayFinding, sayJson, sayTable, warn, withProgress } from '../terminal.ts';
+import { CONDITIONS, DAEMON_SETS, nodesTarget, REMEDIATIONS, type Target } from './targets.ts';
+
+export interface PruneFlags extends ClusterFlags {
+  dryRun?: boolean;
+  wait?: boolean;
+  output: 'text' | 'json';
+}
+
+interface Result {
+  removed: { object: string; removes: string[] }[];
+  failures: string[];
+}
+
+const CONCURRENCY = 16;
+const MAX_ATTEMPTS = 8;
+const LEASE_WAIT_SECONDS = 60;
+
+async function clean<Raw extends KubeObject>(
+  target: Target<Raw>,
+  reader: ClusterReader,
+  dryRun: boolean,
+  result: Result,
+) {
+  const { client } = reader;
+  async function cleanOne(raw: Raw | undefined, attempt = 1): Promise<string[] | undefined> {
+    const cleaning = raw && target.plan(raw, client);
+    try {
+      if (cleaning && !dryRun) await unlessMissing(cleaning.write());
+      return cleaning?.removes;
+    } catch (error) {
+      if (!hasStatus(error, 409) || attempt === MAX_ATTEMPTS) throw error;
+      return cleanOne(await unlessMissing(client.get<Raw>(target.path(raw?.metadata))), attempt + 1);
+    }
+  }
+  const { trim = (raw: Raw) => ({ ...raw, status: undefined }) } = target;
+  const objects = await reader.listIfInstalled(target.path(), trim);
+  const waiting = objects.entries();
+  await withProgress(async (show) => {
+    const work = async (): Promise<void> => {
+      for (const [index, raw] of waiting) {
+        const object = `${target.kind}/${keyOf(raw.metadata)}`;
+        show(`Pruning ${target.kind} ${index + 1} of ${objects.length}`);
+        const removes = await cleanOne(raw).catch(
+          (error) => void result.failures.push(oneLine(`${object}: ${describeFailure(error)}`)),
+        );
+        if (removes) result.removed.push({ object, removes });
+      }
+    };
+    await Promise.all(Array.from({ length: CONCURRENCY }, work));
+  });
+}
+
+/** A running controller would put everything back. */
+async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFlags): Promise<void> {
+  for (let waited = 0; ; waited++) {
+    const lease = await reader.lease();
+    if (!lease || !isHeld(lease, reader.client.now())) return;
+    const message = `${lease.spec.holderIdentity} holds the lease ${keyOf(lease.metadata)}`;
+    if (dryRun) return warn(`${message}, so a real run would be refused`);
+    if (!wait || waited === LEASE_WAIT_SECONDS)
+      throw new Error(`${message}. Uninstall taintkeeper first; --wait waits for the lease to run out`);
+    await sleep(1000);
+  }
+}
+
+async function readLeftBehind(
+  reader: ClusterReader,
+  lease: Lease | undefined,
+  records: DisplacedRecords,
+): Promise<Finding[]> {
+  const [nodes, pools, stored] = await Promise.all([
+    reader.list(paths.nodes(), (raw: RawNode) => records.applyTo(trimNode(raw))),
+    readNodePools(reader).catch((error) => {
+      warn(`NodePools are not checked: ${describeFailure(error)}`);
+      return [];
+    }),
+    reader.policies(),
+  ]);
+  return leftBehind(nodes, pools, readKnownGates(lease), compileStored(stored, readSettings(lease)));
+}
+
+export async function prune(flags: PruneFlags): Promise<void> {
+  const { dryRun = false } = flags;
+  const reader = readerFor(flags);
+  await requireNoLeader(reader, flags);
+  const result: Result = { removed: [], failures: [] };
+  const lease = await reader.lease();
+  const records = new DisplacedRecords(lease);
+  const left = await readLeftBehind(reader, lease, records);
+  const stayShut = new Set(left.flatMap((finding) => ('node' in finding ? finding.node : [])));
+  await clean(nodesTarget(stayShut, records), reader, dryRun, result);
+  // A finalizer comes off only after its taint.
+  if (result.failures.length === 0) await clean(REMEDIATIONS, reader, dryRun, result);
+  await clean(CONDITIONS, reader, dryRun, result);
+  await clean(DAEMON_SETS, reader, dryRun, result);
+
+  const removed = result.removed.toSorted((a, b) => a.object.localeCompare(b.object));
+  const rows = removed.flatMap(({ object, removes }) => removes.map((what) => [object, what]));
+  const findings = describeAll(left);
+  if (flags.output === 'json') sayJson({ dryRun, removed, failures: result.failures, findings });
+  else if (rows.length > 0) sayTable([['OBJECT', dryRun ? 'WOULD REMOVE' : 'REMOVED'], ...rows]);
+  else if (result.failures.length + findings.length === 0) say('Nothing to prune.');
+  if (flags.output === 'text') for (const finding of findings) sayFinding(finding);
+  if (findings.length > 0) process.exitCode = 1;
+  if (result.failures.length > 0)
+    throw new Error(`not everything was pruned:\n${result.failures.join('\n')}`);
+}

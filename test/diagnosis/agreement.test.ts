@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { checkUp } from '../../src/diagnosis/checkup.ts';
+import { doctorFindings } from '../../src/diagnosis/doctor.ts';
 import { diagnoseCluster, summarize } from '../../src/diagnosis/cluster.ts';
 import { toStatus } from '../../src/diagnosis/conditions.ts';
 import { explainNode } from '../../src/diagnosis/explanation.ts';
@@ -28,7 +28,7 @@ test('the status, `status`, `explain` and `doctor` agree on any cluster', () => 
       const snapshot = build().snapshot();
       const { cluster, nodes, now } = snapshot;
       const summary = summarize(snapshot);
-      const doctor = checkUp(snapshot, NO_AUTOSCALERS);
+      const doctor = doctorFindings(snapshot, NO_AUTOSCALERS);
       const byDoctor = (name) => describeAll(doctor.filter((each: any) => each.node === name));
       for (const node of nodes) {
         const listed = messages(summary.nodes.find(({ name }) => name === node.name)?.findings ?? []);
@@ -111,7 +111,7 @@ test('adding a dry run changes no patch, plan or live finding', () => {
       const observe = (scene) => ({
         nodes: scene.nodes,
         events: scene.events,
-        findings: checkUp(scene.snapshot(), NO_AUTOSCALERS).filter(
+        findings: doctorFindings(scene.snapshot(), NO_AUTOSCALERS).filter(
           (each: any) => !each.dryRun && each.policy !== `${dryRun.kind}/dry`,
         ),
         patches: [pod('a'), pod('other'), daemonSet('b'), nodeManifest('n', { labels: { pool: 'x' } })].map(

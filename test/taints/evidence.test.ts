@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { checkUp } from '../../src/diagnosis/checkup.ts';
+import { doctorFindings } from '../../src/diagnosis/doctor.ts';
 import { planRegistration } from '../../src/taints/node-registration.ts';
 import { app, compile, gate, gateTaint, taint } from '../builders.ts';
 import { newScene } from './scene.ts';
@@ -140,7 +140,7 @@ test('two gates that would give a new node one key with two values clash, unless
       gate(`g${index}`, { taint: { key: 'k', value: `v${index}` }, taintNewNodes: true, nodeSelector }),
     );
     const input = { nodePools: [], autoscalers: [], namespaceLabels: () => ({}), sourceOf: () => undefined };
-    return checkUp(newScene(...gates).snapshot(), input).filter(({ type }) => type === 'taint-clash');
+    return doctorFindings(newScene(...gates).snapshot(), input).filter(({ type }) => type === 'taint-clash');
   };
   expect(found(undefined, { matchLabels: { pool: 'a' } })).toMatchObject([{ policy: 'StartupGate/g1' }]);
   expect(found({ matchLabels: { pool: 'b' } }, { matchLabels: { pool: 'a' } })).toEqual([]);

@@ -1,5 +1,5 @@
 // `doctor`: finds the silent failures, and prints the fix for each.
-import { checkUp } from '../../diagnosis/checkup.ts';
+import { doctorFindings } from '../../diagnosis/doctor.ts';
 import type { Finding } from '../../diagnosis/findings.ts';
 import { oneLine } from '../../diagnosis/text.ts';
 import type { Check } from '../../diagnosis/wording/entry.ts';
@@ -81,7 +81,7 @@ async function examine(flags: DoctorFlags, omissions: Omissions): Promise<Findin
     ...checkNodeAdmission(installation),
     ...((await omissions.attempt('certificates', checkCertificates(installation, true))) ??
       (await checkCertificates(installation, false))),
-    ...checkUp(snapshot, {
+    ...doctorFindings(snapshot, {
       ...autoscalers,
       nodePools,
       sourceOf,

@@ -10,15 +10,12 @@ import { isInUse } from './policies.ts';
 import { removedGatesIn } from './removed-gates.ts';
 import { missingTolerations } from './tolerations.ts';
 
-export interface CheckupInput extends Pick<
-  AutoscalerInput,
-  'nodePools' | 'autoscalers' | 'karpenterVersion'
-> {
+export interface DoctorInput extends Pick<AutoscalerInput, 'nodePools' | 'autoscalers' | 'karpenterVersion'> {
   namespaceLabels: (name: string) => Labels | undefined;
   sourceOf: (policy: PlacementPolicy) => Source | undefined;
 }
 
-export function checkUp(snapshot: Snapshot, input: CheckupInput): Finding[] {
+export function doctorFindings(snapshot: Snapshot, input: DoctorInput): Finding[] {
   const { cluster, nodes } = snapshot;
   const { index, setting, general } = diagnoseCluster(
     snapshot,

@@ -2,7 +2,7 @@
 // last leader wrote.
 import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
-import { EVERYTHING, type KnownGate, type Observed, type PodRefusal } from '../diagnosis/observed.ts';
+import { EVERYTHING, type KnownGate, type Observed } from '../diagnosis/observed.ts';
 import { paths } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
@@ -21,15 +21,10 @@ import * as concerns from './concerns.ts';
 import { CsiNodeWatch } from './csi-node-watch.ts';
 import type { DisplacedRecords } from './displaced-records.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
-import {
-  latestRefusals,
-  REFUSED_PODS,
-  trimRefusal,
-  type RawEvent,
-  type RefusalEvent,
-} from './pod-refusals.ts';
 import { PodWatches } from './pod-watches.ts';
+import { RefusalWatch } from './refusal-watch.ts';
 import { RemediationList, toRemediation } from './remediation-list.ts';
+import { sharing } from './sharing.ts';
 import type { StoredPolicy } from './stored-policy.ts';
 import { trimWatchedNode, type RawNode } from './trim-node.ts';
 import { trimAgentPod, trimBoundPod, trimDaemonSet, trimReplica } from './trim-workload.ts';
@@ -62,8 +57,7 @@ export class LeaderCache extends EventEmitter<Events> {
   readonly #replicas: PodWatches<RawPod, View.Replica>;
   #coldSince: number | undefined;
   readonly #csiNodes: CsiNodeWatch;
-  readonly #refusalEvents: Reflector<RawEvent, RefusalEvent>;
-  #refusals: Map<string, PodRefusal> | undefined;
+  readonly #refusals: RefusalWatch;
   /** Only for the matchers of policies and known gates, since no other DaemonSet's change clears it. */
   #matched = new WeakMap<PodMatcher, View.DaemonSetView[]>();
   /** Those with a DaemonSet that some policy gives tolerations to. */
@@ -83,7 +77,9 @@ export class LeaderCache extends EventEmitter<Events> {
     this.budgets = new Budgets(settings.budgetRestMs);
     this.nodes = new Reflector(context, {
       path: paths.nodes(),
-      trim: (raw, previous) => records.applyTo(trimWatchedNode(raw, { previous, now: context.now() })),
+      trim: sharing((raw, previous) =>
+        records.applyTo(trimWatchedNode(raw, { previous, now: context.now() })),
+      ),
       onChange: (before, after) => {
         this.budgets.observe(before, after, context.now());
         if (before && before.uid !== after?.uid) records.set(before.uid, undefined);
@@ -105,19 +101,11 @@ export class LeaderCache extends EventEmitter<Events> {
         this.emit('all');
       },
     });
-    this.#refusalEvents = new Reflector(context, {
-      path: paths.events(),
-      query: REFUSED_PODS,
-      trim: trimRefusal,
-      onChange: (before, after) => {
-        this.#refusals = undefined;
-        const daemonSet = this.allDaemonSets
-          .values()
-          .find(({ uid }) => uid === (after ?? before)?.daemonSetUid);
-        if (!daemonSet || !this.#isAgent(daemonSet)) return;
-        if (before?.message === after?.message) this.#wakeGated();
-        else this.emit('all');
-      },
+    this.#refusals = new RefusalWatch(context, (uid, isRepeat) => {
+      const daemonSet = this.allDaemonSets.values().find((each) => each.uid === uid);
+      if (!daemonSet || !this.#isAgent(daemonSet)) return;
+      if (isRepeat) this.#wakeGated();
+      else this.emit('all');
     });
     this.#agentPods = new PodWatches(context, {
       trim: (raw, previous) => trimAgentPod(raw, previous, context.now()),
@@ -185,7 +173,7 @@ export class LeaderCache extends EventEmitter<Events> {
     const onNamespace = (change: concerns.NamespaceChange): void => this.#seeNamespace(change);
     this.state.on('policies', follow).on('namespace', onNamespace).on('object', onObject);
     follow();
-    await Promise.all([this.nodes, this.allDaemonSets, this.#refusalEvents].map((each) => each.run(signal)));
+    await Promise.all([this.nodes, this.allDaemonSets, this.#refusals].map((each) => each.run(signal)));
     this.state.off('policies', follow).off('namespace', onNamespace).off('object', onObject);
     for (const watches of [this.#agentPods, this.#boundPods, this.#replicas]) watches.follow([]);
     this.features.follow(new Map());
@@ -235,7 +223,7 @@ export class LeaderCache extends EventEmitter<Events> {
       },
       csiDrivers: (node) => this.#csiNodes.of(node),
       nodeFeatures: (node) => this.features.of(node),
-      podRefusal: ({ uid }) => (this.#refusals ??= latestRefusals(this.#refusalEvents.values())).get(uid),
+      podRefusal: ({ uid }) => this.#refusals.of(uid),
     };
   }
 

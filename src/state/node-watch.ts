@@ -1,5 +1,6 @@
 import type { KubeObject } from '../kube/paths.ts';
 import { Reflector, type ReflectorOptions, type WatchContext } from '../kube/reflector.ts';
+import { sharing } from './sharing.ts';
 
 export interface NodeWatchOptions<Raw, T> extends Omit<ReflectorOptions<Raw, T>, 'onChange'> {
   /** Undefined for an object that is never looked up by its node. */
@@ -31,6 +32,7 @@ export function watchByNode<Raw extends KubeObject, T>(
   };
   const reflector = new Reflector<Raw, T>(context, {
     ...options,
+    trim: sharing((raw, previous) => options.trim(raw, previous)),
     onChange: (before, after) => {
       if (before) refile(before, (items) => items.filter((each) => each !== before));
       if (after) refile(after, (items) => items.concat([after]));

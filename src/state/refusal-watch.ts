@@ -1,0 +1,36 @@
+import type { PodRefusal } from '../diagnosis/observed.ts';
+import { paths } from '../kube/paths.ts';
+import { Reflector, type WatchContext } from '../kube/reflector.ts';
+import {
+  latestRefusals,
+  REFUSED_PODS,
+  trimRefusal,
+  type RawEvent,
+  type RefusalEvent,
+} from './pod-refusals.ts';
+
+/** Why each DaemonSet's last pod was refused, by the DaemonSet's UID. */
+export class RefusalWatch {
+  readonly #events: Reflector<RawEvent, RefusalEvent>;
+  #latest: Map<string, PodRefusal> | undefined;
+
+  constructor(context: WatchContext, onChange: (uid: string | undefined, isRepeat: boolean) => void) {
+    this.#events = new Reflector(context, {
+      path: paths.events(),
+      query: REFUSED_PODS,
+      trim: trimRefusal,
+      onChange: (before, after) => {
+        this.#latest = undefined;
+        onChange((after ?? before)?.daemonSetUid, before?.message === after?.message);
+      },
+    });
+  }
+
+  of(uid: string): PodRefusal | undefined {
+    return (this.#latest ??= latestRefusals(this.#events.values())).get(uid);
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return this.#events.run(signal);
+  }
+}

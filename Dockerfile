@@ -17,6 +17,8 @@ COPY LICENSE /app/
 # Numeric, so that the kubelet can check runAsNonRoot.
 USER 65532:65532
 WORKDIR /tmp
+# Each of V8's helper threads would otherwise keep freed memory of its own.
+ENV MALLOC_ARENA_MAX=1
 # On a large node V8 would grow its young generation by 100 MiB or more, for no gain in speed.
 ENTRYPOINT ["node", "--max-semi-space-size=8", "/app/taintkeeper.js"]
 CMD ["serve"]

@@ -30,10 +30,15 @@ export function launch(command, args, env = {}) {
   };
 }
 
+const DOCKERFILE = readFileSync('Dockerfile', 'utf8');
+const IMAGE_ENV = Object.fromEntries(
+  [...DOCKERFILE.matchAll(/^ENV (\w+)=(.*)/gm)].map((each) => each.slice(1)),
+);
+
 /** What the image passes to `node`, unless BENCH_NODE_FLAGS replaces it: `--cpu-prof` gives a profile. */
 export const NODE_FLAGS =
   process.env.BENCH_NODE_FLAGS?.split(' ').filter(Boolean) ??
-  JSON.parse(/^ENTRYPOINT (.*)/m.exec(readFileSync('Dockerfile', 'utf8'))![1]!).slice(1, -1);
+  JSON.parse(/^ENTRYPOINT (.*)/m.exec(DOCKERFILE)![1]!).slice(1, -1);
 
 /** `serve` with its default logging and metrics. */
 export async function launchTaintkeeper(args, env = {}, httpsPort?) {
@@ -44,7 +49,10 @@ export async function launchTaintkeeper(args, env = {}, httpsPort?) {
     `--metrics-port=${metricsPort}`,
     '--shutdown-delay=0s',
   ];
-  const served = launch(process.execPath, [...NODE_FLAGS, PROGRAM, 'serve', ...args, ...flags], env);
+  const served = launch(process.execPath, [...NODE_FLAGS, PROGRAM, 'serve', ...args, ...flags], {
+    ...IMAGE_ENV,
+    ...env,
+  });
   const get = async (path) => (await fetch(`http://127.0.0.1:${metricsPort}${path}`)).text();
   await until('taintkeeper', async () => (await get('/readyz')) === 'ok\n');
   return {

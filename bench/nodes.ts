@@ -1,6 +1,7 @@
 // The controller at 500 and at 5,000 nodes, beside a bare client.
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { clusterFromFiles } from '../src/kube/kubeconfig.ts';
 import { paths } from '../src/kube/paths.ts';
 import { until } from '../test/harness/processes.ts';
 import { interleave, quantile, ratios, report, ROUNDS } from './figures.ts';
@@ -87,11 +88,20 @@ const CONTENDERS = {
     await sleep(2000);
     const figures = await trickle(fleet, controller);
     await controller.stop();
-    const patch = (name) => fleet.api.patch(paths.nodes({ name }), 'merge', { spec: { taints: [] } });
     // This process is the bare client now, and also watches the nodes open.
     const ownCpuMs = () => (process.cpuUsage().user + process.cpuUsage().system) / 1000;
-    const release = (nodes) => overSixteenConnections(nodes, patch);
-    return { ...figures, ...(await burst(fleet, ownCpuMs, () => {}, release)) };
+    const burstBy = (api) => {
+      const patch = (name) => api.patch(paths.nodes({ name }), 'merge', { spec: { taints: [] } });
+      return burst(
+        fleet,
+        ownCpuMs,
+        () => {},
+        (nodes) => overSixteenConnections(nodes, patch),
+      );
+    };
+    const fenced = await burstBy(clusterFromFiles([await fleet.accountKubeconfig()]).client);
+    await fleet.shutAgain(NODES.burst);
+    return { ...figures, ...(await burstBy(fleet.api)), fenced };
   },
 };
 
@@ -153,8 +163,11 @@ async function againstBare(fleet) {
     seconds: `${BURST} at once, s`,
     serverCpu: "The API server's CPU meanwhile, s",
     clientCpu: "The client's CPU meanwhile, s",
-  }))
+  })) {
+    const fenced = of('bare', 'fenced').map((each) => each[figure]);
     compare(label, of('taintkeeper', figure), of('bare', figure));
+    compare(`${label}, both inside the fence`, of('taintkeeper', figure), fenced);
+  }
   report('peak MiB with every feature in use', of('taintkeeper', 'peak'));
   report('CPU ms for each node opened, at 5,000 nodes', of('taintkeeper', 'cpu'), 2);
 }

@@ -39,8 +39,9 @@ describe('agents', () => {
   test('without the webhook, a tainted node gets no agent pod', async () => {
     await cluster.apply(daemonSet('early', { labels: DATADOG_AGENT }));
     await expect.poll(() => cluster.nodesOf('early')).toEqual(['plain']);
-    const { status } = await cluster.api.get(paths.daemonSets({ namespace: 'default', name: 'early' }));
-    expect(status.desiredNumberScheduled).toBe(1);
+    await expect
+      .poll(() => cluster.api.get(paths.daemonSets({ namespace: 'default', name: 'early' })))
+      .toMatchObject({ status: { desiredNumberScheduled: 1 } });
     await cluster.kubectl(['delete', 'daemonset', 'early']);
   });
 

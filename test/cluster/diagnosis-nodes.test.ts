@@ -35,13 +35,15 @@ test('a refused removal is followed from its alert to its fix, in the words of t
   await expect
     .poll(() => commands.problemsOn('aks'))
     .toEqual([like('WriteRefused', /a pool's taint stays/, /taintNewNodes/)]);
-  expect(await commands.degraded('aks')).toMatchObject({
-    reason: 'WriteRefused',
-    message: expect.stringContaining("pool's taint stays"),
-  });
-  expect((await cluster.eventsOf('aks')).slice(1)).toEqual([
-    expect.stringMatching(/^WriteRefused: .*pool's taint stays/),
-  ]);
+  await expect
+    .poll(() => commands.degraded('aks'))
+    .toMatchObject({
+      reason: 'WriteRefused',
+      message: expect.stringContaining("pool's taint stays"),
+    });
+  await expect
+    .poll(async () => (await cluster.eventsOf('aks')).slice(1))
+    .toEqual([expect.stringMatching(/^WriteRefused: .*pool's taint stays/)]);
   for (const args of [['status'], ['doctor']]) expect((await commands.run(...args)).code).toBe(1);
   expect((await commands.run('explain', 'aks')).stdout).not.toContain('removed now');
 
@@ -153,7 +155,7 @@ test.each([
   await expect
     .poll(() => cluster.statusOf('StartupGate', name))
     .toMatchObject({ nodesUncovered: 1, nodesWaiting: 0 });
-  expect((await cluster.eventsOf(name)).at(-1)).toMatch(reason);
+  await expect.poll(async () => (await cluster.eventsOf(name)).at(-1)).toMatch(reason);
   await ready();
   await expect.poll(() => cluster.statusOf('StartupGate', name)).toMatchObject({ nodesUncovered: 0 });
   expect((await cluster.getNode(name)).metadata.annotations ?? {}).not.toHaveProperty([

@@ -2,6 +2,7 @@
 import { issueCa, issueServing } from '../../src/tls/issue.ts';
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
+import { GATES_ANNOTATION } from '../../src/policy/names.ts';
 import { daemonSet, gate, gateTaint, taint } from '../builders.ts';
 import { foreignCrd } from '../harness/foreign-crd.ts';
 import { taintkeeper } from '../harness/program.ts';
@@ -71,6 +72,13 @@ test.each([
   await cluster.apply(
     nodePool('general', 'linux', { startupTaints: [taint('other:NoSchedule'), gateTaint(name)] }),
   );
+  // A gate is remembered from the Lease's next renewal on.
+  await expect
+    .poll(() => cluster.api.get(paths.leases({ namespace: 'taintkeeper', name: 'taintkeeper' })))
+    .toHaveProperty(
+      ['metadata', 'annotations', GATES_ANNOTATION],
+      expect.stringContaining(`StartupGate/${name}`),
+    );
   await cluster.kubectl(retire);
   await cluster.stopReplicas();
   await join();

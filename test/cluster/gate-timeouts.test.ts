@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
-import { gateTaint } from '../builders.ts';
+import { gate, gateTaint } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { until, valuesDuring } from '../harness/processes.ts';
 import { agentFor, setUpCase, shut } from './gate-cases.ts';
@@ -20,9 +20,9 @@ beforeAll(async () => {
 afterAll(() => cluster?.stop());
 
 test('with no agent pod, the scheduling timeout removes the taint, and an old node gets its full time', async () => {
-  const { taints } = await setUpCase(cluster, 'none', { schedulingTimeout: '3s' }, []);
+  const { taints } = await setUpCase(cluster, 'none', { schedulingTimeout: '4s' }, []);
   await cluster.addNode('none');
-  await sleep(3500);
+  await sleep(5000);
   await cluster.addTaint('none', gateTaint('none'));
   expect(await valuesDuring(1500, taints)).toEqual([shut('none')]);
   await expect.poll(taints).toEqual([]);
@@ -32,10 +32,7 @@ test('with no agent pod, the scheduling timeout removes the taint, and an old no
 });
 
 test('with a crash-looping agent and Keep, the taint stays, one Event says why, and a late agent opens the gate', async () => {
-  const { join, ready, taints } = await setUpCase(cluster, 'crash', {
-    readinessTimeout: '2s',
-    onTimeout: 'Keep',
-  });
+  const { join, ready, taints } = await setUpCase(cluster, 'crash');
   await join();
   const waiting = { reason: 'CrashLoopBackOff' };
   await cluster.setReady(await cluster.podOn('crash', 'crash'), false, {
@@ -43,6 +40,8 @@ test('with a crash-looping agent and Keep, the taint stays, one Event says why, 
       { name: 'main', image: 'main', imageID: '', ready: false, restartCount: 3, state: { waiting } },
     ],
   });
+  // Only now, or the timeout could fire before the pod says why.
+  await cluster.apply(gate('crash', { readinessTimeout: '2s', onTimeout: 'Keep' }));
   await expect.poll(() => cluster.statusOf('StartupGate', 'crash')).toMatchObject({ nodesTimedOut: 1 });
   await cluster.stopReplicas();
   const replica = await cluster.startReplica();

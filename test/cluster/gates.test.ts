@@ -27,6 +27,7 @@ describe('a node joins', () => {
       nodeSelector: { matchLabels: { case: name } },
     });
     await cluster.apply(workload('Deployment', `web-${name}`, { spec: { nodeSelector: { case: name } } }));
+    await expect.poll(() => cluster.nodesOf(`web-${name}`)).toEqual(['pending']);
     const writes = await replica.metric('taintkeeper_node_writes_total');
     await (taintNewNodes ? cluster.register(name, { labels: { case: name } }) : join());
     await cluster.podOn(name, name);
@@ -115,10 +116,10 @@ describe('the gate stays shut for', () => {
   });
 
   test('an agent that drops out within settleTime', async () => {
-    const { join, ready, taints } = await setUpCase(cluster, 'settle', { settleTime: '3s' });
+    const { join, ready, taints } = await setUpCase(cluster, 'settle', { settleTime: '4s' });
     await join();
     await cluster.setReady(await ready(), false);
-    expect(await valuesDuring(4000, taints)).toEqual([shut('settle')]);
+    expect(await valuesDuring(5000, taints)).toEqual([shut('settle')]);
     await ready();
     expect(await valuesDuring(1500, taints)).toEqual([shut('settle')]);
     await expect.poll(taints).toEqual([]);
@@ -167,11 +168,11 @@ describe('several gates', () => {
   });
 
   test("`after` orders them, and the later one's clocks wait", async () => {
-    await cluster.applyPolicies(gate('first'), gate('later', { after: ['first'], schedulingTimeout: '3s' }));
+    await cluster.applyPolicies(gate('first'), gate('later', { after: ['first'], schedulingTimeout: '5s' }));
     await cluster.apply(agentFor('ordered', 'first'), agentFor('ordered', 'later'));
     await joinBoth('ordered', 'first', 'later');
     const first = await cluster.podOn('first', 'ordered');
-    expect(await valuesDuring(4000, () => cluster.nodesOf('later'))).toEqual([[]]);
+    expect(await valuesDuring(6000, () => cluster.nodesOf('later'))).toEqual([[]]);
     await cluster.setReady(first);
     const later = await cluster.podOn('later', 'ordered');
     expect(await cluster.taintsOf('ordered')).toEqual(shut('later'));

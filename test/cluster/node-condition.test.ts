@@ -5,7 +5,7 @@ import { paths } from '../../src/kube/paths.ts';
 import { daemonSet, gate, gateTaint, pod, remediation } from '../builders.ts';
 import { EXAMPLES, startCluster } from '../harness/cluster.ts';
 import { foreignCrd } from '../harness/foreign-crd.ts';
-import { run, valuesDuring } from '../harness/processes.ts';
+import { atRest, run, valuesDuring } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 import { kubernetesTool } from '../harness/binaries.ts';
 
@@ -61,6 +61,9 @@ test("neither a new leader nor a pod's changing message causes a write", async (
     Promise.all(
       ['kept', 'opened'].map(async (name) => (await cluster.getNode(name)).metadata.resourceVersion),
     );
+  // A pod that comes after the timeout is noted in the record, in a write of its own.
+  for (const name of ['kept', 'opened']) await cluster.podOn(name, name);
+  await atRest(1000, versions);
   const before = await versions();
   await cluster.stopReplicas();
   const replica = await cluster.startReplica();
@@ -134,6 +137,14 @@ test('a refused write is reported and holds up no gate, and Ready agents make th
   await cluster.api.patch(role, 'merge', {
     rules: rules.filter(({ resources }) => !resources.includes('nodes/status')),
   });
+  const { client } = clusterFromFiles([await cluster.accountKubeconfig()]);
+  await expect
+    .poll(() =>
+      client
+        .patch(`${paths.nodes({ name: 'kept' })}/status`, 'merge', {}, { query: { dryRun: 'All' } })
+        .catch(String),
+    )
+    .toContain('cannot patch resource "nodes/status"');
   await cluster.setReady(await cluster.podOn('kept', 'kept'));
   await expect.poll(() => cluster.taintsOf('kept')).toEqual([]);
   await expect

@@ -21,7 +21,7 @@ afterEach(() => cluster.kubectl(['delete', 'noderemediations,nodetaintrules,node
 afterAll(() => cluster?.stop());
 
 test('a DaemonSet whose selector is too long for a URL stops neither opening nor timeouts', async () => {
-  const { join, ready, taints } = await setUpCase(cluster, 'long', { readinessTimeout: '3s' }, []);
+  const { join, ready, taints } = await setUpCase(cluster, 'long', {}, []);
   const long = daemonSet('long');
   const values = Array.from({ length: 20_000 }, (_, index) => `${'v'.repeat(50)}${index}`);
   long.spec.selector.matchExpressions = [requirement('other', 'NotIn', ...values)];
@@ -30,6 +30,8 @@ test('a DaemonSet whose selector is too long for a URL stops neither opening nor
   await join('late');
   await ready();
   await expect.poll(taints).toEqual([]);
+  // Only now, or the timeout would race the Ready agent.
+  await cluster.apply(gate('long', { readinessTimeout: '1s' }));
   await expect.poll(() => cluster.eventsOf('late')).toContainEqual(expect.stringMatching(/^GateTimedOut/));
   expect((await cluster.eventsOf('long')).at(-1)).toMatch(/^GateOpened/);
 });
@@ -66,7 +68,7 @@ test('neither a remediation nor a rule takes the last replica, until another is 
   await expect
     .poll(() => cluster.condition('NodeRemediation', 'sys-1'))
     .toMatchObject({ status: 'False', reason: 'LastReplica' });
-  expect((await degraded('NodeTaintRule', 'bad')).reason).toBe('LastReplica');
+  await expect.poll(() => degraded('NodeTaintRule', 'bad')).toMatchObject({ reason: 'LastReplica' });
   expect(await valuesDuring(1000, () => cluster.taintsOf('sys-1'))).toEqual([[]]);
   expect((await taintkeeper(['explain', 'sys-1', '--kubeconfig', cluster.kubeconfig])).stdout).toContain(
     'last replica',
@@ -87,11 +89,12 @@ test("it backs off from a writer that keeps removing a rule's taint, and says so
       await cluster.removeTaint('fought', 'fought').then(() => removals++);
   });
   expect(removals).toBeLessThanOrEqual(7);
-  expect((await degraded('NodeTaintRule', 'fought')).reason).toBe('TaintContested');
+  await expect.poll(() => degraded('NodeTaintRule', 'fought')).toMatchObject({ reason: 'TaintContested' });
   expect(await replica.metric('taintkeeper_node_events_total{reason="TaintContested"}')).toBe(1);
-  expect((await taintkeeper(['status', '--kubeconfig', cluster.kubeconfig])).stdout).toContain(
-    'TaintContested',
-  );
+  // The commands learn of it with the Lease's next renewal.
+  await expect
+    .poll(async () => (await taintkeeper(['status', '--kubeconfig', cluster.kubeconfig])).stdout)
+    .toContain('TaintContested');
   await expect.poll(() => cluster.taintsOf('fought')).toEqual(['fought:NoSchedule']);
 });
 

@@ -58,7 +58,9 @@ function statesIn(plan: Plan, node: NodeView, cluster: Observed, now: number): N
   return [
     ...plan.gates.flatMap((outcome) => statesBehindGate(outcome, node, cluster, now)),
     ...plan.closedWhileDown.map(({ id }) => ({ type: 'waiting', node: node.name, policy: id }) as const),
-    ...plan.gaps.flatMap((gap) => findingsInGap(gap, node, cluster)),
+    ...plan.gaps
+      .filter(({ gate }) => !plan.closedWhileDown.includes(gate))
+      .flatMap((gap) => findingsInGap(gap, node, cluster)),
     ...plan.coverage
       .filter(({ isSkipped }) => isSkipped)
       .map(({ gate }) => ({ type: 'skipped', node: node.name, policy: gate.id }) as const),

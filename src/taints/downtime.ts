@@ -25,6 +25,12 @@ export function withoutDowntimeTaints(node: NodeView): NodeView {
   };
 }
 
+/** The gates whose taint is on the node for its downtime, whatever is planned for it. */
+export function closedWhileDown(node: NodeView, gates: readonly Gate[]): Gate[] {
+  const entries = node.taints.flatMap((taint) => entryFor(node, taint) ?? []).filter(isForDowntime);
+  return gates.filter(({ id }) => entries.some((entry) => ownerIn(entry, id)));
+}
+
 /** Only taintkeeper lifts the taint, so it must be able to start behind it, should these be the last nodes left. */
 function admitsReplicas(taint: Taint, cluster: ClusterView): boolean | undefined {
   return cluster.replicas()?.every(({ spec }) => toleratesForGood(spec.tolerations ?? [], taint));
@@ -40,7 +46,6 @@ export function planDowntime(
 ) {
   const entries: Entry[] = [];
   const changes: Change[] = [];
-  const closed = new Set<Gate>();
   let { taints } = ledger;
   for (const gate of due) {
     const { key, value, effect } = gate.spec.taint;
@@ -57,7 +62,6 @@ export function planDowntime(
     if (entryFor(node, taint) && !present) continue;
     if (!shared) taints = [...taints, present ?? taint];
     if (!before) changes.push({ type: 'gate-closed-again', policy: gate.id, taint, closedFor: 'NodeDown' });
-    closed.add(gate);
   }
   for (const taint of node.taints) {
     const entry = entryFor(node, taint);
@@ -65,5 +69,5 @@ export function planDowntime(
       changes.push({ type: 'taint-removed', taint, owners: entry.owners.map(({ policy }) => policy) });
   }
   const isSame = taints.length === node.taints.length && taints.every((each) => node.taints.includes(each));
-  return { taints: isSame ? node.taints : taints, entries, changes, closed };
+  return { taints: isSame ? node.taints : taints, entries, changes };
 }

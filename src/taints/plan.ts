@@ -5,7 +5,7 @@ import { sameIdentity, taintId } from '../scheduling/taints.ts';
 import { isRuleBudget, OWN_REPLICAS, slotsIn } from './budgets.ts';
 import { bootToRecord, planClosings } from './closing.ts';
 import { planCoverage, type Coverage, type Gap } from './coverage.ts';
-import { planDowntime, withoutDowntimeTaints } from './downtime.ts';
+import { closedWhileDown, planDowntime, withoutDowntimeTaints } from './downtime.ts';
 import { planGates, type GateOutcome } from './gates.ts';
 import { Ledger } from './ledger.ts';
 import type { Change, Standing } from './outcomes.ts';
@@ -77,8 +77,8 @@ export function planNode(found: NodeView, cluster: ClusterView, now: number): Pl
   const closings = planClosings(coverage, ledger, question);
   const open = coverage.filter(({ gate }) => !closings.closed.has(gate));
   const downtime = planDowntime(found, closings.dueOnReturn, ledger, cluster, now);
-  const isReported = ({ gate }: Coverage): boolean => !downtime.closed.has(gate);
-  const gaps = coverage.filter(isReported).flatMap(({ gap }) => gap ?? []);
+  const shut = closedWhileDown(found, policies.gates);
+  const gaps = coverage.flatMap(({ gate, gap }) => (gap && !(node.isDown && shut.includes(gate)) ? gap : []));
 
   const slots = slotsIn({ taints: ledger.entries }, node.labels);
   const resting = restingSlots(node, slots, cluster, now);
@@ -118,7 +118,7 @@ export function planNode(found: NodeView, cluster: ClusterView, now: number): Pl
     standings: [...gates.standings, ...closings.standings, ...desired.flatMap((each) => each.standings)],
     gaps,
     coverage,
-    closedWhileDown: [...downtime.closed],
+    closedWhileDown: shut,
     gates: gates.outcomes,
     slotsTaken: [
       ...slots.filter((slot) => !slotsBefore.includes(slot)),

@@ -146,6 +146,15 @@ describe('Reboot, on a node that is down', () => {
     expect([isChangedWhileUnknown(), scene.settle() && isChangedWhileUnknown()]).toEqual([false, false]);
   });
 
+  test('it counts as waiting only while the taint is there, though writes are refused', () => {
+    const [open, shut] = [closingFor('Reboot').report('Unknown').crash('a', 'n'), down().report('True')];
+    for (const scene of [open, shut]) scene.writeRefusals = { n: 'denied' };
+    expect([open, shut].map((scene) => [scene.settle(3600).taints(), scene.states()])).toEqual([
+      [[], ['write-refused', 'uncovered']],
+      [SHUT, ['write-refused', 'waiting']],
+    ]);
+  });
+
   test('gates that share a taint add it once', () => {
     const scene = closingFor('Reboot');
     const closeAgain = { when: ['Reboot'] };

@@ -3,7 +3,7 @@
 // It is no wait: it has no clocks, and the rest of the planner sees the node without it.
 import type { Gate } from '../policy/gate-order.ts';
 import type { Taint } from '../scheduling/objects.ts';
-import { sameTaint } from '../scheduling/taints.ts';
+import { sameIdentity, sameTaint } from '../scheduling/taints.ts';
 import { toleratesForGood } from '../scheduling/tolerations.ts';
 import type { ClusterView, NodeView } from './cluster-view.ts';
 import { entryFor, type Ledger } from './ledger.ts';
@@ -65,8 +65,13 @@ export function planDowntime(
   }
   for (const taint of node.taints) {
     const entry = entryFor(node, taint);
-    if (entry && isForDowntime(entry) && !taints.some((each) => sameTaint(each, taint)))
-      changes.push({ type: 'taint-removed', taint, owners: entry.owners.map(({ policy }) => policy) });
+    if (!entry || !isForDowntime(entry) || taints.some((each) => sameTaint(each, taint))) continue;
+    // An invalid gate keeps what it owns, as it is.
+    const owners = entry.owners.filter(({ policy }) => cluster.policies.invalid.has(policy));
+    if (owners.length > 0 && !taints.some((each) => sameIdentity(each, taint))) {
+      entries.push({ ...entry, owners });
+      taints = [...taints, taint];
+    } else changes.push({ type: 'taint-removed', taint, owners: entry.owners.map(({ policy }) => policy) });
   }
   const isSame = taints.length === node.taints.length && taints.every((each) => node.taints.includes(each));
   return { taints: isSame ? node.taints : taints, entries, changes };

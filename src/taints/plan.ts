@@ -85,8 +85,12 @@ export function planNode(found: NodeView, cluster: ClusterView, now: number): Pl
   const record: TaintRecord = {
     taints: [...ledger.entries, ...downtime.entries],
     rested: resting.map(({ policy, at }) => ({ policy, until: isoTime(at) })),
-    uncovered: open.flatMap(({ gate, cause }) => (cause ? { policy: gate.id, cause } : [])),
-    boot: bootToRecord(ledger, question),
+    uncovered: [
+      ...open.flatMap(({ gate, cause }) => (cause ? { policy: gate.id, cause } : [])),
+      ...(node.record?.uncovered ?? []).filter(({ policy }) => policies.invalid.has(policy)),
+    ],
+    // An invalid gate that holds the node needs the old boot, once it is mended.
+    boot: bootToRecord(ledger, question) ?? (downtime.entries.length > 0 ? node.record?.boot : undefined),
   };
   // An unreadable record may be a later release's, so it stays until there is something to put in its place.
   const recordText = writeRecord(record) ?? (node.record ? undefined : node.recordText);

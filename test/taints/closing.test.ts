@@ -155,6 +155,15 @@ describe('Reboot, on a node that is down', () => {
     ]);
   });
 
+  test('a gate that turns invalid keeps its taint, and once mended knows of the reboot', () => {
+    const scene = down();
+    scene.policies[0].spec.after = ['a'];
+    expect(scene.settle().reboot().report('True').settle(60).taints()).toEqual(SHUT);
+    expect(scene.states()).toEqual(['gate-removed']);
+    delete scene.policies[0].spec.after;
+    expect([scene.settle().taints(), scene.states()]).toEqual([SHUT, ['waiting']]);
+  });
+
   test('gates that share a taint add it once', () => {
     const scene = closingFor('Reboot');
     const closeAgain = { when: ['Reboot'] };

@@ -47,12 +47,12 @@ interface Subject extends NodeDiagnosis {
 }
 
 function gateOutcome(
-  { gate: { spec }, opens, agrees, owner, deadline, heldBy }: GateOutcome,
+  { gate: { spec }, opens, agrees, owner, deadline, heldBy, awaitsReturn }: GateOutcome,
   when: string,
 ): string {
   if (opens) return `the taint is due to be removed${when}`;
   if (agrees) return 'this gate agrees to open, and waits for the others or for another writer to stop';
-  if (heldBy) return "this gate's agents and clocks start";
+  if (heldBy || awaitsReturn) return "this gate's agents and clocks start";
   if (spec.removal === 'External')
     return `the agent lifts this taint itself; ${owner.timedOut ? 'it is overdue' : 'past the deadline it is reported as overdue'}`;
   if (owner.timedOut) return 'it has timed out, and the taint stays until the agents are Ready';

@@ -103,7 +103,7 @@ export function statesBehindGate(
         : { type: 'timed-out', ...timeout },
     );
   }
-  if (heldBy || initializingTaint(node.taints)) return states;
+  if (heldBy || outcome.awaitsReturn || initializingTaint(node.taints)) return states;
   return [
     ...states,
     ...agents.flatMap((agent) => findingsOnAgent(agent, outcome, node, cluster, now)),

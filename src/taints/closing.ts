@@ -96,7 +96,8 @@ export function planClosings(
     if (each.cause === 'timeout' || node.taints.some(({ key }) => key === gate.spec.taint.key)) continue;
     const closedFor = causeOf(each);
     const since = isoTime(closedFor === 'CatchUp' ? endOfSecond(node.createdAt, now) : now);
-    if (closedFor && ledger.close(gate.spec.taint, { policy: gate.id, since, closedFor })) closed.add(gate);
+    const owner = { policy: gate.id, since, closedFor, held: node.isDown || undefined };
+    if (closedFor && ledger.close(gate.spec.taint, owner)) closed.add(gate);
   }
   return { standings, closed, dueOnReturn, recheckAt };
 }

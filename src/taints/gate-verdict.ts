@@ -23,6 +23,8 @@ export interface GateVerdict {
   closedAt: number;
   /** An earlier gate's taint, which keeps this gate's clocks from running. */
   heldBy?: Taint;
+  /** The gate closed on a node that was down, and its clocks start as that returns. */
+  awaitsReturn?: boolean;
   /** Undefined when they are not awaited now, or a cache is cold. */
   agents?: Agent[];
   /** When the agents have been Ready for `settleTime`, or will have been. */
@@ -139,6 +141,8 @@ export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdi
 
   const heldBy = earlierTaintIn(taintsNow, gate);
   if (heldBy) return { ...base, owner: { ...owner, held: true }, heldBy };
+  if (before?.held && before.closedFor && node.isDown)
+    return { ...base, owner: { ...owner, held: true }, awaitsReturn: true };
 
   const started = before?.started && isoTime(notAfterNow(before.started));
   // A taint that came while nobody led has had nobody to repair its agents, so its clocks start only now.

@@ -11,7 +11,7 @@ const ownerSchema = z.object({
   policy: z.string(),
   /** Absent in what admission wrote, which must not read a clock. The Node's creation stands in. */
   since: time.optional(),
-  /** A gate that waits for the gates it comes after. */
+  /** A gate that waits for the gates it comes after, or for a node that was down as it closed. */
   held: flag,
   /** When that wait ended, and the gate's clocks started. */
   started: time.optional(),

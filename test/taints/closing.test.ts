@@ -164,6 +164,17 @@ describe('Reboot, on a node that is down', () => {
     expect([scene.settle().taints(), scene.states()]).toEqual([SHUT, ['waiting']]);
   });
 
+  test('if a remediation ends before it returns, the timeouts start as it does', () => {
+    const scene = running({ closeAgain: { when: ['Reboot', 'RemediationEnd'] } });
+    scene.policies.push(scene.pinned(remediation('n')));
+    scene.report('Unknown').crash('a', 'n').settle().policies.pop();
+    expect([scene.settle().settle(86_400).taints(), scene.states()]).toEqual([SHUT, ['waiting']]);
+    scene.reboot().report('True').settle();
+    // Going down again stops no clock, or a node that flaps would never time out.
+    expect(scene.report('Unknown').settle(300).report('True').settle(299).taints()).toEqual(SHUT);
+    expect(scene.settle(2).taints()).toEqual([]);
+  });
+
   test('gates that share a taint add it once', () => {
     const scene = closingFor('Reboot');
     const closeAgain = { when: ['Reboot'] };

@@ -72,11 +72,15 @@ test('a gate never evicts, keeps its budget and its timeouts, and never opens on
           const events = scene.events.filter((event) => event.node === name).map(({ reason }) => reason);
           const isStale = readyInBoot[name] !== scene.nodes[name].status.nodeInfo.bootID;
           expect(events.includes('GateOpened') && isStale).toBe(false);
-          // The one hold without a clock ends with the downtime.
+          // A hold without a clock ends with the downtime.
           const isForDowntime = !!scene.record(name)?.includes('NodeDown');
           expect(isForDowntime && !scene.node(name).isDown).toBe(false);
           if (isForDowntime) own.length = 0;
-          closedAt[name] = own.length > 0 && !events.includes('GateClosed') ? closedAt[name] : scene.now;
+          // A gate that closes on a node that is down starts its clocks as that returns.
+          const isHeld = !!scene.record(name)?.includes('"held"');
+          expect(isHeld && !scene.node(name).isDown).toBe(false);
+          const isRunning = own.length > 0 && !events.includes('GateClosed');
+          closedAt[name] = isHeld ? undefined : isRunning ? (closedAt[name] ?? scene.now) : scene.now;
           expect(scene.now - (closedAt[name] ?? scene.now)).toBeLessThanOrEqual(TIMEOUTS_MS);
         }
       }

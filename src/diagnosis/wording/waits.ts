@@ -65,6 +65,7 @@ export function describeAgents(agents: readonly Agent[], node: NodeView, cluster
 export function describeWaits(verdict: GateVerdict, node: NodeView, cluster: Observed): string[] {
   const { gate, heldBy, agents, settledAt } = verdict;
   if (heldBy) return [`${formatTaint(heldBy)} must lift first`];
+  if (verdict.awaitsReturn) return ['the node to return'];
   if (!agents) return ['its agents could not be read yet'];
   const initializing = initializingTaint(node.taints);
   const waits = [

@@ -61,6 +61,7 @@ function hasRemediation(taints: readonly Taint[]): boolean {
 export function planClosings(
   coverage: readonly Coverage[],
   ledger: Ledger,
+  closedWhileDown: readonly Gate[],
   { node, cluster, now }: Question,
 ) {
   const standings: Standing[] = [];
@@ -68,6 +69,7 @@ export function planClosings(
   /** The node is down, and these would close it if it came back in a new boot. */
   const dueOnReturn: Gate[] = [];
   let recheckAt = Infinity;
+  let isUndecided = false;
   const causeOf = ({ gate, gap, isMissed, needs }: Coverage): Owner['closedFor'] => {
     if (isMissed) return gate.spec.taint.effect === 'NoExecute' ? undefined : 'CatchUp';
     // An agent that lifts the taint itself may do so only once.
@@ -76,8 +78,16 @@ export function planClosings(
     );
     if (needs === 'none' || isShared) return undefined;
     if (hasRemediation(node.taints) && closesFor(gate, 'RemediationEnd', node)) return 'RemediationEnd';
-    if (hasRebooted(node) && closesFor(gate, 'Reboot', node) && needs !== 'met') return 'Reboot';
-    if (node.isDown && bootIdOf(node) && closesFor(gate, 'Reboot', node)) dueOnReturn.push(gate);
+    if ((hasRebooted(node) || node.isDown) && bootIdOf(node) && closesFor(gate, 'Reboot', node)) {
+      // With a cold cache this may be a node that the agents are not meant for, where the gate could only time out.
+      if (!needs && now < cluster.warmBy && !closedWhileDown.includes(gate)) {
+        isUndecided = true;
+        recheckAt = Math.min(recheckAt, cluster.warmBy);
+        return undefined;
+      }
+      if (hasRebooted(node) && needs !== 'met') return 'Reboot';
+      if (node.isDown) dueOnReturn.push(gate);
+    }
     const at = gap ? closesAt(gap, node) : Infinity;
     if (at > now) {
       recheckAt = Math.min(recheckAt, at);
@@ -99,17 +109,17 @@ export function planClosings(
     const owner = { policy: gate.id, since, closedFor, held: node.isDown || undefined };
     if (closedFor && ledger.close(gate.spec.taint, owner)) closed.add(gate);
   }
-  return { standings, closed, dueOnReturn, recheckAt };
+  return { standings, closed, dueOnReturn, isUndecided, recheckAt };
 }
 
 /** The boot is on record wherever a later leader would need it: behind a gate, or where a reboot closes one. */
-export function bootToRecord(ledger: Ledger, { node, cluster, now }: Question): TaintRecord['boot'] {
+export function bootToRecord(ledger: Ledger, isUndecided: boolean, { node, cluster, now }: Question): TaintRecord['boot'] {
   const id = bootIdOf(node);
   const isClosed = ledger.entries.some(({ owners }) => owners.some(isLifter));
   if (!id || !(isClosed || cluster.policies.gates.some((gate) => closesFor(gate, 'Reboot', node))))
     return undefined;
-  // A reboot during a remediation is acted on at its end.
-  if (node.record?.boot && hasRemediation(ledger.taints)) return node.record.boot;
+  // A reboot stays news until it is acted on, which in a remediation is at its end.
+  if (node.record?.boot && (isUndecided || hasRemediation(ledger.taints))) return node.record.boot;
   // `seen` moves only with a write that is made anyway.
   if (node.record?.boot?.id === id && ledger.taints === node.taints) return node.record.boot;
   const { reboot } = node;

@@ -74,10 +74,10 @@ export function planNode(found: NodeView, cluster: ClusterView, now: number): Pl
   }
 
   const question = { node, cluster, now };
-  const closings = planClosings(coverage, ledger, question);
+  const shut = closedWhileDown(found, policies.gates);
+  const closings = planClosings(coverage, ledger, shut, question);
   const open = coverage.filter(({ gate }) => !closings.closed.has(gate));
   const downtime = planDowntime(found, closings.dueOnReturn, ledger, cluster, now);
-  const shut = closedWhileDown(found, policies.gates);
   const gaps = coverage.flatMap(({ gate, gap }) => (gap && !(node.isDown && shut.includes(gate)) ? gap : []));
 
   const slots = slotsIn({ taints: ledger.entries }, node.labels);
@@ -90,7 +90,7 @@ export function planNode(found: NodeView, cluster: ClusterView, now: number): Pl
       ...(node.record?.uncovered ?? []).filter(({ policy }) => policies.invalid.has(policy)),
     ],
     // An invalid gate that holds the node needs the old boot, once it is mended.
-    boot: bootToRecord(ledger, question) ?? (downtime.entries.length > 0 ? node.record?.boot : undefined),
+    boot: bootToRecord(ledger, closings.isUndecided, question) ?? (downtime.entries.length > 0 ? node.record?.boot : undefined),
   };
   // An unreadable record may be a later release's, so it stays until there is something to put in its place.
   const recordText = writeRecord(record) ?? (node.record ? undefined : node.recordText);

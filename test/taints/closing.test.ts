@@ -49,6 +49,18 @@ describe('Reboot', () => {
     ]);
   });
 
+  test("a new leader closes no node before it has read the agents, unless it cannot read them", () => {
+    const scene = closingFor('Reboot');
+    for (const name of ['pool', 'silent']) scene.addNode(name, ['dedicated:NoSchedule']);
+    scene.settle().reboot().reboot('pool').report('Unknown', undefined, 'silent').changeLeader();
+    const cold = (name, warmBy) => scene.plan(name, { agentPods: () => undefined, warmBy });
+    const warmBy = scene.now + 15_000;
+    for (const name of ['n', 'pool', 'silent'])
+      expect(cold(name, warmBy)).toMatchObject({ isChange: false, recheckAt: warmBy });
+    expect(cold('n', scene.now).taints).toEqual([gateTaint('a')]);
+    expect([scene.settle().taints(), scene.taints('pool')]).toEqual([SHUT, ['dedicated:NoSchedule']]);
+  });
+
   test('it does not put back a taint that only an agent lifts', () => {
     const scene = closingFor('Reboot');
     scene.policies.push(gate('b', { taint: gateTaint('a'), removal: 'External' }));
@@ -173,6 +185,11 @@ describe('Reboot, on a node that is down', () => {
     // Going down again stops no clock, or a node that flaps would never time out.
     expect(scene.report('Unknown').settle(300).report('True').settle(299).taints()).toEqual(SHUT);
     expect(scene.settle(2).taints()).toEqual([]);
+  });
+
+  test('a new leader keeps the taint before it has read the agents, in either boot', () => {
+    for (const scene of [down(), down().reboot().report('True')])
+      expect(scene.changeLeader().plan('n', { agentPods: () => undefined }).taints).toEqual([gateTaint('a')]);
   });
 
   test('gates that share a taint add it once', () => {

@@ -1,9 +1,8 @@
 // What the Node condition StartupGateTimedOut should say.
 import { compareText, own } from '../scheduling/objects.ts';
 import { TIMEOUT_CONDITION } from '../policy/names.ts';
-import type { PolicySet } from '../policy/policy-set.ts';
-import { unready } from '../taints/agents.ts';
-import type { NodeView } from '../taints/cluster-view.ts';
+import { agentsOn, unready } from '../taints/agents.ts';
+import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
 import type { Plan } from '../taints/plan.ts';
 import type { Statement } from './conditions.ts';
 import type { NodeState } from './findings.ts';
@@ -39,18 +38,24 @@ export function conditionChange(
   node: NodeView,
   plan: Plan,
   states: readonly NodeState[],
-  { gates }: PolicySet,
+  cluster: ClusterView,
 ): ConditionChange | undefined {
   const status = own(node.conditions, TIMEOUT_CONDITION);
-  const asking = gates.filter(({ spec }) => spec.setNodeCondition).map(({ id }) => id);
+  const asking = cluster.policies.gates.filter(({ spec }) => spec.setNodeCondition).map(({ id }) => id);
   const words = node.timeoutMessage?.split(/,? /) ?? [];
   const named = asking.filter((id) => words.includes(id));
   const timedOut = asking.filter((id) => states.some((each) => each.policy === id && isTimeout(each)));
   // The record knows of a timeout that no state shows: as the gate opens, in a remediation, or with a cold cache.
+  const isRecorded = (id: string): boolean =>
+    plan.coverage.some(({ gate, cause }) => gate.id === id && cause === 'timeout');
+  // Nor is it over because the gate's clocks start afresh.
+  const waitsAgain = (id: string): boolean => {
+    const outcome = plan.gates.find(({ gate, agrees }) => gate.id === id && !agrees);
+    const agents = outcome && agentsOn(node, outcome.gate, cluster);
+    return !!outcome && (!agents || unready(agents).length > 0);
+  };
   const isHidden = (id: string): boolean =>
-    timedOut.includes(id)
-      ? !missing(id, plan)
-      : plan.coverage.some(({ gate, cause }) => gate.id === id && cause === 'timeout');
+    timedOut.includes(id) ? !missing(id, plan) : isRecorded(id) || waitsAgain(id);
   if (status === 'True' && named.some(isHidden)) return undefined;
 
   if (timedOut.length > 0) {

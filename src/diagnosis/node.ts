@@ -85,7 +85,7 @@ export function diagnoseNode(node: NodeView, cluster: Observed, now: number): No
   const plan = planNode(node, cluster, now);
   const dryRuns = diagnoseDryRuns(node, cluster, now);
   const inForce = statesIn(plan, node, cluster, now);
-  const condition = conditionChange(node, plan, inForce, cluster.policies);
+  const condition = conditionChange(node, plan, inForce, cluster);
   const states: NodeState[] = [
     ...refusals(node, plan, condition, cluster),
     ...displacement(node),

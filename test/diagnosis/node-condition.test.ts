@@ -27,3 +27,15 @@ test('the condition goes while its gate is invalid, and returns once that is men
   delete scene.policies[0].spec.after;
   expect(condition()).toBe('True');
 });
+
+test.each([
+  ['an earlier gate closes', { onTimeout: 'Keep', after: ['b'] }, 'b'],
+  ['the taint comes back', {}, 'a'],
+])('a timeout is not over because %s, but once the agent is Ready', (_, spec, closing) => {
+  const { scene, condition } = timedOut(spec, gate('b'));
+  const node = scene.nodes.n.spec;
+  node.taints = [...node.taints, gateTaint(closing)];
+  expect(condition()).toBe('True');
+  scene.startPod('a', 'n', true);
+  expect(condition()).toBe('False');
+});

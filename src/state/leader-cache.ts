@@ -123,7 +123,10 @@ export class LeaderCache extends EventEmitter<Events> {
     this.#replicas = new PodWatches(context, {
       trim: trimReplica,
       nodeOf: ({ node }) => node,
-      onChange: () => {},
+      // A gate closes a node that is down only if every replica tolerates its taint.
+      onChange: () => {
+        for (const { name, isDown } of this.nodes.values()) if (isDown) this.emit('node', name);
+      },
       onSynced,
     });
     this.#csiNodes = new CsiNodeWatch(context, { onChange: (node) => this.emit('node', node), onSynced });

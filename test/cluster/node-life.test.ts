@@ -111,6 +111,28 @@ test('a node that is down is closed before it returns, even if no leader sees it
   await expect.poll(() => cluster.nodesOf('pending')).toEqual(['down']);
 });
 
+test('a node that is down closes once the last replica that does not tolerate the taint has gone', async () => {
+  const { taints } = await running('shy', { closeAgain: { when: ['Reboot'] } });
+  const { namespace, labels } = (await cluster.ownPod()).metadata;
+  const replica = await cluster.api.create(
+    paths.pods({ namespace }),
+    pod('old', {
+      namespace,
+      labels: { ...labels, 'pod-template-hash': 'old' },
+      spec: { nodeName: 'shy' },
+    }),
+  );
+  await cluster.setNodeStatus('shy', {
+    conditions: [{ type: 'Ready', status: 'False', message: 'node is shutting down' }],
+  });
+  const isShut = async () => (await taints()).includes(shut('shy')[0]);
+  // Kubernetes' own not-ready taints, which would wake the node too, come within 5 s.
+  await expect.poll(taints).toContain('node.kubernetes.io/not-ready:NoSchedule');
+  expect(await valuesDuring(1000, isShut)).toEqual([false]);
+  await cluster.killPod(replica);
+  await expect.poll(isShut, { timeout: 10_000 }).toBe(true);
+});
+
 test('a node is never open between its remediation and its agent', async () => {
   const { ready, taints } = await running('fixed', { closeAgain: { when: ['RemediationEnd'] } });
   const agent = await cluster.podOn('fixed', 'fixed');

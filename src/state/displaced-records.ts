@@ -6,6 +6,8 @@ import { parseStored } from '../policy/stored.ts';
 import { own } from '../scheduling/objects.ts';
 import type { NodeView } from '../taints/cluster-view.ts';
 import { readRecord } from '../taints/record.ts';
+import type { Sighting } from './node-times.ts';
+import { trimWatchedNode, type RawNode } from './trim-node.ts';
 
 const displacedSchema = z.object({ text: z.string(), cause: z.string() });
 export type Displaced = z.infer<typeof displacedSchema>;
@@ -38,6 +40,11 @@ export class DisplacedRecords {
   keepOnly(nodes: readonly NodeView[]): void {
     for (const uid of this.#records.keys())
       if (!nodes.some((node) => node.uid === uid)) this.#records.delete(uid);
+  }
+
+  /** Trims a Node by the record that stands for it, which is what knows of a reboot. */
+  trim(raw: RawNode, seen: Sighting = { previous: undefined, now: Infinity }): NodeView {
+    return this.applyTo(trimWatchedNode(raw, seen, this.get(raw.metadata.uid)?.text));
   }
 
   /** The node with the record that stands for it. One on the Node itself is the newer. */

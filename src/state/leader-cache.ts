@@ -26,7 +26,7 @@ import { RefusalWatch } from './refusal-watch.ts';
 import { RemediationList, toRemediation } from './remediation-list.ts';
 import { sharing } from './sharing.ts';
 import type { StoredPolicy } from './stored-policy.ts';
-import { trimWatchedNode, type RawNode } from './trim-node.ts';
+import type { RawNode } from './trim-node.ts';
 import { trimAgentPod, trimBoundPod, trimDaemonSet, trimReplica } from './trim-workload.ts';
 import type { CachedAgentPod, RawDaemonSet, RawPod } from './trim-workload.ts';
 
@@ -77,9 +77,7 @@ export class LeaderCache extends EventEmitter<Events> {
     this.budgets = new Budgets(settings.budgetRestMs);
     this.nodes = new Reflector(context, {
       path: paths.nodes(),
-      trim: sharing((raw, previous) =>
-        records.applyTo(trimWatchedNode(raw, { previous, now: context.now() })),
-      ),
+      trim: sharing((raw, previous) => records.trim(raw, { previous, now: context.now() })),
       onChange: (before, after) => {
         this.budgets.observe(before, after, context.now());
         if (before && before.uid !== after?.uid) records.set(before.uid, undefined);

@@ -25,7 +25,7 @@ import { compileStored, conditionIn, type StoredPolicy } from './stored-policy.t
 import {
   NODE_NAME_LABEL,
   trimCsiNode,
-  trimNode,
+  type RawNode,
   trimNodeFeature,
   type RawCsiNode,
   type RawNodeFeature,
@@ -91,7 +91,7 @@ function missingCrds({ missingKinds }: ClusterReader, lease: Lease | undefined):
 }
 
 /** With `only`, the other nodes are read only if a budget depends on them. */
-export async function readSnapshot(reader: ClusterReader, only?: NodeView): Promise<ClusterSnapshot> {
+export async function readSnapshot(reader: ClusterReader, only?: RawNode): Promise<ClusterSnapshot> {
   const [stored, lease, ownPods, daemonSets, refusals = [], labelled] = await Promise.all([
     reader.policies(),
     reader.lease(),
@@ -117,11 +117,17 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
     ({ parsed }) => parsed.kind === 'NodeTaintRule' || parsed.kind === 'NodeRemediation',
   );
   const wanted = discoveredFeatures(policies);
-  const ofNode = only && { labelSelector: `${NODE_NAME_LABEL}=${only.name}` };
-  const [listed, csiNodes, pods, nodeFeatures] = await Promise.all([
-    only && !hasBudgets ? [only] : reader.list(paths.nodes(), trimNode),
+  const ofNode = only && { labelSelector: `${NODE_NAME_LABEL}=${only.metadata.name}` };
+  const records = new DisplacedRecords(lease);
+  const trim = (raw: RawNode): NodeView => records.trim(raw);
+  const [nodes, csiNodes, pods, nodeFeatures] = await Promise.all([
+    only && !hasBudgets ? [trim(only)] : reader.list(paths.nodes(), trim),
     awaitsCsiDrivers(policies)
-      ? reader.list(paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw), only && named(only.name))
+      ? reader.list(
+          paths.csiNodes(),
+          (raw: RawCsiNode) => trimCsiNode(raw),
+          only && named(only.metadata.name),
+        )
       : [],
     readPods(
       reader,
@@ -130,7 +136,7 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
         ...agents.map((each) => each.pods),
         ...protectedPods(policies),
       ],
-      only,
+      only && trim(only),
     ),
     wanted.size > 0
       ? reader.listIfInstalled(
@@ -140,8 +146,6 @@ export async function readSnapshot(reader: ClusterReader, only?: NodeView): Prom
         )
       : [],
   ]);
-  const records = new DisplacedRecords(lease);
-  const nodes = listed.map((node) => records.applyTo(node));
   const replicas = ownPods.flatMap((pod) => trimReplica(pod) ?? []);
   const lists: Lists = {
     policies: stored,

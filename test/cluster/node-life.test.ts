@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
+import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { app, gate, pod, remediation, taint } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { valuesDuring } from '../harness/processes.ts';
@@ -109,6 +110,24 @@ test('a node that is down is closed before it returns, even if no leader sees it
   expect(await valuesDuring(1500, () => cluster.nodesOf('pending'))).toEqual([['pending']]);
   await ready();
   await expect.poll(() => cluster.nodesOf('pending')).toEqual(['down']);
+});
+
+test('a node with no room for its record does not open on evidence from before an unseen reboot', async () => {
+  const { ready, taints } = await running('full', { closeAgain: { when: ['Reboot'] } });
+  const annotations = { [RECORD_ANNOTATION]: null, a: 'x'.repeat(256 * 1024 - 100) };
+  await cluster.api.patch(paths.nodes({ name: 'full' }), 'merge', { metadata: { annotations } });
+  const report = (status, message, more = {}) =>
+    cluster.setNodeStatus('full', { conditions: [{ type: 'Ready', status, message }], ...more });
+  await report('False', 'node is shutting down');
+  await expect.poll(taints).toContain(shut('full')[0]);
+  await cluster.stopReplicas();
+  await report('True', 'back', { nodeInfo: { bootID: 'boot-2' } });
+  expect(await explain('full')).toMatch(/Because +the node is down/);
+  await cluster.startReplica();
+  await expect.poll(() => explain('full'), { timeout: 15_000 }).toMatch(/Because +the node has rebooted/);
+  expect(await valuesDuring(1500, taints)).toEqual([shut('full')]);
+  await ready();
+  await expect.poll(taints).toEqual([]);
 });
 
 test('a node that is down closes once the last replica that does not tolerate the taint has gone', async () => {

@@ -113,7 +113,11 @@ export function planClosings(
 }
 
 /** The boot is on record wherever a later leader would need it: behind a gate, or where a reboot closes one. */
-export function bootToRecord(ledger: Ledger, isUndecided: boolean, { node, cluster, now }: Question): TaintRecord['boot'] {
+export function bootToRecord(
+  ledger: Ledger,
+  isUndecided: boolean,
+  { node, cluster, now }: Question,
+): TaintRecord['boot'] {
   const id = bootIdOf(node);
   const isClosed = ledger.entries.some(({ owners }) => owners.some(isLifter));
   if (!id || !(isClosed || cluster.policies.gates.some((gate) => closesFor(gate, 'Reboot', node))))

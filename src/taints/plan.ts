@@ -90,7 +90,9 @@ export function planNode(found: NodeView, cluster: ClusterView, now: number): Pl
       ...(node.record?.uncovered ?? []).filter(({ policy }) => policies.invalid.has(policy)),
     ],
     // An invalid gate that holds the node needs the old boot, once it is mended.
-    boot: bootToRecord(ledger, closings.isUndecided, question) ?? (downtime.entries.length > 0 ? node.record?.boot : undefined),
+    boot:
+      bootToRecord(ledger, closings.isUndecided, question) ??
+      (downtime.entries.length > 0 ? node.record?.boot : undefined),
   };
   // An unreadable record may be a later release's, so it stays until there is something to put in its place.
   const recordText = writeRecord(record) ?? (node.record ? undefined : node.recordText);

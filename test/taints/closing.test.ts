@@ -38,7 +38,7 @@ describe('Reboot', () => {
     ]);
   });
 
-  test("a new leader closes no node before it has read the agents, unless it cannot read them", () => {
+  test('a new leader closes no node before it has read the agents, unless it cannot read them', () => {
     const scene = closingFor('Reboot');
     for (const name of ['pool', 'silent']) scene.addNode(name, ['dedicated:NoSchedule']);
     scene.settle().reboot().reboot('pool').report('Unknown', undefined, 'silent').changeLeader();

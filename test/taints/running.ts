@@ -12,4 +12,5 @@ export function running(spec, nodes = ['n']) {
   for (const name of nodes) scene.startPod('a', name, true);
   return scene.settle(1).settle(3600);
 }
-export const closingFor = (when, more = {}, nodes?) => running({ closeAgain: { when: [when], ...more } }, nodes);
+export const closingFor = (when, more = {}, nodes?) =>
+  running({ closeAgain: { when: [when], ...more } }, nodes);

@@ -40,10 +40,9 @@ export function watchFindings({ faults }: WatchHealth): InstallationFinding[] {
   });
 }
 
-export function gateSetting({ state, cache, nodes }: Loops): GateSetting {
+export function gateSetting({ cache, nodes }: Loops): GateSetting {
   return {
     cluster: nodes.view(),
-    ownTolerations: state.sources.ownTolerations,
     isOnSomeNode: (key) => cache.byTaintKey.get(key).size > 0,
   };
 }

@@ -1,7 +1,7 @@
 // A whole cluster's findings, as the commands report them.
 import type { AdmissionContext } from '../admission/types.ts';
 import { allGates, withDryRuns } from '../policy/policy-set.ts';
-import { compareText, type Taint, type Toleration } from '../scheduling/objects.ts';
+import { compareText, type Taint } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import type { NodeView } from '../taints/cluster-view.ts';
 import { isFinding, type Finding, type InstallationFinding, type PolicyFinding } from './findings.ts';
@@ -23,7 +23,6 @@ export interface Snapshot {
   cluster: Observed;
   nodes: readonly NodeView[];
   now: number;
-  ownTolerations: readonly Toleration[] | undefined;
   whitelistOf?: AdmissionContext['whitelistOf'];
   installation: readonly InstallationFinding[];
   /** What only the leader can know of a policy. */
@@ -39,12 +38,12 @@ export interface ClusterDiagnosis {
 
 /** `coming` are taints that node pools will set. */
 export function diagnoseCluster(snapshot: Snapshot, coming: readonly Taint[] = []): ClusterDiagnosis {
-  const { cluster, nodes, now, ownTolerations, installation, published } = snapshot;
+  const { cluster, nodes, now, installation, published } = snapshot;
   const { policies } = cluster;
   const index = new StateIndex();
   for (const node of nodes) index.update(node.name, diagnoseNode(node, cluster, now).states);
   const keys = new Set([...coming, ...nodes.flatMap(({ taints }) => taints)].map(({ key }) => key));
-  const setting = { cluster, ownTolerations, isOnSomeNode: (key: string) => keys.has(key) };
+  const setting = { cluster, isOnSomeNode: (key: string) => keys.has(key) };
   const invalid = new Set([...policies.invalid.keys(), ...withDryRuns(policies).invalid.keys()]);
   const general = [
     ...installation,

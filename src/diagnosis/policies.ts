@@ -3,7 +3,6 @@ import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import { describeMatcher } from '../policy/matcher.ts';
 import { setOf, type PolicySet } from '../policy/policy-set.ts';
 import { formatProblem } from '../policy/problems.ts';
-import type { Toleration } from '../scheduling/objects.ts';
 import { isSatisfiable } from '../scheduling/satisfiability.ts';
 import { requirementsOf } from '../scheduling/selectors.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
@@ -16,8 +15,6 @@ import { named, type PolicyFinding } from './findings.ts';
 export interface GateSetting {
   cluster: ClusterView;
   isOnSomeNode(taintKey: string): boolean;
-  /** Undefined when taintkeeper has no pod. */
-  ownTolerations: readonly Toleration[] | undefined;
 }
 
 /** A gate that closes no node, has no agent and finds its taint nowhere can do no harm, as the default one in most clusters. */
@@ -63,7 +60,8 @@ function clashes(gate: Gate, { gatesByKey }: PolicySet): PolicyFinding[] {
 
 export function diagnoseGate(gate: Gate, setting: GateSetting): PolicyFinding[] {
   const { id: policy, spec, unknownAfter: names } = gate;
-  const { cluster, ownTolerations } = setting;
+  const { cluster } = setting;
+  const { ownTolerations } = cluster;
   const findings: PolicyFinding[] = spec.holdOpen
     ? [{ type: 'held-open', policy }]
     : clashes(gate, setOf(policy, cluster.policies));

@@ -12,9 +12,8 @@ export function policyFindings(joins: readonly Join[]): Finding[] {
   const { policies, own, inventory } = model;
   const keys = new Set(joins.flatMap(({ startupTaints }) => startupTaints.map(({ key }) => key)));
   const gateSetting = {
-    cluster,
+    cluster: { ...cluster, ownTolerations: own && (own.pod.spec.tolerations ?? []) },
     isOnSomeNode: (key: string) => keys.has(key),
-    ownTolerations: own && (own.pod.spec.tolerations ?? []),
   };
   return [
     ...[...policies.invalid.keys()].flatMap((id) => invalidity(id, policies) ?? []),

@@ -203,6 +203,7 @@ export class LeaderCache extends EventEmitter<Events> {
     this.#coldSince = this.isWarm ? undefined : (this.#coldSince ?? this.context.now());
     return {
       warmBy: (this.#coldSince ?? Infinity) + WARM_UP_MS,
+      ownTolerations: this.state.sources.ownTolerations,
       nodes: () => this.nodes.values(),
       replicas: () => (this.#ownPods ? this.#replicas.all(this.#ownPods) : []),
       policies,

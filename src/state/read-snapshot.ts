@@ -170,6 +170,7 @@ export async function readSnapshot(reader: ClusterReader, only?: RawNode): Promi
     cluster: {
       ...observe(lists, policies, settings, now),
       knownGates: readKnownGates(lease),
+      ownTolerations: newestOwnPod && (newestOwnPod.spec.tolerations ?? []),
       contests: (name) => leader?.contests.filter(({ node }) => node === name) ?? [],
       writeRefusal: (node, isDue) => refusalOf(node, isDue, leader),
     },
@@ -180,7 +181,6 @@ export async function readSnapshot(reader: ClusterReader, only?: RawNode): Promi
     whitelistOf: whitelistsIn(labelled),
     home,
     newestOwnPod,
-    ownTolerations: newestOwnPod && (newestOwnPod.spec.tolerations ?? []),
     installation: [
       ...(hasLeader ? [] : [{ type: 'no-leader', home } as const]),
       ...missingCrds(reader, lease),

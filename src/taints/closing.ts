@@ -44,7 +44,10 @@ function closesAt(gap: Gap, node: NodeView): number {
   if (gap.state === 'uncovered' && gap.cause === 'hand') return Infinity;
   const isFailing = agents.some(({ pod }) => pod?.hasStarted && !pod.isTerminating);
   const isRolling = agents.some(({ daemonSet, evidence }) => daemonSet ?? evidence?.pod);
-  const due = since + durationMs(gate.spec.closeAgain?.unreadyFor ?? '0');
+  // Its agents get their time afresh once the node is Ready again.
+  const due =
+    Math.max(since, own(node.conditionsSince, 'Ready') ?? 0) +
+    durationMs(gate.spec.closeAgain?.unreadyFor ?? '0');
   return isRolling && !isFailing && gap.state === 'passing' ? Math.max(due, gap.countsAt) : due;
 }
 

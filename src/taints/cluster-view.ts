@@ -162,6 +162,8 @@ export interface ClusterView {
   readonly ledUntil: number;
   /** Until then, a cold cache is waited for. After that, timeouts fire without it. */
   readonly warmBy: number;
+  /** Of taintkeeper's own pod. Undefined when it has none. */
+  readonly ownTolerations?: readonly Toleration[];
   /** Oldest first. */
   readonly remediations: readonly Remediation[];
   remediationsOf(node: string): readonly Remediation[];

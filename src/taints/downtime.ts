@@ -33,6 +33,9 @@ export function closedWhileDown(node: NodeView, gates: readonly Gate[]): Gate[] 
 
 /** Only taintkeeper lifts the taint, so it must be able to start behind it, should these be the last nodes left. */
 function admitsReplicas(taint: Taint, cluster: ClusterView): boolean | undefined {
+  if (!cluster.ownTolerations) return undefined;
+  // The list alone would not do: it is empty while every replica is being replaced.
+  if (!toleratesForGood(cluster.ownTolerations, taint)) return false;
   return cluster.replicas()?.every(({ spec }) => toleratesForGood(spec.tolerations ?? [], taint));
 }
 

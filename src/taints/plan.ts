@@ -76,9 +76,13 @@ export function planNode(found: NodeView, cluster: ClusterView, now: number): Pl
   const question = { node, cluster, now };
   const shut = closedWhileDown(found, policies.gates);
   const closings = planClosings(coverage, ledger, shut, question);
-  const open = coverage.filter(({ gate }) => !closings.closed.has(gate));
+  // A node that is closed for its downtime is not uncovered. If it is once it returns, that is news then.
+  const isOpen = ({ gate }: Coverage): boolean => !(node.isDown && shut.includes(gate));
+  const open = coverage.filter(
+    (each) => !closings.closed.has(each.gate) && (isOpen(each) || !each.changes?.length),
+  );
   const downtime = planDowntime(found, closings.dueOnReturn, ledger, cluster, now);
-  const gaps = coverage.flatMap(({ gate, gap }) => (gap && !(node.isDown && shut.includes(gate)) ? gap : []));
+  const gaps = coverage.filter(isOpen).flatMap(({ gap }) => gap ?? []);
 
   const slots = slotsIn({ taints: ledger.entries }, node.labels);
   const resting = restingSlots(node, slots, cluster, now);

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
-import { app, gate, pod, remediation, taint } from '../builders.ts';
+import { app, gate, gateTaint, pod, remediation, taint } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { valuesDuring } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
@@ -15,7 +15,11 @@ const explain = async (node) =>
 
 beforeAll(async () => {
   cluster = await startCluster();
-  await cluster.install({ nodeSelector: { pool: 'none' } });
+  const tolerations = ['down', 'full', 'shy'].map((name) => ({
+    key: gateTaint(name).key,
+    operator: 'Exists',
+  }));
+  await cluster.install({ nodeSelector: { pool: 'none' }, tolerations });
   await cluster.startReplica();
 });
 afterEach(async () => {

@@ -22,8 +22,7 @@ describe('Reboot, on a node that is down', () => {
     const { writes } = scene;
     scene.settle(86_400).changeLeader().settle(86_400);
     expect([scene.taints(), scene.states()]).toEqual([SHUT, ['waiting']]);
-    // The one write notes that the agent is lost.
-    expect([scene.writes - writes, scene.reasons().slice(2)]).toEqual([1, ['GateClosed']]);
+    expect([scene.writes - writes, scene.reasons().slice(2)]).toEqual([0, ['GateClosed']]);
   });
 
   test('the timeouts start with the new boot', () => {
@@ -37,7 +36,14 @@ describe('Reboot, on a node that is down', () => {
   test('back in the same boot it opens at once, whatever its agent does', () => {
     const scene = down().settle(86_400).report('True').settle();
     expect([scene.taints(), scene.states()]).toEqual([[], ['uncovered']]);
-    expect(scene.reasons().at(-1)).toBe('TaintRemoved');
+    expect(scene.reasons().slice(-2)).toEqual(['Uncovered', 'TaintRemoved']);
+  });
+
+  test('its downtime does not count towards unreadyFor', () => {
+    const scene = running({ closeAgain: { when: ['Reboot', 'AgentUnready'] } });
+    scene.report('Unknown').crash('a', 'n').settle().settle(3600);
+    expect(scene.report('True').settle().settle(59).taints()).toEqual([]);
+    expect(scene.settle(1).taints()).toEqual(SHUT);
   });
 
   test.each([
@@ -75,6 +81,11 @@ describe('Reboot, on a node that is down', () => {
     ]);
     const isChangedWhileUnknown = () => scene.plan('n', { replicas: () => undefined }).isChange;
     expect([isChangedWhileUnknown(), scene.settle() && isChangedWhileUnknown()]).toEqual([false, false]);
+  });
+
+  test('that holds too while every replica is being replaced', () => {
+    const scene = closingFor('Reboot').report('Unknown');
+    expect(scene.plan('n', { replicas: () => [], ownTolerations: [] }).taints).toEqual([]);
   });
 
   test('it counts as waiting only while the taint is there, though writes are refused', () => {

@@ -128,13 +128,13 @@ export function newScene(...policies) {
         writeRefusal: (name, isDue) => (isDue ? scene.writeRefusals[name] : undefined),
         agentMemory: (gate, node) => history.of(gate, views[node]),
         ledUntil: scene.ledUntil,
+        ownTolerations: [{ operator: 'Exists' }],
       };
     },
     snapshot: () => ({
       cluster: scene.view(),
       nodes: Object.keys(scene.nodes).map(scene.node),
       now: scene.now,
-      ownTolerations: [{ operator: 'Exists' }],
       installation: [],
       published: [],
     }),

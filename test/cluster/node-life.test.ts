@@ -127,6 +127,9 @@ test('a node with no room for its record does not open on evidence from before a
   await cluster.stopReplicas();
   await report('True', 'back', { nodeInfo: { bootID: 'boot-2' } });
   expect(await explain('full')).toMatch(/Because +the node is down/);
+  // Only the record says that the taint is taintkeeper's, and not one that the node's pool sets.
+  const { stdout } = await taintkeeper(['plan', '--kubeconfig', cluster.kubeconfig]);
+  expect(stdout).toMatch(/^full: opens\n +0s +joins with +no taint$/m);
   await cluster.startReplica();
   await expect.poll(() => explain('full'), { timeout: 15_000 }).toMatch(/Because +the node has rebooted/);
   expect(await valuesDuring(1500, taints)).toEqual([shut('full')]);

@@ -38,7 +38,7 @@ function offeredSeries() {
   processMetrics(registry, new ServingCertificate());
   controllerMetrics(registry);
   const offered = new Map();
-  for (const { name, type, labelNames, help } of registry.getMetricsAsArray() as any[]) {
+  for (const { name, type, labelNames, help } of registry.getMetricsAsArray()) {
     // Prometheus adds the first three as it scrapes.
     const labels = ['namespace', 'pod', 'instance', ...labelNames];
     const suffixes = type === 'histogram' ? { _bucket: ['le'], _sum: [], _count: [] } : { '': [] };

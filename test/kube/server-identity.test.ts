@@ -19,7 +19,7 @@ async function serverOnIPv6(certifiedAddress) {
   config.loadFromClusterAndUser(
     {
       name: 'six',
-      server: `https://[::1]:${(server.address() as any).port}`,
+      server: `https://[::1]:${server.address().port}`,
       caData: btoa(ca.cert),
       skipTLSVerify: false,
     },

@@ -35,9 +35,9 @@ const features = fc.record(
   },
   { requiredKeys: [] },
 );
-const node = trimNode(nodeManifest('n') as any);
+const node = trimNode(nodeManifest('n'));
 const trimmed = (published, reads) =>
-  published.map((each, index) => trimNodeFeature(nodeFeature('n', each, `part-${index}`) as any, reads));
+  published.map((each, index) => trimNodeFeature(nodeFeature('n', each, `part-${index}`), reads));
 
 test('what is kept for some terms, or for terms that cover them, gives the verdict of the whole NodeFeatures', () => {
   const everything = readsOf(NAMES.map((each) => term('my.feature', each, 'Exists')));

@@ -69,9 +69,13 @@ export class ClusterReader {
     return (await Promise.all(lists)).flat();
   }
 
-  /** The one that is held, if any is. */
+  /** The one that is held, or else the last to be renewed: an earlier install may have left another. */
   async lease(): Promise<Lease | undefined> {
     const leases = await this.client.list<Lease>(paths.leases(), { query: OWN_OBJECTS });
-    return leases.find((lease) => isHeld(lease, this.client.now())) ?? leases[0];
+    const renewedAt = ({ spec }: Lease): number => Date.parse(spec.renewTime ?? '') || 0;
+    return (
+      leases.find((lease) => isHeld(lease, this.client.now())) ??
+      leases.toSorted((a, b) => renewedAt(b) - renewedAt(a))[0]
+    );
   }
 }

@@ -4,15 +4,17 @@ import { viewOfNamespace, whitelistsIn } from '../admission/whitelist.ts';
 import type { OwningDaemonSet } from '../diagnosis/pod-admission.ts';
 import type { PodState } from '../diagnosis/pod.ts';
 import { unlessMissing } from '../kube/errors.ts';
+import type { Lease } from '../kube/lease.ts';
 import { paths, type KubeObject } from '../kube/paths.ts';
 import { pickSourcePod, replicasOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
 import { daemonSetOwner, podSchema, valueAt, type Pod } from '../scheduling/objects.ts';
 import { OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
+import { DisplacedRecords } from './displaced-records.ts';
 import { readSettings } from './published.ts';
 import { heldInStatus } from './sources.ts';
 import { compileStored } from './stored-policy.ts';
-import { trimNode, type RawNode } from './trim-node.ts';
+import type { RawNode } from './trim-node.ts';
 import type { RawPod } from './trim-workload.ts';
 
 type WholePod = RawPod & { status?: { phase?: string } };
@@ -34,10 +36,10 @@ function asAdmitted(raw: WholePod): Pod {
 async function readAdmission(
   reader: ClusterReader,
   namespace: string,
+  lease: Lease | undefined,
 ): Promise<Pick<PodState, 'context' | 'policyCreatedAt'>> {
-  const [stored, lease, { metadata }] = await Promise.all([
+  const [stored, { metadata }] = await Promise.all([
     reader.policies(),
-    reader.lease(),
     reader.client.get<KubeObject>(paths.namespaces({ name: namespace })),
   ]);
   const policies = compileStored(stored, readSettings(lease));
@@ -65,15 +67,23 @@ async function readOwner(reader: ClusterReader, { metadata }: RawPod): Promise<O
   return daemonSet?.metadata.uid === owner.uid ? daemonSet : undefined;
 }
 
-async function readUnscheduled(reader: ClusterReader, raw: WholePod): Promise<PodState['unscheduled']> {
+async function readUnscheduled(
+  reader: ClusterReader,
+  raw: WholePod,
+  records: DisplacedRecords,
+): Promise<PodState['unscheduled']> {
   const { metadata, spec, status } = raw;
   if (spec.nodeName || status?.phase !== 'Pending') return undefined;
   const schedulerMessage = status.conditions?.find(({ type }) => type === 'PodScheduled')?.message;
   // The DaemonSet controller names the pod's one node in its affinity.
   const name = daemonSetOwner(metadata) && requiredTerms(spec)?.[0]?.matchFields?.[0]?.values?.[0];
-  if (!name) return { nodes: await reader.list(paths.nodes(), trimNode), schedulerMessage };
+  if (!name)
+    return {
+      nodes: await reader.list(paths.nodes(), (each: RawNode) => records.trim(each)),
+      schedulerMessage,
+    };
   const node = await unlessMissing(reader.client.get<RawNode>(paths.nodes({ name })));
-  return { nodes: node ? [trimNode(node)] : [], schedulerMessage };
+  return { nodes: node ? [records.trim(node)] : [], schedulerMessage };
 }
 
 /** Undefined if there is no such pod. */
@@ -84,10 +94,11 @@ export async function readPod(
 ): Promise<PodReading | undefined> {
   const raw = await unlessMissing(reader.client.get<WholePod>(paths.pods({ namespace, name })));
   if (!raw) return undefined;
+  const lease = await reader.lease();
   const [admission, daemonSet, unscheduled] = await Promise.all([
-    readAdmission(reader, namespace),
+    readAdmission(reader, namespace, lease),
     readOwner(reader, raw),
-    readUnscheduled(reader, raw),
+    readUnscheduled(reader, raw, new DisplacedRecords(lease)),
   ]);
   return {
     ...admission,

@@ -2,12 +2,16 @@
 import { paths } from '../../src/kube/paths.ts';
 import { until } from './processes.ts';
 
-export function nodeManifest(name, { labels = {}, taints = [], status = {} }: any = {}) {
+export function nodeManifest(name, { labels = {}, annotations, taints = [], status = {} }: any = {}) {
   const resources = { cpu: '8', memory: '32Gi', pods: '110' };
   return {
     apiVersion: 'v1',
     kind: 'Node',
-    metadata: { name, labels: { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', ...labels } },
+    metadata: {
+      name,
+      ...(annotations && { annotations }),
+      labels: { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', ...labels },
+    },
     spec: { taints },
     status: {
       capacity: resources,

@@ -42,7 +42,7 @@ function isStartupKey(key: string, { policies }: ClusterModel): boolean {
 }
 
 /** Without those that taintkeeper added, which it would decide on afresh. */
-function poolTaintsOn({ metadata, spec }: SampleNode): Taint[] {
+export function poolTaintsOn({ metadata, spec }: SampleNode): Taint[] {
   const added = readRecord(own(metadata.annotations, RECORD_ANNOTATION))?.taints.filter((each) => each.added);
   return (spec?.taints ?? []).filter((taint) => !added?.some((each) => sameTaint(each, taint)));
 }

@@ -11,9 +11,10 @@ import { labelSelector } from '../../policy/fields.ts';
 import { startupGateSpec } from '../../policy/startup-gate.ts';
 import { own, type Labels, type Requirement } from '../../scheduling/objects.ts';
 import { meetsAll, selects } from '../../scheduling/selectors.ts';
+import { poolTaintsOn } from '../new-node.ts';
 import { narrowed, NOT_WINDOWS, type Expression, type GateDraft } from './draft.ts';
 import { leavingOut } from './selecting.ts';
-import { carries, labelsOf, namesOf, taintsOf, type Survey, type SurveyedGroup } from './survey.ts';
+import { carries, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
 
 /** A kind of node that a group can make, and why an agent cannot run on it. */
 interface NodeKind {
@@ -61,7 +62,7 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
   if (!spec || spec.whenNoAgent === 'Skip') return draft;
   const asked = [NOT_WINDOWS, ...requirementsOfGate({ spec }, cluster)];
   const all = survey.groups.flatMap((group) => {
-    const taints = group.pool ? group.pool.taints : taintsOf(group.sample);
+    const taints = group.pool ? group.pool.taints : poolTaintsOn(group.sample);
     return labelSets(group, asked).map((labels) => ({
       group,
       labels,

@@ -7,9 +7,10 @@ import { formatTaint } from '../../scheduling/taints.ts';
 import { firstUntolerated } from '../../scheduling/tolerations.ts';
 import { nameOf } from '../../taints/agents.ts';
 import { lastingTaints } from '../../taints/known-taints.ts';
+import { poolTaintsOn } from '../new-node.ts';
 import { NOT_WINDOWS, type Drafted, type GateDraft } from './draft.ts';
 import { onlyFor } from './selecting.ts';
-import { carries, labelsOf, namesOf, taintsOf, type Survey, type SurveyedGroup } from './survey.ts';
+import { carries, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
 
 const GPU = 'nvidia.com/gpu';
 
@@ -43,7 +44,7 @@ function isGpuGroup(group: SurveyedGroup): boolean {
 function whyNoGpu({ pool, sample }: SurveyedGroup, { spec }: GateDraft, survey: Survey): string | undefined {
   const labelSets = pool ? possibleLabels(pool, [NOT_WINDOWS]) : [labelsOf(sample)];
   if (!labelSets.every((labels) => meetsAll(labels, [NOT_WINDOWS]))) return 'it has Windows nodes';
-  const taints = lastingTaints(pool ? pool.taints : taintsOf(sample), compilePolicies([]));
+  const taints = lastingTaints(pool ? pool.taints : poolTaintsOn(sample), compilePolicies([]));
   for (const daemonSet of [...(spec.agents ?? []), ...(spec.tolerate ?? [])].flatMap(survey.pick)) {
     const taint = firstUntolerated(daemonTolerations(daemonSet.spec), taints);
     if (taint) return `${nameOf(daemonSet)} does not tolerate ${formatTaint(taint)}`;

@@ -2,7 +2,7 @@
 import { objectName } from '../../policy/fields.ts';
 import { policyId } from '../../policy/kinds.ts';
 import { isValid, parsePolicy, type ParsedPolicy } from '../../policy/parse.ts';
-import { compilePolicies } from '../../policy/policy-set.ts';
+import { compilePolicies, type PolicySet } from '../../policy/policy-set.ts';
 import { presetPolicy } from '../../policy/presets.ts';
 import { formatProblem } from '../../policy/problems.ts';
 import { UsageError } from '../../policy/usage-error.ts';
@@ -115,7 +115,13 @@ function staged(draft: Draft, survey: Survey, { group, asDryRun }: Stage): Draft
   return { drafts: group ? onlyFor(gate, survey.groups) : [gate], notes: [] };
 }
 
-/** Gives each draft a free name, and turns one that would be invalid beside the others into a note. */
+/** With every dry run switched on, as it will be one day. */
+function invalidAmong(policies: readonly ParsedPolicy[]): PolicySet['invalid'] {
+  const set = compilePolicies(policies, { enableTaints: true });
+  return (set.dryRuns?.switchedOn ?? set).invalid;
+}
+
+/** Gives each draft a free name. One that would be invalid, or make an existing policy so, becomes a note. */
 function admitted(drafts: readonly Draft[], existing: readonly ParsedPolicy[]): Drafted {
   const taken = new Set(existing.map(policyId));
   const named = drafts.map((draft) => {
@@ -127,14 +133,24 @@ function admitted(drafts: readonly Draft[], existing: readonly ParsedPolicy[]): 
     taken.add(policyId({ ...draft, name }));
     return { ...draft, name };
   });
-  const all = [...existing, ...named.map(({ kind, name, spec }) => parsePolicy(kind, name, spec))];
-  const set = compilePolicies(all, { enableTaints: true });
+  const parsed = ({ kind, name, spec }: Draft) => parsePolicy(kind, name, spec);
+  const before = invalidAmong(existing);
+  const after = invalidAmong([...existing, ...named.map(parsed)]);
+  const atRisk = existing.map(policyId).filter((id) => after.has(id) && !before.has(id));
+  const harmOf = (draft: Draft): string | undefined => {
+    if (atRisk.length === 0) return undefined;
+    const invalid = invalidAmong([...existing, parsed(draft)]);
+    const victim = atRisk.find((id) => invalid.has(id));
+    return victim && `it would make ${victim} invalid`;
+  };
   return joined(
     named.map((draft): Drafted => {
-      const problem = (set.dryRuns?.switchedOn ?? set).invalid.get(policyId(draft))?.problem;
+      const problem = after.get(policyId(draft))?.problem;
       const why = problem
         ? formatProblem(problem)
-        : !objectName.safeParse(draft.name).success && 'that is not a valid name';
+        : objectName.safeParse(draft.name).success
+          ? harmOf(draft)
+          : 'that is not a valid name';
       return why
         ? { drafts: [], notes: [`Not proposed: ${policyId(draft)}, since ${why}. ${draft.notes[0]}`] }
         : { drafts: [draft], notes: [] };

@@ -12,11 +12,12 @@ import { isVirtual } from '../../taints/known-taints.ts';
 import { groupsOf, type Group } from '../groups.ts';
 import type { Inventory } from '../inventory.ts';
 import { daemonSetFinder, namespaceLabelsIn } from '../lookups.ts';
+import { poolTaintsOn } from '../new-node.ts';
 
 export type SurveyedGroup = Group & {
   /** The label that its nodes have as they register, and no others do. */
   label: { key: string; value: string } | undefined;
-  /** Those of its NodePool, or else those that are on its nodes now. */
+  /** Those of its NodePool, or else those that others have put on its nodes. */
   taints: Taint[];
 };
 
@@ -58,7 +59,7 @@ function surveyGroup(group: Group, groupBy: string | undefined): SurveyedGroup {
     const value = own(labelsOf(sample), key);
     return value ? { key, value } : [];
   });
-  return { ...group, label, taints: distinctTaints(nodes.flatMap(taintsOf)) };
+  return { ...group, label, taints: distinctTaints(nodes.flatMap(poolTaintsOn)) };
 }
 
 export function surveyOf(inventory: Inventory): Survey {

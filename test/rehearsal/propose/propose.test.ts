@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { RECORD_ANNOTATION } from '../../../src/policy/names.ts';
 import { presetPolicy } from '../../../src/policy/presets.ts';
-import { app, daemonSet, gate, requirement, taint, workload } from '../../builders.ts';
+import { app, daemonSet, gate, requirement, rule, taint, workload } from '../../builders.ts';
 import { nodeManifest } from '../../harness/kubelet.ts';
 import { agent, nodePool, proposed, WINDOWS } from './proposals.ts';
 
@@ -111,6 +112,48 @@ test('an unknown startup taint gets a gate only where one DaemonSet names it', (
       proposal: { drafts: [] },
       notes: expect.stringContaining('example.com/setup is set by a, and gets no gate'),
     });
+});
+
+test.each([`${DATADOG}=presence:NoSchedule`, 'team=a:NoSchedule', 'example.com/disk-not-ready:NoSchedule'])(
+  "%s is not taken for a group's own where taintkeeper added it",
+  (text) => {
+    const record = {
+      version: 1,
+      taints: [{ ...taint(text), added: true, owners: [{ policy: 'NodeTaintRule/r' }] }],
+    };
+    const on = (more) =>
+      proposed([
+        ...linuxDatadog,
+        ...agent('nvidia-gpu-operator'),
+        nodeManifest('n', {
+          labels: { [GROUP]: 'ml' },
+          status: { allocatable: { 'nvidia.com/gpu': '4' } },
+          ...more,
+        }),
+      ]);
+    const { specs, notes } = on({
+      taints: [taint(text)],
+      annotations: { [RECORD_ANNOTATION]: JSON.stringify(record) },
+    });
+    expect(specs.datadog.taintNewNodes).toBe(true);
+    expect(on({})).toMatchObject({ specs, notes });
+  },
+);
+
+test.each([{}, { asDryRun: true }])('with %j no gate is proposed that would make a rule invalid', (stage) => {
+  const key = 'example.com/disk-not-ready';
+  const { specs, notes } = proposed(
+    [
+      ...agent('fluent-bit'),
+      nodeManifest('m', { labels: { [GROUP]: 'web' } }),
+      nodeManifest('n', { labels: { [GROUP]: 'db' }, taints: [taint(`${key}:NoSchedule`)] }),
+      daemonSet('disk', { spec: { tolerations: [{ key, operator: 'Exists' }] } }),
+      rule('disk', [`${key}:NoSchedule`]),
+    ],
+    stage,
+  );
+  expect(Object.keys(specs)).toEqual(['fluent-bit']);
+  expect(notes).toContain('Not proposed: StartupGate/disk, since it would make NodeTaintRule/disk invalid');
 });
 
 test("the user's gates stay, and the untouched default is replaced under its own name", () => {

@@ -4,8 +4,9 @@ import type { PolicySet } from '../policy/policy-set.ts';
 import { daemonTolerations, whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
 import type { Taint, Toleration } from '../scheduling/objects.ts';
 import { tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
-import { lastingTaints } from '../taints/known-taints.ts';
-import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
+import { lastingTaints } from '../model/known-taints.ts';
+import type { DaemonSetView } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
 import { addTolerations, grantsFor } from './tolerations.ts';
 import type { AdmissionContext } from './types.ts';
 import { isAllowed, refusedIn } from './whitelist.ts';
@@ -72,7 +73,7 @@ export function blockingTaint(
   );
 }
 
-/** Of what a blocked DaemonSet lacks, the grants to report: a further one only if it is for the taint in the way. */
+/** The missing tolerations to report. A deferred one is reported only if its taint is what blocks the DaemonSet. */
 export function pressing(missing: readonly Grant[], blockage: Taint): Grant[] {
-  return missing.filter(({ isFurther, toleration }) => !isFurther || tolerates(toleration, blockage));
+  return missing.filter(({ isDeferred, toleration }) => !isDeferred || tolerates(toleration, blockage));
 }

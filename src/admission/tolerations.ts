@@ -4,11 +4,11 @@ import type { PolicySet } from '../policy/policy-set.ts';
 import type { Toleration } from '../scheduling/objects.ts';
 import { placeFor, secondsTolerated, type Need } from '../scheduling/tolerations.ts';
 
-/** The further ones come last, so that a toleration which is granted both ways does not count as one. */
+/** The deferred ones come last, so that a toleration which is granted both ways does not count as one. */
 export function grantsFor(subject: Subject, policies: PolicySet): Grant[] {
   const grants: Grant[] = [];
   for (const list of policies.grants.lookup(subject)) for (const grant of list()) grants.push(grant);
-  return grants.toSorted((a, b) => Number(!!a.isFurther) - Number(!!b.isFurther));
+  return grants.toSorted((a, b) => Number(!!a.isDeferred) - Number(!!b.isDeferred));
 }
 
 /** Past this many pairs of a need and a toleration, a need is served only by its exact copy, and goes last. */

@@ -101,10 +101,10 @@ function isSameTemplate(workload: Workload, stored: Pod, given: Given): boolean 
   );
 }
 
-/** Leaves out the further grants that alone would roll a stored template's pods. */
+/** Leaves out the deferred grants that alone would roll a stored template's pods. */
 export function dueNow(workload: Workload, grants: readonly Grant[], given: Given): readonly Grant[] {
   const { request, templatePath } = workload;
-  const stored = grants.some(({ isFurther }) => isFurther) ? storedPod(workload) : undefined;
+  const stored = grants.some(({ isDeferred }) => isDeferred) ? storedPod(workload) : undefined;
   if (!stored) return grants;
   const isUntouched = isSameJson(
     valueAt(request.oldObject, templatePath),
@@ -112,7 +112,7 @@ export function dueNow(workload: Workload, grants: readonly Grant[], given: Give
   );
   if (!isUntouched && !isSameTemplate(workload, stored, given)) return grants;
   const present = new Set(stored.spec.tolerations?.map(spellingOf));
-  return grants.filter(({ isFurther, toleration }) => !isFurther || present.has(spellingOf(toleration)));
+  return grants.filter(({ isDeferred, toleration }) => !isDeferred || present.has(spellingOf(toleration)));
 }
 
 /** What an author can change in a DaemonSet besides its template. An empty patch changes none of it. */

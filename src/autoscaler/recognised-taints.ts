@@ -1,6 +1,6 @@
 // Which taints autoscalers know to be passing. Any other looks permanent to them.
 import { REMEDIATION_TAINT } from '../policy/names.ts';
-import { AUTOSCALER_STARTUP_PREFIXES } from '../taints/known-taints.ts';
+import { AUTOSCALER_STARTUP_PREFIXES } from '../model/known-taints.ts';
 
 /** Cluster Autoscaler's flags of the same names. */
 export interface AutoscalerFlags {

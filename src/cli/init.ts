@@ -4,8 +4,9 @@ import { describeAll } from '../diagnosis/wording/table.ts';
 import { toYaml } from '../manifests/yaml-splice.ts';
 import { API_VERSION } from '../policy/names.ts';
 import { presetPolicy } from '../policy/presets.ts';
-import type { Draft } from '../rehearsal/propose/draft.ts';
-import { asPolicy, isDefaultGate, propose, type Proposal, type Stage } from '../rehearsal/propose/propose.ts';
+import type { Draft } from '../proposal/draft.ts';
+import { asPolicy, propose, type Proposal, type Stage } from '../proposal/propose.ts';
+import { isDefaultGate } from '../policy/defaults.ts';
 import { readInventory, type InventoryFlags } from './read-inventory.ts';
 import { say, warn } from './terminal.ts';
 

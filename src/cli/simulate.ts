@@ -1,7 +1,14 @@
 // `simulate`: what a new node of each group would look like to Cluster Autoscaler.
 import { fstatSync } from 'node:fs';
-import { daemonSetSchema, isAnnotatedDaemon, nodePodSchema, sampleNodeSchema } from '../autoscaler/inputs.ts';
-import type { DaemonSet, NodePod, SampleNode } from '../autoscaler/inputs.ts';
+import {
+  daemonSetSchema,
+  isAnnotatedDaemon,
+  nodePodSchema,
+  sampleNodeSchema,
+  type DaemonSet,
+  type NodePod,
+  type SampleNode,
+} from '../autoscaler/inputs.ts';
 import { groupNodes } from '../autoscaler/node-groups.ts';
 import { unreadyWarnings } from '../autoscaler/readiness.ts';
 import type { AutoscalerFlags } from '../autoscaler/recognised-taints.ts';
@@ -15,7 +22,7 @@ import { daemonSetOwner, isMirrorPod, own } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import { compileStored } from '../state/stored-policy.ts';
-import type { RawPod } from '../state/trim-workload.ts';
+import type { RawPod } from '../state/trim-pod.ts';
 import { manifestsOf, readSourceFiles, validate } from '../manifests/read.ts';
 import { compileManifests, loadPolicyFiles } from '../manifests/policy-files.ts';
 import type { ClusterFlags } from './find-cluster.ts';

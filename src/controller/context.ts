@@ -3,7 +3,7 @@ import type { WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
 import type { WatchHealth } from '../kube/watch-health.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import type { Settings } from '../taints/cluster-view.ts';
+import type { Settings } from '../model/view.ts';
 import type { EventRecorder } from './events.ts';
 import type { ControllerMetrics } from './metrics.ts';
 import type { Publisher } from './publisher.ts';

@@ -63,7 +63,7 @@ export async function lead(context: LeaderContext): Promise<void> {
   publisher.on('gates', () => cache.emit('all'));
   publisher.sources = () => ({
     refusals: [...nodes.refused],
-    contests: nodes.contests.all(),
+    contests: nodes.writeConflicts.all(),
     repairs: repair.findings,
     notSelected: scope.findings,
     watches: watchFindings(health).filter((finding) => finding.type === 'watch-failing'),

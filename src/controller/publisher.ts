@@ -14,7 +14,7 @@ import type { PolicySet } from '../policy/policy-set.ts';
 import { own } from '../scheduling/objects.ts';
 import { DisplacedRecords } from '../state/displaced-records.ts';
 import { readKnownGates, type LeaderFindings } from '../state/published.ts';
-import type { Settings } from '../taints/cluster-view.ts';
+import type { Settings } from '../model/view.ts';
 
 /** Of each kind. With their causes, that keeps a renewal under 50 KB. */
 const MAX_LISTED = 25;

@@ -13,8 +13,8 @@ import { declares, type Gate } from '../policy/gate-order.ts';
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import type { Requirement, Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
-import type { ClusterView } from '../taints/cluster-view.ts';
-import { READINESS_PREFIX } from '../taints/known-taints.ts';
+import type { ClusterView } from '../model/view.ts';
+import { READINESS_PREFIX } from '../model/known-taints.ts';
 import { poolFit, type Fleet, type PoolFit } from './pool-fit.ts';
 
 export interface ClusterAutoscaler {
@@ -106,7 +106,7 @@ function withdraw(draft: Draft, fit: PoolFit, gate: Gate): void {
 function correct(draft: Draft, fit: PoolFit, gate: Gate, gates: readonly Gate[]): void {
   const { taint: wanted } = gate.spec;
   const isRight = (taint: Taint): boolean => fit.gates.some(({ spec }) => declares(spec.taint, taint));
-  // An entry with another effect is a slip, unless it is another gate's.
+  // An entry with another effect is a typo, unless it is another gate's.
   const isMeant = (taint: Taint): boolean =>
     sameIdentity(taint, wanted) ||
     (taint.key === wanted.key && !gates.some(({ spec }) => sameIdentity(spec.taint, taint)));

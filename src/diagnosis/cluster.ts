@@ -3,7 +3,7 @@ import type { AdmissionContext } from '../admission/types.ts';
 import { allGates, withDryRuns } from '../policy/policy-set.ts';
 import { compareText, type Taint } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
-import type { NodeView } from '../taints/cluster-view.ts';
+import type { NodeView } from '../model/node.ts';
 import { isFinding, type Finding, type InstallationFinding, type PolicyFinding } from './findings.ts';
 import { diagnoseNode } from './node.ts';
 import type { Observed } from './observed.ts';

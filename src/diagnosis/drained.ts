@@ -1,8 +1,9 @@
 // What a NodeRemediation's condition Drained says.
 import type { Condition } from '../policy/fields.ts';
-import type { NodeView, Remediation } from '../taints/cluster-view.ts';
-import { carriesTaintOf } from '../taints/ledger.ts';
-import { isFinished } from '../taints/remediations.ts';
+import type { NodeView } from '../model/node.ts';
+import type { Remediation } from '../model/view.ts';
+import { carriesTaintOf } from '../model/ownership.ts';
+import { isFinished } from '../remediation/plan-remediations.ts';
 import { stating, type Report } from './conditions.ts';
 import { someOf } from './text.ts';
 

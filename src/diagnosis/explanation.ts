@@ -2,10 +2,11 @@
 import { formatProblem } from '../policy/problems.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameIdentity, sameTaint } from '../scheduling/taints.ts';
-import type { NodeView } from '../taints/cluster-view.ts';
+import type { NodeView } from '../model/node.ts';
 import type { GateOutcome } from '../taints/gates.ts';
-import { entryFor } from '../taints/ledger.ts';
-import { isoTime, type Owner } from '../taints/record.ts';
+import { entryFor } from '../model/ownership.ts';
+import { isoTime } from '../model/time.ts';
+import type { Owner } from '../model/record.ts';
 import { isFinding, type Finding, type NodeState } from './findings.ts';
 import { diagnoseNode, type NodeDiagnosis } from './node.ts';
 import type { Observed } from './observed.ts';
@@ -95,12 +96,10 @@ function otherHold(
     };
   if (policy.startsWith('NodeRemediation/'))
     return hold('the taint is removed', 'the NodeRemediation to be deleted');
-  const waits = plan.standings.flatMap((standing) => {
-    if (standing.policy !== policy) return [];
-    if (standing.type === 'unknown') return `the node's features to be known again: ${standing.cause}`;
-    return standing.type === 'matched'
-      ? `the node to stop matching rule ${JSON.stringify(standing.rule)}`
-      : [];
+  const waits = plan.findings.flatMap((finding) => {
+    if (finding.policy !== policy) return [];
+    if (finding.type === 'unknown') return `the node's features to be known again: ${finding.cause}`;
+    return finding.type === 'matched' ? `the node to stop matching rule ${JSON.stringify(finding.rule)}` : [];
   });
   return hold('the taint is removed', ...waits);
 }

@@ -1,10 +1,10 @@
 // Everything that taintkeeper can find. `wording/table.ts` gives each its reason, message and fix.
 import type { Taint, Toleration } from '../scheduling/objects.ts';
 import type { Obstacle } from '../scheduling/obstacles.ts';
-import type { Contest } from '../taints/cluster-view.ts';
+import type { WriteConflict } from '../model/view.ts';
 import type { Deadline } from '../taints/gate-verdict.ts';
-import type { Standing } from '../taints/outcomes.ts';
-import type { Uncovered } from '../taints/record.ts';
+import type { PlanFinding } from '../model/outcomes.ts';
+import type { Uncovered } from '../model/record.ts';
 import type { AutoscalerFinding } from './autoscalers.ts';
 import type { CertificateFinding } from './certificates.ts';
 import type { PodFinding } from './pod.ts';
@@ -58,12 +58,12 @@ export type NodeState = {
   /** It would be so if the policy were not a dry run. */
   dryRun?: true;
 } & (
-  | Standing
+  | PlanFinding
   | Counted
   | GateOnNode
   | { type: 'write-refused'; policy?: string; cause: string }
   | { type: 'no-room-for-record'; policy: string; cause: string }
-  | ({ type: 'contested' } & Omit<Contest, 'retryAt'>)
+  | ({ type: 'contested' } & Omit<WriteConflict, 'retryAt'>)
   | { type: 'record-unreadable'; policy?: undefined }
 );
 

@@ -1,11 +1,12 @@
 // What is wrong between one gate and one node, whether the node waits or is open.
 import { earlierTaintIn } from '../policy/gate-order.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
-import { nameOf, type Agent, type Exclusion } from '../taints/agents.ts';
-import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
+import { nameOf, type DaemonSetView } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
+import type { Check, Exclusion } from '../gates/checks/checks.ts';
 import { rulesBehind, type Gap } from '../taints/coverage.ts';
 import type { GateOutcome } from '../taints/gates.ts';
-import { initializingTaint, lastingTaints } from '../taints/known-taints.ts';
+import { initializingTaint, lastingTaints } from '../model/known-taints.ts';
 import { named, type KeptOff, type NodeFinding, type NodeState } from './findings.ts';
 import { EVERYTHING, type Observed } from './observed.ts';
 import { describeAgents, describeWaits } from './wording/waits.ts';
@@ -24,7 +25,7 @@ function taintsWhileClosed(node: NodeView, { policies }: Observed) {
 }
 
 /** Where an agent lacks a label, whatever would set it may itself be behind the gate. */
-function heldBack({ excluded = [] }: Agent, node: NodeView, cluster: Observed): string[] {
+function heldBack({ excluded = [] }: Check, node: NodeView, cluster: Observed): string[] {
   if (!excluded.some(({ obstacle }) => obstacle.type !== 'taint')) return [];
   const isWrongValue = ({ obstacle }: Exclusion): boolean =>
     obstacle.type === 'nodeSelector' && Object.hasOwn(node.labels, obstacle.key);
@@ -47,7 +48,7 @@ function keptOffByTaints(
     agents.some(({ excluded }) => excluded?.some((each) => each.daemonSet === daemonSet)) ||
     !!cluster.agentPods(daemonSet, node.name)?.some(({ ownerUid }) => ownerUid === daemonSet.uid);
   const daemonSets = new Set(
-    [...gate.spec.agents, ...gate.spec.tolerate].flatMap((each) => cluster.daemonSets(each) ?? []),
+    [...gate.agents, ...gate.spec.tolerate].flatMap((each) => cluster.daemonSets(each) ?? []),
   );
   return [...daemonSets].flatMap((daemonSet) => {
     const obstacle = daemonObstacle(daemonSet.spec, node, toPass);
@@ -59,7 +60,7 @@ function keptOffByTaints(
 }
 
 function findingsOnAgent(
-  agent: Agent,
+  agent: Check,
   outcome: GateOutcome,
   node: NodeView,
   cluster: Observed,

@@ -1,8 +1,9 @@
 // What the Node condition StartupGateTimedOut should say.
 import { compareText, own } from '../scheduling/objects.ts';
 import { TIMEOUT_CONDITION } from '../policy/names.ts';
-import { agentsOn, unready } from '../taints/agents.ts';
-import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
+import { checksOn, unready } from '../gates/checks/checks.ts';
+import type { ClusterView } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
 import type { Plan } from '../taints/plan.ts';
 import type { Statement } from './conditions.ts';
 import type { NodeState } from './findings.ts';
@@ -51,7 +52,7 @@ export function conditionChange(
   // Nor is it over because the gate's clocks start afresh.
   const waitsAgain = (id: string): boolean => {
     const outcome = plan.gates.find(({ gate, agrees }) => gate.id === id && !agrees);
-    const agents = outcome && agentsOn(node, outcome.gate, cluster);
+    const agents = outcome && checksOn(node, outcome.gate, cluster);
     return !!outcome && (!agents || unready(agents).length > 0);
   };
   const isHidden = (id: string): boolean =>

@@ -1,8 +1,8 @@
 // From one node and its plan to how it stands. The leader and the commands both ask here, so they agree.
-import type { NodeView } from '../taints/cluster-view.ts';
-import type { Change } from '../taints/outcomes.ts';
+import type { NodeView } from '../model/node.ts';
+import type { Change } from '../model/outcomes.ts';
 import { planNode, type Plan } from '../taints/plan.ts';
-import { policiesIn } from '../taints/record.ts';
+import { policiesIn } from '../model/record.ts';
 import type { NodeState } from './findings.ts';
 import { findingsInGap, POD_CREATION_MS, statesBehindGate } from './gates-on-node.ts';
 import { conditionChange, type ConditionChange } from './node-condition.ts';
@@ -64,7 +64,7 @@ function statesIn(plan: Plan, node: NodeView, cluster: Observed, now: number): N
     ...plan.coverage
       .filter(({ isSkipped }) => isSkipped)
       .map(({ gate }) => ({ type: 'skipped', node: node.name, policy: gate.id }) as const),
-    ...plan.standings.map((standing) => ({ ...standing, node: node.name })),
+    ...plan.findings.map((finding) => ({ ...finding, node: node.name })),
   ];
 }
 
@@ -90,7 +90,7 @@ export function diagnoseNode(node: NodeView, cluster: Observed, now: number): No
     ...refusals(node, plan, condition, cluster),
     ...displacement(node),
     ...cluster
-      .contests(node.name)
+      .writeConflicts(node.name)
       .map(
         ({ policy, taint, wanted }) =>
           ({ type: 'contested', node: node.name, policy, taint, wanted }) as const,

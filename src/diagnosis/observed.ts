@@ -1,7 +1,7 @@
 // What a diagnosis sees of a cluster, beyond what the planner does.
 import type { PodMatcher } from '../policy/fields.ts';
 import type { Taint } from '../scheduling/objects.ts';
-import type { ClusterView, DaemonSetView } from '../taints/cluster-view.ts';
+import type { ClusterView, DaemonSetView } from '../model/view.ts';
 
 /** A gate that has been in force, and its taint. Node pools go on setting a taint after its gate has gone. */
 export interface KnownGate {

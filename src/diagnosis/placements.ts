@@ -3,7 +3,8 @@ import { matches } from '../policy/matcher.ts';
 import { inheritable, type Placement, type Source } from '../policy/placement.ts';
 import type { PlacementPolicy } from '../policy/policy-set.ts';
 import { whyNotSelected } from '../scheduling/affinity.ts';
-import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
+import type { ClusterView } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
 import type { PolicyFinding } from './findings.ts';
 
 /** Placements that send their workloads to nodes which do not exist. */

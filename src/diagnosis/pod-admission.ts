@@ -5,8 +5,16 @@ import type { AdmissionContext, Mutation } from '../admission/types.ts';
 import { REPAIR_MANAGER } from '../policy/names.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import { andTerms, requiredTerms, sameTerms } from '../scheduling/affinity.ts';
-import { own, podSchema, valueAt } from '../scheduling/objects.ts';
-import type { Metadata, Pod, PodSpec, Term, Toleration } from '../scheduling/objects.ts';
+import {
+  own,
+  podSchema,
+  valueAt,
+  type Metadata,
+  type Pod,
+  type PodSpec,
+  type Term,
+  type Toleration,
+} from '../scheduling/objects.ts';
 
 /** One thing that a policy adds to a pod. */
 export type Addition = { policy: string } & (

@@ -5,14 +5,25 @@ import { IGNORE_LABEL } from '../policy/names.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { whyNotSelected } from '../scheduling/affinity.ts';
-import { compareText, isMirrorPod } from '../scheduling/objects.ts';
-import type { LabelSelector, Metadata, Pod, Taint } from '../scheduling/objects.ts';
+import {
+  compareText,
+  isMirrorPod,
+  type LabelSelector,
+  type Metadata,
+  type Pod,
+  type Taint,
+} from '../scheduling/objects.ts';
 import { obstacleTo, type Obstacle } from '../scheduling/obstacles.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { formatTaint, sameTaint } from '../scheduling/taints.ts';
-import type { NodeView } from '../taints/cluster-view.ts';
-import { admitAgain, givenTo, missingFromTemplate } from './pod-admission.ts';
-import type { Addition, OwningDaemonSet } from './pod-admission.ts';
+import type { NodeView } from '../model/node.ts';
+import {
+  admitAgain,
+  givenTo,
+  missingFromTemplate,
+  type Addition,
+  type OwningDaemonSet,
+} from './pod-admission.ts';
 
 /** One of taintkeeper's webhooks, as registered. */
 export interface Webhook {

@@ -1,4 +1,5 @@
 // What is wrong with a policy as a whole, whichever node is looked at.
+import { agentDaemonSets } from '../policy/agents.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import { describeMatcher } from '../policy/matcher.ts';
 import { setOf, type PolicySet } from '../policy/policy-set.ts';
@@ -7,9 +8,10 @@ import { isSatisfiable } from '../scheduling/satisfiability.ts';
 import { requirementsOf } from '../scheduling/selectors.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
 import { firstUntolerated, tolerates } from '../scheduling/tolerations.ts';
-import { absentAgents, awaitsNothing } from '../taints/agents.ts';
-import type { ClusterView, DaemonSetView, NodeView, Remediation } from '../taints/cluster-view.ts';
-import { isFinished, isMeant } from '../taints/remediations.ts';
+import { absentAgents, awaitsNothing } from '../gates/checks/checks.ts';
+import type { ClusterView, Remediation } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
+import { isFinished, isMeant } from '../remediation/plan-remediations.ts';
 import { named, type PolicyFinding } from './findings.ts';
 
 export interface GateSetting {
@@ -24,12 +26,13 @@ export function isInUse(gate: Gate, setting: GateSetting): boolean {
 }
 
 function disorder(gate: Gate, cluster: ClusterView): PolicyFinding[] {
-  const matching = (matchers: Gate['spec']['agents']): DaemonSetView[] =>
-    matchers.flatMap((matcher) => cluster.daemonSets(matcher) ?? []);
-  return [...new Set(matching(gate.spec.agents))].flatMap((daemonSet): PolicyFinding[] => {
-    for (const { id: earlier, spec } of gate.earlier) {
+  return agentDaemonSets(gate, cluster).flatMap((daemonSet): PolicyFinding[] => {
+    for (const { id: earlier, spec, agents } of gate.earlier) {
       const toleration = daemonSet.spec.tolerations?.find((each) => tolerates(each, spec.taint));
-      if (toleration && !matching([...spec.agents, ...spec.tolerate]).includes(daemonSet))
+      const isLetThrough = [...agents, ...spec.tolerate].some((each) =>
+        cluster.daemonSets(each)?.includes(daemonSet),
+      );
+      if (toleration && !isLetThrough)
         return [
           { type: 'order-not-kept', policy: gate.id, daemonSet: named(daemonSet), earlier, toleration },
         ];

@@ -1,13 +1,15 @@
 // Whether a gate's taint belongs on the nodes of one NodePool.
 import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
 import { poolListsValues, possibleLabels, UNNAMED, type NodePoolView } from '../autoscaler/node-pools.ts';
+import { agentDaemonSets } from '../policy/agents.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
 import { own, type Labels, type Requirement } from '../scheduling/objects.ts';
 import { requirementsOf, selects } from '../scheduling/selectors.ts';
-import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
-import { lastingTaints } from '../taints/known-taints.ts';
+import type { ClusterView } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
+import { lastingTaints } from '../model/known-taints.ts';
 
 export interface Fleet {
   cluster: Pick<ClusterView, 'policies' | 'daemonSets'>;
@@ -27,13 +29,13 @@ export const LATE_LABEL = /^(feature\.node\.kubernetes\.io|nvidia\.com)\//;
 
 /** Undefined when each of the gate's agents that is installed can run on such a node. */
 export function whyNoAgent(
-  gate: Pick<Gate, 'spec'>,
+  gate: Pick<Gate, 'spec' | 'agents'>,
   labels: Labels,
   pool: Pick<NodePoolView, 'taints'>,
   cluster: Fleet['cluster'],
 ): string | undefined {
   const taints = lastingTaints(pool.taints, cluster.policies);
-  for (const matcher of gate.spec.agents) {
+  for (const matcher of gate.agents) {
     const reasons = (cluster.daemonSets(matcher) ?? []).map(({ namespace, name, spec }) => {
       const why = whyDaemonDoesNotFit(spec, { name: UNNAMED, labels }, taints);
       return why && `${namespace}/${name}: ${why}`;
@@ -43,11 +45,12 @@ export function whyNoAgent(
   return undefined;
 }
 
-export function requirementsOfGate({ spec }: Pick<Gate, 'spec'>, cluster: Fleet['cluster']): Requirement[] {
-  const agents = spec.agents
-    .flatMap((matcher) => cluster.daemonSets(matcher) ?? [])
-    .flatMap((each) => requirementsOfPod(each.spec));
-  return [...requirementsOf(spec.nodeSelector), ...agents];
+export function requirementsOfGate(
+  gate: Pick<Gate, 'spec' | 'agents'>,
+  cluster: Fleet['cluster'],
+): Requirement[] {
+  const agents = agentDaemonSets(gate, cluster).flatMap((each) => requirementsOfPod(each.spec));
+  return [...requirementsOf(gate.spec.nodeSelector), ...agents];
 }
 
 /** A label that the pool leaves out, but that all its nodes share, comes from its node class. */
@@ -110,9 +113,7 @@ export function poolFit(pool: NodePoolView, sharing: Gate[], { cluster, nodes }:
     possible.filter((each) => kindOf(each) === kind),
   );
   const isServed = (kind: Labels[]): boolean => kind.every(isSelected) && kind.some(opens);
-  const isInstalled = gates.every(({ spec }) =>
-    spec.agents.every((each) => cluster.daemonSets(each)?.length),
-  );
+  const isInstalled = gates.every(({ agents }) => agents.every((each) => cluster.daemonSets(each)?.length));
   if (!isInstalled && !gates.some(({ spec }) => spec.taintNewNodes)) return { type: 'unknown', gates };
   if (kinds.every(isServed)) return { type: 'all', gates };
   return { type: kinds.some(isServed) || seen.some(opens) ? 'some' : 'unknown', gates };

@@ -41,7 +41,7 @@ export type GroupFinding = { groups: string[] } & (
   | { type: 'selects-late-label'; policy: string; labels: string[] }
   | { type: 'evidence-assumed'; policy: string; evidence: string; isLacking: boolean }
   | { type: 'windows-assumed'; policy: string; agent: string }
-  | { type: 'lifter-assumed'; taint: Taint; lifter: string }
+  | { type: 'remover-assumed'; taint: Taint; remover: string }
   | { type: 'taint-unseen'; policy: string; taint: Taint }
 );
 

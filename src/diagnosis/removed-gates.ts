@@ -4,9 +4,10 @@ import { declares } from '../policy/gate-order.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
-import type { ClusterView, NodeView } from '../taints/cluster-view.ts';
-import { entryFor } from '../taints/ledger.ts';
-import { isLifter } from '../taints/record.ts';
+import type { ClusterView } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
+import { entryFor } from '../model/ownership.ts';
+import { isOpenedByUs } from '../model/record.ts';
 import type { Finding, GateFate, NodeFinding, PolicyFinding } from './findings.ts';
 import type { KnownGate } from './observed.ts';
 
@@ -42,7 +43,7 @@ function removedGate(taint: Taint, { policies, knownGates, daemonSets }: Gates, 
 /** `taints` are those of the node's that stay. */
 export function removedGatesOn(node: NodeView, taints: readonly Taint[], gates: Gates): NodeFinding[] {
   return taints.flatMap((taint) => {
-    const owner = entryFor(node, taint)?.owners.find(isLifter);
+    const owner = entryFor(node, taint)?.owners.find(isOpenedByUs);
     const removed = removedGate(taint, gates, owner?.policy);
     return removed ? [{ type: 'gate-removed', node: node.name, ...removed }] : [];
   });
@@ -68,7 +69,7 @@ export function leftBehind(
   const recorded = nodes
     .flatMap(({ record }) => record?.taints ?? [])
     .flatMap(({ owners, key, value, effect }) =>
-      owners.filter(isLifter).map(({ policy }) => ({ policy, taint: { key, value, effect } })),
+      owners.filter(isOpenedByUs).map(({ policy }) => ({ policy, taint: { key, value, effect } })),
     );
   const distinct = new Map(recorded.map((gate) => [formatTaint(gate.taint), gate]));
   const gates = {
@@ -94,10 +95,10 @@ const MAX_KNOWN_GATES = 64;
 export function rememberGates(known: readonly KnownGate[], { gates }: PolicySet): KnownGate[] {
   const isTakenOver = ({ taint }: KnownGate): boolean =>
     gates.some(({ spec }) => spec.taint.key === taint.key);
-  const inForce = gates.map(({ id, spec }) => ({
+  const inForce = gates.map(({ id, spec, agents }) => ({
     policy: id,
     taint: spec.taint,
-    ...(spec.removal === 'External' && { agents: spec.agents }),
+    ...(spec.removal === 'External' && { agents }),
   }));
   return [...known.filter((gate) => !isTakenOver(gate)).slice(-MAX_KNOWN_GATES), ...inForce];
 }

@@ -1,16 +1,18 @@
 // DaemonSets that lack a toleration which the next new node, or their next pod, will ask of them.
 import { forbiddenTo, missedBy, type Forbidden, type Missed } from '../admission/repair.ts';
 import type { AdmissionContext } from '../admission/types.ts';
+import { agentDaemonSets } from '../policy/agents.ts';
 import type { Grant } from '../policy/grants.ts';
 import { daemonObstacle, daemonTolerations } from '../scheduling/daemon-fit.ts';
 import type { Taint, Toleration } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
 import { tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
-import { agentsOn } from '../taints/agents.ts';
-import type { DaemonSetView, NodeView } from '../taints/cluster-view.ts';
+import { checksOn } from '../gates/checks/checks.ts';
+import type { DaemonSetView } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
 import { withoutDowntimeTaints } from '../taints/downtime.ts';
-import { lastingTaints } from '../taints/known-taints.ts';
+import { lastingTaints } from '../model/known-taints.ts';
 import type { Snapshot } from './cluster.ts';
 import { named, type Named, type PolicyFinding } from './findings.ts';
 import { EVERYTHING } from './observed.ts';
@@ -38,13 +40,13 @@ function blocks(
     (gate) => sameIdentity(gate.spec.taint, taint) && isInUse(gate, setting),
   );
   return gates.some((gate) => {
-    const { nodeSelector, taintNewNodes, agents } = gate.spec;
-    const isAgent = agents.some((matcher) => cluster.daemonSets(matcher)?.includes(daemonSet));
+    const { nodeSelector, taintNewNodes } = gate.spec;
+    const isAgent = agentDaemonSets(gate, cluster).includes(daemonSet);
     if (hosts.length === 0) return !nodeSelector && (isAgent || nodes.length === 0);
     const isGated = (node: NodeView): boolean =>
       taintNewNodes ||
       node.taints.some(({ key }) => key === taint.key) ||
-      !!agentsOn(node, gate, cluster)?.some((agent) => agent.daemonSet);
+      !!checksOn(node, gate, cluster)?.some((agent) => agent.daemonSet);
     return hosts.some((node) => selects(nodeSelector, node.labels) && isGated(node));
   });
 }
@@ -78,7 +80,9 @@ function neededOf({ daemonSet, missing }: Missed, question: Question): Grant[] {
   const hosts = nodes.filter(
     (node) => !daemonObstacle(repaired, node, lastingTaints(node.taints, cluster.policies)),
   );
-  return missing.filter((grant) => (grant.isFurther ? blocksNow : blocks)(grant, daemonSet, hosts, question));
+  return missing.filter((grant) =>
+    (grant.isDeferred ? blocksNow : blocks)(grant, daemonSet, hosts, question),
+  );
 }
 
 export function forbiddenFinding(policy: string, { daemonSet, refused }: Forbidden) {

@@ -16,10 +16,10 @@ import {
   type PolicyObject,
 } from '../rehearsal/inventory.ts';
 import { labelsSchema, metadataSchema } from '../scheduling/objects.ts';
-import { DEFAULT_SETTINGS } from '../taints/cluster-view.ts';
+import { DEFAULT_SETTINGS } from '../model/view.ts';
 import { compileManifests } from './policy-files.ts';
 import { validate, type Manifest } from './read.ts';
-import { groupOf, refuseSlips } from './slips.ts';
+import { groupOf, refuseTypos } from './typos.ts';
 
 const metadata = metadataSchema.extend({ name: z.string().min(1) });
 const orAbsent = <T>(schema: z.ZodType<T>) => schema.nullish().transform((value) => value ?? undefined);
@@ -68,7 +68,7 @@ export function withPolicyFiles(inventory: Inventory, manifests: readonly Manife
 }
 
 export function inventoryIn(manifests: readonly Manifest[], now: number): Inventory {
-  for (const manifest of manifests) refuseSlips(manifest);
+  for (const manifest of manifests) refuseTypos(manifest);
   const ofKind = (group: string, kind: string) =>
     manifests.filter((each) => each.kind === kind && groupOf(each.apiVersion) === group);
   /** Of two with one name the later stands, as with `kubectl apply`. */

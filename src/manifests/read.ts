@@ -76,7 +76,7 @@ function manifestsIn(value: unknown, path: Manifest['path'], fail: Manifest['err
   const { apiVersion, kind, items } = value;
   if (typeof kind !== 'string') throw error({ path: ['kind'], message: 'is required' });
   if (typeof apiVersion !== 'string') throw error({ path: ['apiVersion'], message: 'is required' });
-  // Other kinds pass through, so a slip in one of these would otherwise go unnoticed.
+  // Other kinds pass through, so a typo in one of these would otherwise go unnoticed.
   const letters = kind.normalize('NFKC').replaceAll(/\W/g, '').toLowerCase();
   const meant = CHECKED_KINDS.find((each) => each !== kind && each.toLowerCase() === letters);
   if (meant && !apiVersion.includes('.')) throw error({ path: ['kind'], message: `must be spelt ${meant}` });

@@ -1,6 +1,8 @@
 // What `after` means across all gates.
 import type { Taint } from '../scheduling/objects.ts';
 import { taintId } from '../scheduling/taints.ts';
+import { agentMatchers } from './agents.ts';
+import type { PodMatcher } from './fields.ts';
 import { policyId } from './kinds.ts';
 import type { InvalidPolicy, Policy } from './parse.ts';
 import type { StartupGateSpec } from './startup-gate.ts';
@@ -9,10 +11,12 @@ export interface Gate {
   id: string;
   name: string;
   spec: StartupGateSpec;
+  /** Read these, and not `spec.agents`. */
+  agents: PodMatcher[];
   /** Undefined for one from a file. */
   createdAt: number | undefined;
   /** The gates that this one comes after, directly or not. */
-  earlier: Pick<Gate, 'id' | 'spec'>[];
+  earlier: Pick<Gate, 'id' | 'spec' | 'agents'>[];
   /** Names in `after` that are no gate in force. They are passed over, so that deleting one gate strands no node. */
   unknownAfter: string[];
   /** Greater than the rank of every gate that this one waits for. Gates that share a taint share a rank. */
@@ -51,12 +55,14 @@ export function orderGates(policies: readonly Policy<'StartupGate'>[]): {
   });
   for (const { name } of invalid) byName.delete(name);
 
-  const gates = valid.map((policy) => ({
-    id: policyId(policy),
+  const compiled = new Map(
+    valid.map((each) => [each, { id: policyId(each), spec: each.spec, agents: agentMatchers(each.spec) }]),
+  );
+  const gates = [...compiled].map(([policy, gate]) => ({
+    ...gate,
     name: policy.name,
-    spec: policy.spec,
     createdAt: policy.createdAt,
-    earlier: [...reachable(named(policy), named)].map((each) => ({ id: policyId(each), spec: each.spec })),
+    earlier: [...reachable(named(policy), named)].flatMap((each) => compiled.get(each) ?? []),
     unknownAfter: policy.spec.after.filter((name) => !byName.has(name)),
     rank: taintsBefore(waitsFor.get(idOf(policy)) ?? []).size,
   }));

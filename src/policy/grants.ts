@@ -12,8 +12,8 @@ import { awaitedPods } from './startup-gate.ts';
 export interface Grant extends Need {
   taint: Taint;
   policy: string;
-  /** Not worth a roll: a stored template gains it only as it changes anyway, or once the taint blocks it. */
-  isFurther?: boolean;
+  /** Not worth a rollout. A stored template gains it when it changes anyway, or when the taint blocks it. */
+  isDeferred?: boolean;
 }
 
 /** Listed on demand, since listing them for all gates at once is quadratic. */
@@ -28,13 +28,13 @@ function grant(policy: string, taint: Taint): Grant {
   return { policy, taint, toleration: tolerationFor(taint) };
 }
 
-function further(each: Grant): Grant {
-  return { ...each, isFurther: true };
+function deferred(each: Grant): Grant {
+  return { ...each, isDeferred: true };
 }
 
 /** A gate with no value stands for any, which `{key, effect}` does not tolerate. */
 function forAnyValue(each: Grant): Grant[] {
-  return each.taint.value ? [] : [further({ ...each, taint: { ...each.taint, value: ANY_VALUE } })];
+  return each.taint.value ? [] : [deferred({ ...each, taint: { ...each.taint, value: ANY_VALUE } })];
 }
 
 /** An External gate's key is its agent's, which pools and the agent give any value and effect. */
@@ -51,7 +51,7 @@ function ofOtherKinds({ id, spec }: Gate, rules: readonly Rule[]): Grant[] {
   return [
     ...(spec.agentsTolerate.includes('NodeTaintRule') ? rules.flatMap(ofRule) : []),
     ...(spec.agentsTolerate.includes('NodeRemediation') ? remediation : []),
-  ].map(further);
+  ].map(deferred);
 }
 
 function grantTo(matchers: readonly PodMatcher[], list: () => Grant[]): Granted[] {
@@ -79,9 +79,9 @@ function gateGrants(gates: readonly Gate[], rules: readonly Rule[]): Granted[] {
       return [...passed, ...passed.flatMap(variants), ...ofOtherKinds(gate, rules)];
     };
     return [
-      ...grantTo(gate.spec.agents, forAgents),
-      ...grantTo(gate.spec.tolerate, () => forAgents().map((each) => (each === own ? own : further(each)))),
-      ...grantTo(awaitedPods(gate.spec), () => forAgents().map(further)),
+      ...grantTo(gate.agents, forAgents),
+      ...grantTo(gate.spec.tolerate, () => forAgents().map((each) => (each === own ? own : deferred(each)))),
+      ...grantTo(awaitedPods(gate.spec), () => forAgents().map(deferred)),
     ];
   });
 }

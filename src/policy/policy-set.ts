@@ -50,7 +50,7 @@ function compileAll(parsed: readonly ParsedPolicy[]): PolicySet {
   const { rules, invalid: clashing } = compileRules(
     parsed.filter(isValid).filter((policy) => policy.kind === 'NodeTaintRule'),
     new Map(declaredGates.map((gate) => [gate.spec.taint.key, policyId(gate)])),
-    gates.flatMap(({ spec }) => (spec.agentsTolerate.includes('NodeTaintRule') ? spec.agents : [])),
+    gates.flatMap(({ spec, agents }) => (spec.agentsTolerate.includes('NodeTaintRule') ? agents : [])),
   );
   const placements = valid
     .filter((policy) => policy.kind === 'PlacementPolicy')

@@ -38,7 +38,9 @@ function scopeOfMatcher({ namespace, namespaceSelector, podSelector }: PodMatche
 /** By policy id. A dry run counts, since it reports on the pods that it would patch. */
 export function scopesByPolicy(policies: PolicySet): Map<string, Scope[]> {
   const matchers = [withDryRuns(policies), policies].flatMap(({ gates, rules, placements }) => [
-    ...gates.map(({ id, spec }) => [id, [...spec.agents, ...spec.tolerate, ...awaitedPods(spec)]] as const),
+    ...gates.map(
+      ({ id, spec, agents }) => [id, [...agents, ...spec.tolerate, ...awaitedPods(spec)]] as const,
+    ),
     ...rules.map(({ id, tolerate }) => [id, tolerate] as const),
     ...placements.map(({ id, spec }) => [id, spec.targets] as const),
   ]);

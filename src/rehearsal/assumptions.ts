@@ -8,8 +8,8 @@ import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { own, type Labels } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
-import { agentsOn, unready, type Agent } from '../taints/agents.ts';
-import type { NodeView } from '../taints/cluster-view.ts';
+import { checksOn, unready, type Check } from '../gates/checks/checks.ts';
+import type { NodeView } from '../model/node.ts';
 import type { NewNode } from './new-node.ts';
 import type { ClusterModel } from './cluster-model.ts';
 import { readyPod, type Simulated, type SimulatedCluster } from './simulated-cluster.ts';
@@ -27,7 +27,7 @@ export function labelsToCome(newNode: NewNode, gates: readonly Gate[], model: Cl
   if (newNode.lateLabels) return newNode.lateLabels;
   const wanted = gates
     .filter((gate) => isAimedAt(newNode, gate))
-    .flatMap(({ spec }) => [...spec.tolerate, ...spec.agents])
+    .flatMap(({ spec, agents }) => [...spec.tolerate, ...agents])
     .flatMap((matcher) => model.daemonSets(matcher))
     .filter(({ spec }) => daemonObstacle(spec, newNode, []))
     .flatMap(({ spec }) => requirementsOfPod(spec))
@@ -75,9 +75,9 @@ export function supplyEvidence(
   state: Simulated,
   cluster: SimulatedCluster,
   now: number,
-): Agent[] {
+): Check[] {
   if (gate.spec.waitFor.length === 0) return [];
-  const waiting = unready(agentsOn(state.node, gate, cluster));
+  const waiting = unready(checksOn(state.node, gate, cluster));
   if (waiting.some(({ evidence }) => !evidence)) return [];
   return waiting.filter(({ evidence = {}, name }) => {
     const { pod, csiDriver, nodeCondition } = evidence;

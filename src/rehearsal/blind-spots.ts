@@ -10,7 +10,7 @@ import { own, type Labels, type PodSpec } from '../scheduling/objects.ts';
 import { requirementsOf, satisfies, selects } from '../scheduling/selectors.ts';
 import { lateLabelsFor } from './assumptions.ts';
 import type { Join, Wait } from './join.ts';
-import { readinessRuleFor } from './lifters.ts';
+import { readinessRuleFor } from './removers.ts';
 import { runningNodes } from './new-node.ts';
 
 const OS_LABEL = 'kubernetes.io/os';
@@ -41,10 +41,13 @@ function isLacking({ resource, nodeCondition, csiDriver }: Evidence, { newNode, 
 }
 
 /** The labels that a pool leaves to its provider, and that can come out so that the gate has no agent. */
-function leftToProvider({ spec }: Gate, { newNode: { group }, state: { node }, model }: Join): string[] {
+function leftToProvider(
+  { spec, agents }: Gate,
+  { newNode: { group }, state: { node }, model }: Join,
+): string[] {
   const { pool } = group;
   if (!pool || spec.whenNoAgent === 'Skip') return [];
-  return spec.agents.flatMap((matcher) => {
+  return agents.flatMap((matcher) => {
     const pods = model.daemonSets(matcher).map((each) => each.spec);
     const lacksAgent = (labels: Labels): boolean =>
       selects(spec.nodeSelector, labels) &&
@@ -68,7 +71,7 @@ function ofGate(gate: Gate, { agents }: Wait, join: Join, groups: string[]): Gro
   const subject = { groups, policy: gate.id };
   const excluded = newNode.lateLabels ? [] : agents.flatMap((agent) => agent.excluded ?? []);
   const absent = excluded.flatMap(({ daemonSet }) => absentLabels(daemonSet.spec, state.node.labels));
-  const assumed = join.isLabelled ? lateLabelsFor(gate.spec.agents, lateLabels, model) : [];
+  const assumed = join.isLabelled ? lateLabelsFor(gate.agents, lateLabels, model) : [];
   const selected = requirementsOf(gate.spec.nodeSelector)
     .map(({ key }) => key)
     .filter(
@@ -103,8 +106,8 @@ export function blindSpots(join: Join, groups: string[]): GroupFinding[] {
       isLacking: isLacking(evidence, join),
     })),
     ...join.startupTaints.flatMap((taint): GroupFinding[] => {
-      const lifter = readinessRuleFor(taint.key, model);
-      return lifter ? [{ type: 'lifter-assumed', groups, taint, lifter }] : [];
+      const remover = readinessRuleFor(taint.key, model);
+      return remover ? [{ type: 'remover-assumed', groups, taint, remover }] : [];
     }),
   ];
 }

@@ -13,8 +13,7 @@ import { replicasOf, sourceFrom } from '../policy/placement.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
 import { compareText, podSchema, type Labels, type Pod, type PodSpec } from '../scheduling/objects.ts';
 import { hasLabels } from '../scheduling/selectors.ts';
-import { nameOf } from '../taints/agents.ts';
-import type { DaemonSetView, Settings } from '../taints/cluster-view.ts';
+import { nameOf, type DaemonSetView, type Settings } from '../model/view.ts';
 import { workloadSchema, type Inventory, type Workload } from './inventory.ts';
 import { daemonSetFinder, namespaceLabelsIn } from './lookups.ts';
 

@@ -6,7 +6,7 @@ import { obstacleTo } from '../scheduling/obstacles.ts';
 import { firstUntolerated, tolerates } from '../scheduling/tolerations.ts';
 import { grantsFor } from '../admission/tolerations.ts';
 import { Join } from './join.ts';
-import type { Lifter } from './lifters.ts';
+import type { Remover } from './removers.ts';
 import type { NewNode } from './new-node.ts';
 import { providesNetwork } from './pod-network.ts';
 import type { Deployment, ClusterModel } from './cluster-model.ts';
@@ -18,8 +18,8 @@ export interface ColdStart {
   lockedOut: LockedOut[];
 }
 
-export function neededIn({ own }: ClusterModel, lifters: readonly Lifter[]): Deployment[] {
-  return [...new Set([...(own ? [own] : []), ...lifters.flatMap(({ deployments }) => deployments)])];
+export function neededIn({ own }: ClusterModel, removers: readonly Remover[]): Deployment[] {
+  return [...new Set([...(own ? [own] : []), ...removers.flatMap(({ deployments }) => deployments)])];
 }
 
 function obstacleOn({ state: { node } }: Join, spec: PodSpec) {
@@ -30,7 +30,7 @@ function lockedOut(
   deployment: Deployment,
   spec: PodSpec,
   joins: readonly Join[],
-  lifters: readonly Lifter[],
+  removers: readonly Remover[],
 ): LockedOut[] {
   // One that has a place, and lacks only the pod network, needs no fix of its own.
   if (joins.some((join) => !obstacleOn(join, spec))) return [];
@@ -44,7 +44,7 @@ function lockedOut(
     .toSorted((a, b) => a.rank - b.rank)
     .slice(0, 1)
     .map(({ join: { newNode, model, remaining }, obstacle }) => {
-      const own = lifters.filter(({ deployments }) => deployments.includes(deployment));
+      const own = removers.filter(({ deployments }) => deployments.includes(deployment));
       const subject = {
         ...deployment,
         namespaceLabels: model.admission.namespaceLabels(deployment.namespace),
@@ -77,18 +77,18 @@ function lockedOut(
 export function coldStart(
   warm: readonly Join[],
   model: ClusterModel,
-  lifters: readonly Lifter[],
+  removers: readonly Remover[],
   specOf: (deployment: Deployment) => PodSpec,
   isTainted: (node: NewNode) => boolean = () => true,
 ): ColdStart {
-  const waiting = new Map(neededIn(model, lifters).map((each) => [each, specOf(each)]));
+  const waiting = new Map(neededIn(model, removers).map((each) => [each, specOf(each)]));
   const placed: ColdStart['placed'] = [];
-  const network = lifters.filter(providesNetwork).flatMap(({ deployments }) => deployments);
+  const network = removers.filter(providesNetwork).flatMap(({ deployments }) => deployments);
   const start = (): Join[] => {
-    const down = lifters.filter(({ deployments }) => deployments.some((each) => waiting.has(each)));
+    const down = removers.filter(({ deployments }) => deployments.some((each) => waiting.has(each)));
     const running = {
       hasLeader: !model.own || !waiting.has(model.own),
-      lifters: lifters.filter((each) => !down.includes(each)),
+      removers: removers.filter((each) => !down.includes(each)),
       down,
     };
     return warm.map(
@@ -115,7 +115,7 @@ export function coldStart(
       (join, index) => join.remaining.length > (warm[index]?.remaining.length ?? 0),
     );
     const stranded = isDeadlock ? [...waiting] : [];
-    return { placed, lockedOut: stranded.flatMap(([each, spec]) => lockedOut(each, spec, joins, lifters)) };
+    return { placed, lockedOut: stranded.flatMap(([each, spec]) => lockedOut(each, spec, joins, removers)) };
   }
   return { placed, lockedOut: [] };
 }

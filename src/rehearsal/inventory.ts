@@ -7,7 +7,7 @@ import { labelSelector } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
 import { parseStoredPolicy, type ParsedPolicy } from '../policy/parse.ts';
 import { metadataSchema, podSpecSchema } from '../scheduling/objects.ts';
-import type { Settings } from '../taints/cluster-view.ts';
+import type { Settings } from '../model/view.ts';
 
 const words = z.array(z.coerce.string()).nullish();
 const container = z.object({ image: z.string().nullish(), command: words, args: words });

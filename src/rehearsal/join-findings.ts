@@ -7,10 +7,10 @@ import { forbiddenFinding } from '../diagnosis/tolerations.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import { allGates } from '../policy/policy-set.ts';
 import type { Taint } from '../scheduling/objects.ts';
-import { nameOf } from '../taints/agents.ts';
+import { nameOf } from '../model/view.ts';
 import { blindSpots } from './blind-spots.ts';
 import type { Join, Wait } from './join.ts';
-import { presetFor } from './lifters.ts';
+import { presetFor } from './removers.ts';
 import { fails, resultOf } from './outcomes.ts';
 
 export type JoinFinding = GroupFinding | NodeFinding | PolicyFinding;

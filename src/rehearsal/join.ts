@@ -8,12 +8,13 @@ import { earlierTaintIn, type Gate } from '../policy/gate-order.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import type { Labels, PodSpec, Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
-import { agentsOn, nameOf, type Agent } from '../taints/agents.ts';
+import { checksOn, type Check } from '../gates/checks/checks.ts';
+import { nameOf } from '../model/view.ts';
 import type { Deadline } from '../taints/gate-verdict.ts';
 import { gatesFor } from '../taints/gates.ts';
-import { readRecord } from '../taints/record.ts';
+import { readRecord } from '../model/record.ts';
 import { canBeLabelled, labelsToCome, lateLabelsFor, supplyEvidence } from './assumptions.ts';
-import { readinessRuleFor, type Lifter } from './lifters.ts';
+import { readinessRuleFor, type Remover } from './removers.ts';
 import type { NewNode } from './new-node.ts';
 import { lacksNetwork } from './pod-network.ts';
 import type { Repair, ClusterModel } from './cluster-model.ts';
@@ -37,14 +38,14 @@ export interface Running {
   hasLeader: boolean;
   /** No replica answers as the node registers, and nothing else adds the taints of `taintNewNodes`. */
   skipsAdmission?: boolean;
-  lifters: readonly Lifter[];
-  /** The lifters whose Deployments do not run yet. */
-  down?: readonly Lifter[];
+  removers: readonly Remover[];
+  /** The removers whose Deployments do not run yet. */
+  down?: readonly Remover[];
 }
 
 /** How a gate stood at the last moment that it was closed. */
 export interface Wait {
-  agents: Agent[];
+  agents: Check[];
   states: NodeState[];
   timeout?: { afterMs: number; phase: Deadline['phase']; waitsFor: string[] };
 }
@@ -65,7 +66,7 @@ export class Join {
   readonly heldBack = new Map<string, Taint>();
   /** Each DaemonSet that lacked a toleration, and the taint that was in its way. */
   readonly blocked = new Map<Repair, Taint>();
-  readonly evidence: { gate: Gate; agent: Agent }[] = [];
+  readonly evidence: { gate: Gate; agent: Check }[] = [];
   readonly lateLabels: Labels;
   isLabelled: boolean;
   /** A pod that is Ready as its node is made would pass for an earlier machine's. */
@@ -174,8 +175,8 @@ export class Join {
 
   #assume(): void {
     const { state, cluster, model, lateLabels } = this;
-    const needsLabels = ({ spec }: Gate): boolean =>
-      lateLabelsFor([...spec.agents, ...spec.tolerate], lateLabels, model).length > 0;
+    const needsLabels = ({ spec, agents }: Gate): boolean =>
+      lateLabelsFor([...agents, ...spec.tolerate], lateLabels, model).length > 0;
     const gates = [...this.waits.keys()];
     if (!this.isLabelled && canBeLabelled(this.newNode, state, model)) {
       this.isLabelled = true;
@@ -193,13 +194,13 @@ export class Join {
 
   #lift(): void {
     const { state, cluster } = this;
-    const lifts = ({ gate }: Lifter): boolean =>
-      !!agentsOn(state.node, gate, cluster)?.every(
+    const lifts = ({ gate }: Remover): boolean =>
+      !!checksOn(state.node, gate, cluster)?.every(
         (each) => each.readySince !== undefined && !each.isSkipped,
       );
     const lifted = this.remaining.filter(
       ({ key }) =>
-        this.running.lifters.some((each) => each.key === key && lifts(each)) ||
+        this.running.removers.some((each) => each.key === key && lifts(each)) ||
         readinessRuleFor(key, this.model),
     );
     state.node = { ...state.node, taints: without(state.node.taints, lifted) };

@@ -2,7 +2,7 @@
 import type { PodMatcher } from '../policy/fields.ts';
 import { nameLabel, picked } from '../policy/matcher.ts';
 import type { Labels } from '../scheduling/objects.ts';
-import type { DaemonSetView } from '../taints/cluster-view.ts';
+import type { DaemonSetView } from '../model/view.ts';
 import type { Inventory } from './inventory.ts';
 
 type NamespaceLabels = (name: string) => Labels;

@@ -2,6 +2,7 @@
 import type { SampleNode } from '../autoscaler/inputs.ts';
 import { poolListsValues, possibleLabels, UNNAMED, type NodePoolView } from '../autoscaler/node-pools.ts';
 import { withLabelsSeen } from '../diagnosis/pool-fit.ts';
+import { agentDaemonSets } from '../policy/agents.ts';
 import { allGates } from '../policy/policy-set.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
@@ -22,7 +23,7 @@ const MACHINE_LABEL =
 /** The pods that must find a node, and all that they and the gates ask of its labels. */
 function demandsIn(placed: readonly PodSpec[], model: ClusterModel) {
   const gates = allGates(model.policies);
-  const agents = gates.flatMap(({ spec }) => spec.agents).flatMap((each) => model.daemonSets(each));
+  const agents = gates.flatMap((gate) => agentDaemonSets(gate, model));
   const specs = [...new Set(agents.map(({ spec }) => spec)), ...placed];
   const decisive = [
     ...gates.flatMap(({ spec }) => requirementsOf(spec.nodeSelector)),

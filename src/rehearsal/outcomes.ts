@@ -1,7 +1,7 @@
 // What a join came to, for each gate and for the node.
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import { compareText } from '../scheduling/objects.ts';
-import { agentsOn } from '../taints/agents.ts';
+import { checksOn } from '../gates/checks/checks.ts';
 import type { Join } from './join.ts';
 
 export type Outcome = 'opens' | 'times-out' | 'stuck';
@@ -19,7 +19,7 @@ export function fails(outcome: GateResult['outcome']): boolean {
 export function resultOf(gate: Gate, { waits, remaining, state, cluster }: Join): GateResult {
   const wait = waits.get(gate);
   // A gate that never got its turn has not looked at its agents.
-  const agents = wait?.agents.length ? wait.agents : (agentsOn(state.node, gate, cluster) ?? []);
+  const agents = wait?.agents.length ? wait.agents : (checksOn(state.node, gate, cluster) ?? []);
   const waitsFor = agents.filter(({ isSkipped }) => !isSkipped).map(({ name }) => name);
   const outcome = (): GateResult['outcome'] => {
     if (remaining.some((taint) => isTaintOf(gate, taint))) return 'stuck';

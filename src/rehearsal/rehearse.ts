@@ -1,14 +1,14 @@
 // Rehearses a new node of each group joining a running cluster, and then a cold start.
 import type { Finding } from '../diagnosis/findings.ts';
 import { compareText } from '../scheduling/objects.ts';
-import { nameOf } from '../taints/agents.ts';
+import { nameOf } from '../model/view.ts';
 import { foldAlike } from './alike.ts';
 import { coldStart, neededIn } from './cold-start.ts';
 import { groupsOf } from './groups.ts';
 import { parsePolicies, type Inventory } from './inventory.ts';
 import { Join, type Step } from './join.ts';
 import { findingsOf } from './join-findings.ts';
-import { liftersIn, type Lifter } from './lifters.ts';
+import { removersIn, type Remover } from './removers.ts';
 import { newNodesOf, type NewNode } from './new-node.ts';
 import { fails, gateResults, outcomeOf, worstOf, type GateResult, type Outcome } from './outcomes.ts';
 import { policyFindings } from './policy-findings.ts';
@@ -46,19 +46,19 @@ export function passes({ groups, coldStart: { outcome } }: Rehearsal): boolean {
   return outcome === 'starts' && !groups.some((group) => fails(group.outcome));
 }
 
-function rehearseColdStart(joins: readonly Join[], model: ClusterModel, lifters: readonly Lifter[]) {
+function rehearseColdStart(joins: readonly Join[], model: ClusterModel, removers: readonly Remover[]) {
   const specOf = (each: Deployment) => admittedSpec(each, model);
   // Karpenter has to be told every startup taint, and then it sets them itself.
   const isTainted = ({ group }: NewNode): boolean => model.hasBackstop || !!group.pool;
-  const result = coldStart(joins, model, lifters, specOf, isTainted);
+  const result = coldStart(joins, model, removers, specOf, isTainted);
   const ways = [
     ['locked-out', () => result],
     [
       'locked-out-if-tainted',
       () =>
-        joins.every(({ newNode }) => isTainted(newNode)) ? result : coldStart(joins, model, lifters, specOf),
+        joins.every(({ newNode }) => isTainted(newNode)) ? result : coldStart(joins, model, removers, specOf),
     ],
-    ['locked-out-unpatched', () => coldStart(joins, model, lifters, ({ pod }) => pod.spec)],
+    ['locked-out-unpatched', () => coldStart(joins, model, removers, ({ pod }) => pod.spec)],
   ] as const;
   for (const [type, run] of ways) {
     const found = run().lockedOut.map((each): Found => ({
@@ -91,12 +91,12 @@ function suppose(
   const seenKeys = new Set(joins.flatMap(({ startupTaints }) => startupTaints.map(({ key }) => key)));
   const unseen = new Map(joins.map((join) => [join, unseenGates(join, seenKeys, advice)]));
   const isSame = (join: Join): boolean => join.model === model && unseen.get(join)?.length === 0;
-  const lifters = liftersIn(model);
+  const removers = removersIn(model);
   const again = new Map<Join, Join>();
   for (const [join, gates] of unseen) {
     onJoin(again.size);
     const newNode = withTaintsOf(gates, join.newNode);
-    again.set(join, isSame(join) ? join : new Join(newNode, model, { hasLeader: true, lifters }).run());
+    again.set(join, isSame(join) ? join : new Join(newNode, model, { hasLeader: true, removers }).run());
   }
   const notes = [...unseen].flatMap(([{ newNode }, gates]) =>
     (newNode.group.pool ? [] : gates).map(({ id: policy, spec: { taint } }): Found => ({
@@ -108,7 +108,7 @@ function suppose(
   const all = [...again.values()];
   const found = joins.every(isSame)
     ? []
-    : [...all.flatMap(foundIn), ...rehearseColdStart(all, model, lifters).found];
+    : [...all.flatMap(foundIn), ...rehearseColdStart(all, model, removers).found];
   const rolls = rollsIn(joins);
   const daemonSets = rollsIn(all).filter((name) => !rolls.includes(name));
   if (daemonSets.length > 0)
@@ -123,16 +123,16 @@ function suppose(
 export function rehearse(inventory: Inventory, onProgress?: (share: number) => void): Rehearsal {
   const parsed = parsePolicies(inventory);
   const model = modelOf(inventory, parsed);
-  const lifters = liftersIn(model);
-  const needed = neededIn(model, lifters).map((each) => admittedSpec(each, model));
+  const removers = removersIn(model);
+  const needed = neededIn(model, removers).map((each) => admittedSpec(each, model));
   const byGroup = foldAlike(groupsOf(inventory), inventory).map((group, index, { length }) => {
     onProgress?.(index / length / 2);
     return newNodesOf(group, needed, model).map((node) =>
-      new Join(node, model, { hasLeader: true, lifters }).run(),
+      new Join(node, model, { hasLeader: true, removers }).run(),
     );
   });
   const joins = byGroup.flat();
-  const cold = rehearseColdStart(joins, model, lifters);
+  const cold = rehearseColdStart(joins, model, removers);
 
   const dryRuns = model.policies.dryRuns?.switchedOn.gates.filter(({ spec }) => spec.dryRun) ?? [];
   const advice = policyFindings(joins);

@@ -8,8 +8,10 @@ import { picked } from '../policy/matcher.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { nodeSchema, own, type Labels } from '../scheduling/objects.ts';
 import { Budgets } from '../taints/budgets.ts';
-import type { AgentPod, DaemonSetView, NodeView } from '../taints/cluster-view.ts';
-import { readRecord } from '../taints/record.ts';
+import type { AgentPod } from '../model/pods.ts';
+import type { DaemonSetView } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
+import { readRecord } from '../model/record.ts';
 import type { NewNode } from './new-node.ts';
 import { admit, type ClusterModel } from './cluster-model.ts';
 
@@ -82,7 +84,7 @@ export function observeSimulated(state: Simulated, model: ClusterModel) {
     node: () => state.node,
     nodes: () => [state.node],
     replicas: () => [],
-    contests: () => [],
+    writeConflicts: () => [],
     daemonSets,
     agentPods: ({ uid }) => [state.pods.get(uid) ?? []].flat(),
     awaitedPods: (matcher) => [

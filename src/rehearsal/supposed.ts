@@ -3,11 +3,11 @@ import type { Finding } from '../diagnosis/findings.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { isValid, type ParsedPolicy } from '../policy/parse.ts';
 import { selects } from '../scheduling/selectors.ts';
-import { awaitsNothing } from '../taints/agents.ts';
-import { isVirtual } from '../taints/known-taints.ts';
+import { awaitsNothing } from '../gates/checks/checks.ts';
+import { isVirtual } from '../model/known-taints.ts';
 import type { Join } from './join.ts';
 import { runningNodes, type NewNode } from './new-node.ts';
-import { isDefaultGate } from './propose/propose.ts';
+import { isDefaultGate } from '../policy/defaults.ts';
 import { allGates } from '../policy/policy-set.ts';
 
 export function switchedOn(policy: ParsedPolicy): ParsedPolicy {

@@ -7,7 +7,7 @@ import { readBody } from './body.ts';
 import { addHealthRoutes, type Readiness } from './health.ts';
 import { listen, type Address } from './listen.ts';
 import { answerReview, answerUnparsed, type ReviewerDependencies } from './reviewer.ts';
-import { Turns } from './turns.ts';
+import { ReviewQueue } from './review-queue.ts';
 import { Uploads, type Body } from './uploads.ts';
 
 /** Go keeps an idle connection for 90 s. Closing it sooner would race with its next request. */
@@ -47,7 +47,7 @@ export async function startWebhook(options: WebhookOptions, address: Address): P
     },
   });
   const uploads = new Uploads();
-  const turns = new Turns(() => performance.now());
+  const queue = new ReviewQueue(() => performance.now());
   let isDraining = false;
 
   const refusal = (code: number, error: string): { error: string } => {
@@ -82,7 +82,7 @@ export async function startWebhook(options: WebhookOptions, address: Address): P
       },
     },
     ({ body }, reply) =>
-      turns.decide(body?.size ?? 0, () => {
+      queue.decide(body?.size ?? 0, () => {
         const review = readBody(body?.take());
         if (typeof review !== 'string')
           return 'unparsed' in review

@@ -19,7 +19,7 @@ import {
   type RawPolicy,
   type StoredPolicy,
 } from './stored-policy.ts';
-import type { RawPod } from './trim-workload.ts';
+import type { RawPod } from './trim-pod.ts';
 
 interface Events {
   /** `policies` is a new set. */

@@ -5,7 +5,7 @@ import { targetsNamespace } from '../diagnosis/placements.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { allGates, withDryRuns, type PolicySet } from '../policy/policy-set.ts';
 import { selects } from '../scheduling/selectors.ts';
-import type { DaemonSetView } from '../taints/cluster-view.ts';
+import type { DaemonSetView } from '../model/view.ts';
 
 export interface NamespaceChange {
   before: NamespaceView | undefined;
@@ -18,7 +18,7 @@ function bothSets(policies: PolicySet): PolicySet[] {
 }
 
 export function agentsOf(policies: PolicySet): PodMatcher[] {
-  return allGates(policies).flatMap(({ spec }) => spec.agents);
+  return allGates(policies).flatMap(({ agents }) => agents);
 }
 
 export function toleratedPods(policies: PolicySet): PodMatcher[] {

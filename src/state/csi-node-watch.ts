@@ -1,7 +1,7 @@
 import { paths } from '../kube/paths.ts';
 import type { WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
-import type { Times } from '../taints/cluster-view.ts';
+import type { Times } from '../model/node.ts';
 import { watchByNode, type NodeWatch } from './node-watch.ts';
 import { trimCsiNode, type CsiNodeView, type RawCsiNode } from './trim-node.ts';
 

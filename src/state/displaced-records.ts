@@ -4,8 +4,8 @@ import type { Lease } from '../kube/lease.ts';
 import { RECORDS_ANNOTATION } from '../policy/names.ts';
 import { parseStored } from '../policy/stored.ts';
 import { own } from '../scheduling/objects.ts';
-import type { NodeView } from '../taints/cluster-view.ts';
-import { readRecord } from '../taints/record.ts';
+import type { NodeView } from '../model/node.ts';
+import { readRecord } from '../model/record.ts';
 import type { Sighting } from './node-times.ts';
 import { trimWatchedNode, type RawNode } from './trim-node.ts';
 

@@ -5,9 +5,9 @@ import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { compareText, isMirrorPod, type Taint } from '../scheduling/objects.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
 import { toleratesForGood } from '../scheduling/tolerations.ts';
-import type { NodeView } from '../taints/cluster-view.ts';
+import type { NodeView } from '../model/node.ts';
 import { watchByNode, type NodeWatch } from './node-watch.ts';
-import type { RawPod } from './trim-workload.ts';
+import type { RawPod } from './trim-pod.ts';
 
 const TAINT: Taint = { key: REMEDIATION_TAINT, effect: 'NoExecute' };
 

@@ -11,10 +11,12 @@ import { picked } from '../policy/matcher.ts';
 import { allGates, awaitsCsiDrivers, type PolicySet } from '../policy/policy-set.ts';
 import { awaitedPods } from '../policy/startup-gate.ts';
 import { Budgets } from '../taints/budgets.ts';
-import { discoveredFeatures } from '../taints/node-features.ts';
-import { policiesIn } from '../taints/record.ts';
-import { protectedPods } from '../taints/rules.ts';
-import type * as View from '../taints/cluster-view.ts';
+import { discoveredFeatures } from '../rules/node-features.ts';
+import { policiesIn } from '../model/record.ts';
+import { protectedPods } from '../rules/plan-rule.ts';
+import type { NodeView } from '../model/node.ts';
+import type { BoundPod, Replica } from '../model/pods.ts';
+import type * as View from '../model/view.ts';
 import type { ClusterState } from './cluster-state.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import * as concerns from './concerns.ts';
@@ -27,8 +29,8 @@ import { RemediationList, toRemediation } from './remediation-list.ts';
 import { sharing } from './sharing.ts';
 import type { StoredPolicy } from './stored-policy.ts';
 import type { RawNode } from './trim-node.ts';
-import { trimAgentPod, trimBoundPod, trimDaemonSet, trimReplica } from './trim-workload.ts';
-import type { CachedAgentPod, RawDaemonSet, RawPod } from './trim-workload.ts';
+import { trimAgentPod, trimBoundPod, trimReplica, type CachedAgentPod, type RawPod } from './trim-pod.ts';
+import { trimDaemonSet, type RawDaemonSet } from './trim-daemon-set.ts';
 
 interface Events {
   /** Something that this node's plan depends on has changed. */
@@ -45,7 +47,7 @@ interface Events {
 const WARM_UP_MS = 15_000;
 
 export class LeaderCache extends EventEmitter<Events> {
-  readonly nodes: Reflector<RawNode, View.NodeView>;
+  readonly nodes: Reflector<RawNode, NodeView>;
   readonly allDaemonSets: Reflector<RawDaemonSet, View.DaemonSetView>;
   readonly features: NodeFeatureWatch;
   readonly budgets: Budgets;
@@ -53,8 +55,8 @@ export class LeaderCache extends EventEmitter<Events> {
   readonly byTaintKey = new MultiMap<string, string>();
   readonly byOwner = new MultiMap<string, string>();
   readonly #agentPods: PodWatches<RawPod, CachedAgentPod>;
-  readonly #boundPods: PodWatches<RawPod, View.BoundPod>;
-  readonly #replicas: PodWatches<RawPod, View.Replica>;
+  readonly #boundPods: PodWatches<RawPod, BoundPod>;
+  readonly #replicas: PodWatches<RawPod, Replica>;
   #coldSince: number | undefined;
   readonly #csiNodes: CsiNodeWatch;
   readonly #refusals: RefusalWatch;
@@ -181,7 +183,7 @@ export class LeaderCache extends EventEmitter<Events> {
     this.#csiNodes.follow(false);
   }
 
-  node(name: string): View.NodeView | undefined {
+  node(name: string): NodeView | undefined {
     return this.nodes.get(name);
   }
 
@@ -198,7 +200,7 @@ export class LeaderCache extends EventEmitter<Events> {
   }
 
   /** For one turn of the event loop. */
-  view(): Omit<Observed, 'knownGates' | 'ledUntil' | 'agentMemory' | 'contests' | 'writeRefusal'> {
+  view(): Omit<Observed, 'knownGates' | 'ledUntil' | 'agentMemory' | 'writeConflicts' | 'writeRefusal'> {
     const { policies, settings, budgets, nodeCount, remediations } = this;
     this.#coldSince = this.isWarm ? undefined : (this.#coldSince ?? this.context.now());
     return {
@@ -261,7 +263,7 @@ export class LeaderCache extends EventEmitter<Events> {
     return (this.#remediations ??= new RemediationList(this.state.allStored(['NodeRemediation'])));
   }
 
-  #index(node: View.NodeView | undefined, action: 'add' | 'delete'): void {
+  #index(node: NodeView | undefined, action: 'add' | 'delete'): void {
     if (!node) return;
     for (const { key } of node.taints) this.byTaintKey[action](key, node.name);
     for (const policy of policiesIn(node.record)) this.byOwner[action](policy, node.name);

@@ -1,7 +1,7 @@
 import { paths } from '../kube/paths.ts';
 import type { WatchContext } from '../kube/reflector.ts';
 import { covers, type FeatureReads } from '../policy/feature-reads.ts';
-import type { NodeFeature } from '../taints/cluster-view.ts';
+import type { NodeFeature } from '../model/view.ts';
 import { watchByNode, type NodeWatch } from './node-watch.ts';
 import { trimNodeFeature, type RawNodeFeature } from './trim-node.ts';
 

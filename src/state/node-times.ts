@@ -2,10 +2,10 @@
 import type { KubeObject } from '../kube/paths.ts';
 import { own, valueAt, type Labels } from '../scheduling/objects.ts';
 import { parseMilli } from '../scheduling/quantity.ts';
-import { INHERITED_STATUS_MS } from '../taints/agents.ts';
-import type { NodeView, Reboot, Times } from '../taints/cluster-view.ts';
-import { endOfSecond } from '../taints/gate-verdict.ts';
-import type { TaintRecord } from '../taints/record.ts';
+import { INHERITED_STATUS_MS } from '../gates/checks/checks.ts';
+import type { NodeView, Reboot, Times } from '../model/node.ts';
+import { endOfSecond } from '../model/time.ts';
+import type { TaintRecord } from '../model/record.ts';
 
 export interface RawCondition {
   type: string;

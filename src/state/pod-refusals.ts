@@ -1,7 +1,7 @@
 // The DaemonSet controller's Events are the only trace of a pod that admission or a quota refused.
 import type { PodRefusal } from '../diagnosis/observed.ts';
 import type { KubeObject } from '../kube/paths.ts';
-import { endOfSecond } from '../taints/gate-verdict.ts';
+import { endOfSecond } from '../model/time.ts';
 
 export const REFUSED_PODS = { fieldSelector: 'involvedObject.kind=DaemonSet,reason=FailedCreate' };
 

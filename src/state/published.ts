@@ -7,7 +7,7 @@ import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../p
 import { nodeLimit } from '../policy/node-limit.ts';
 import { parseStored } from '../policy/stored.ts';
 import { own, taintSchema, tolerationSchema, type Taint } from '../scheduling/objects.ts';
-import { DEFAULT_SETTINGS, type Settings } from '../taints/cluster-view.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../model/view.ts';
 
 const taint: z.ZodType<Taint> = taintSchema;
 

@@ -15,7 +15,7 @@ import { readSettings } from './published.ts';
 import { heldInStatus } from './sources.ts';
 import { compileStored } from './stored-policy.ts';
 import type { RawNode } from './trim-node.ts';
-import type { RawPod } from './trim-workload.ts';
+import type { RawPod } from './trim-pod.ts';
 
 type WholePod = RawPod & { status?: { phase?: string } };
 

@@ -11,9 +11,9 @@ import { picked } from '../policy/matcher.ts';
 import { allGates, awaitsCsiDrivers, type PolicySet } from '../policy/policy-set.ts';
 import { awaitedPods } from '../policy/startup-gate.ts';
 import { compareText, type Labels } from '../scheduling/objects.ts';
-import type { NodeView } from '../taints/cluster-view.ts';
-import { discoveredFeatures } from '../taints/node-features.ts';
-import { protectedPods } from '../taints/rules.ts';
+import type { NodeView } from '../model/node.ts';
+import { discoveredFeatures } from '../rules/node-features.ts';
+import { protectedPods } from '../rules/plan-rule.ts';
 import { ifAllowed, OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
 import { DisplacedRecords } from './displaced-records.ts';
 import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
@@ -30,7 +30,8 @@ import {
   type RawCsiNode,
   type RawNodeFeature,
 } from './trim-node.ts';
-import { slimPod, trimDaemonSet, trimReplica, type RawPod } from './trim-workload.ts';
+import { slimPod, trimReplica, type RawPod } from './trim-pod.ts';
+import { trimDaemonSet } from './trim-daemon-set.ts';
 
 export type OwnPod = RawPod & { spec: { volumes?: { name: string; secret?: { secretName: string } }[] } };
 
@@ -110,8 +111,8 @@ export async function readSnapshot(reader: ClusterReader, only?: RawNode): Promi
   const policies = compileStored(stored, settings);
   const namespaces = new Map(labelled.map(({ name, labels }) => [name, labels]));
   const namespaceLabels = (name: string): Labels | undefined => namespaces.get(name);
-  const agents = allGates(policies).flatMap(({ spec }) =>
-    spec.agents.flatMap((each) => picked(each, daemonSets, { namespaceLabels })),
+  const agents = allGates(policies).flatMap((gate) =>
+    gate.agents.flatMap((each) => picked(each, daemonSets, { namespaceLabels })),
   );
   const hasBudgets = stored.some(
     ({ parsed }) => parsed.kind === 'NodeTaintRule' || parsed.kind === 'NodeRemediation',
@@ -171,7 +172,7 @@ export async function readSnapshot(reader: ClusterReader, only?: RawNode): Promi
       ...observe(lists, policies, settings, now),
       knownGates: readKnownGates(lease),
       ownTolerations: newestOwnPod && (newestOwnPod.spec.tolerations ?? []),
-      contests: (name) => leader?.contests.filter(({ node }) => node === name) ?? [],
+      writeConflicts: (name) => leader?.contests.filter(({ node }) => node === name) ?? [],
       writeRefusal: (node, isDue) => refusalOf(node, isDue, leader),
     },
     nodes,

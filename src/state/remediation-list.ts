@@ -1,7 +1,7 @@
 import { REMEDIATION_FINALIZER } from '../policy/names.ts';
 import { isValid } from '../policy/parse.ts';
 import { compareText } from '../scheduling/objects.ts';
-import type { Remediation } from '../taints/cluster-view.ts';
+import type { Remediation } from '../model/view.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import type { StoredPolicy } from './stored-policy.ts';
 

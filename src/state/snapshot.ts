@@ -5,13 +5,15 @@ import { picked } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import type { Labels } from '../scheduling/objects.ts';
 import { Budgets } from '../taints/budgets.ts';
-import type { DaemonSetView, NodeFeature, NodeView, Replica, Settings } from '../taints/cluster-view.ts';
+import type { DaemonSetView, NodeFeature, Settings } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
+import type { Replica } from '../model/pods.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import { latestRefusals, type RefusalEvent } from './pod-refusals.ts';
 import { RemediationList } from './remediation-list.ts';
-import { type StoredPolicy } from './stored-policy.ts';
+import type { StoredPolicy } from './stored-policy.ts';
 import type { CsiNodeView } from './trim-node.ts';
-import { trimAgentPod, trimBoundPod, type RawPod } from './trim-workload.ts';
+import { trimAgentPod, trimBoundPod, type RawPod } from './trim-pod.ts';
 
 export interface Lists {
   policies: readonly StoredPolicy[];
@@ -64,7 +66,7 @@ export function observe(lists: Lists, policies: PolicySet, settings: Settings, n
     warmBy: Infinity,
     nodes: () => lists.nodes,
     replicas: () => lists.replicas ?? [],
-    contests: () => [],
+    writeConflicts: () => [],
     knownGates: [],
     agentMemory: () => undefined,
     writeRefusal: () => undefined,

@@ -18,7 +18,7 @@ import { podSchema, type Labels, type Pod, type Toleration } from '../scheduling
 import { changesSelection, type NamespaceChange } from './concerns.ts';
 import { PodWatches } from './pod-watches.ts';
 import type { PolicyStatus } from './stored-policy.ts';
-import type { RawPod } from './trim-workload.ts';
+import type { RawPod } from './trim-pod.ts';
 
 function trimPod(raw: RawPod): Pod {
   const { metadata, spec } = podSchema.parse(raw);

@@ -65,13 +65,13 @@ export function isCompiledIn({ parsed, isDeleting }: StoredPolicy): boolean {
 
 /** In a clash, a policy that is in force comes before one that has just been edited, and that before a newcomer. */
 export function bySeniority(policies: readonly StoredPolicy[]): StoredPolicy[] {
-  const standing = ({ status, generation }: StoredPolicy): number => {
+  const rank = ({ status, generation }: StoredPolicy): number => {
     const ready = conditionIn(status, 'Ready');
     return ready?.status === 'True' ? Number(ready.observedGeneration !== generation) : 2;
   };
   return policies
     .filter(isCompiledIn)
-    .toSorted((a, b) => standing(a) - standing(b) || a.createdAt - b.createdAt || compareText(a.id, b.id));
+    .toSorted((a, b) => rank(a) - rank(b) || a.createdAt - b.createdAt || compareText(a.id, b.id));
 }
 
 export function compileStored(

@@ -5,8 +5,9 @@ import type { Elements } from '../policy/feature-match.ts';
 import { namesRead, type FeatureRead, type FeatureReads } from '../policy/feature-reads.ts';
 import { RECORD_ANNOTATION, TIMEOUT_CONDITION } from '../policy/names.ts';
 import { isRecord, own, valueAt, type Labels, type Taint } from '../scheduling/objects.ts';
-import { readRecord } from '../taints/record.ts';
-import type { NodeFeature, NodeView, Times } from '../taints/cluster-view.ts';
+import { readRecord } from '../model/record.ts';
+import type { NodeFeature } from '../model/view.ts';
+import type { NodeView, Times } from '../model/node.ts';
 import {
   conditionTimes,
   rebootOf,

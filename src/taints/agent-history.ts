@@ -1,5 +1,6 @@
 // What a leader remembers of agents on open nodes. A pod that has gone leaves no other trace.
-import type { AgentMemory, NodeView } from './cluster-view.ts';
+import type { AgentMemory } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
 import type { Coverage } from './coverage.ts';
 
 const NOTHING: AgentMemory = { wasReady: false };

@@ -1,9 +1,11 @@
 // A node that should have been tainted as it registered: no replica answered, or its label came late.
 import type { Gate } from '../policy/gate-order.ts';
-import { areScheduled, unready, type Agent } from './agents.ts';
-import type { AgentMemory, NodeView } from './cluster-view.ts';
-import { deadlineFor, endOfSecond } from './gate-verdict.ts';
-import { initializingTaint } from './known-taints.ts';
+import { areScheduled, unready, type Check } from '../gates/checks/checks.ts';
+import type { AgentMemory } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
+import { deadlineFor } from './gate-verdict.ts';
+import { endOfSecond } from '../model/time.ts';
+import { initializingTaint } from '../model/known-taints.ts';
 import { taintsAtRegistration } from './node-registration.ts';
 
 /**
@@ -24,7 +26,7 @@ export function mayHaveMissedTaint(
 }
 
 /** Whether the gate would still be holding the node. */
-export function isWorthCatching(gate: Gate, node: NodeView, agents: readonly Agent[], now: number): boolean {
+export function isWorthCatching(gate: Gate, node: NodeView, agents: readonly Check[], now: number): boolean {
   const { at } = deadlineFor(gate, endOfSecond(node.createdAt), agents, areScheduled(agents));
   return now < at && unready(agents).length > 0;
 }

@@ -5,16 +5,16 @@ import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { resolveLimit } from '../policy/node-limit.ts';
 import { own, type Taint } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
-import { closedBudget } from './budgets.ts';
-import type { ClusterView, NodeView } from './cluster-view.ts';
+import { closedBudget } from '../model/slots.ts';
+import type { ClusterView } from '../model/view.ts';
+import { type NodeView, bootIdOf } from '../model/node.ts';
 import type { Coverage, Gap } from './coverage.ts';
-import { endOfSecond } from './gate-verdict.ts';
+import { endOfSecond, isoTime } from '../model/time.ts';
 import { gatesFor } from './gates.ts';
-import { isVirtual } from './known-taints.ts';
+import { isVirtual } from '../model/known-taints.ts';
 import type { Ledger } from './ledger.ts';
-import type { Standing } from './outcomes.ts';
-import { isLifter, isoTime, type Owner, type TaintRecord } from './record.ts';
-import { bootIdOf } from './remediations.ts';
+import type { PlanFinding } from '../model/outcomes.ts';
+import { isOpenedByUs, type Owner, type TaintRecord } from '../model/record.ts';
 
 interface Question {
   node: NodeView;
@@ -67,7 +67,7 @@ export function planClosings(
   closedWhileDown: readonly Gate[],
   { node, cluster, now }: Question,
 ) {
-  const standings: Standing[] = [];
+  const findings: PlanFinding[] = [];
   const closed = new Set<Gate>();
   /** The node is down, and these would close it if it came back in a new boot. */
   const dueOnReturn: Gate[] = [];
@@ -99,7 +99,7 @@ export function planClosings(
     const limit = resolveLimit(gate.spec.closeAgain?.maxNodes ?? 0, cluster.nodeCount);
     const used = cluster.budgets.usedBy(closedBudget(gate.id), now);
     if (used.size - Number(used.has(node.name)) < limit) return 'AgentUnready';
-    standings.push({ type: 'closing-over-budget', policy: gate.id, limit });
+    findings.push({ type: 'closing-over-budget', policy: gate.id, limit });
     return undefined;
   };
   // A remediation keeps the agents off, so a gate that closed now would only time out.
@@ -112,7 +112,7 @@ export function planClosings(
     const owner = { policy: gate.id, since, closedFor, held: node.isDown || undefined };
     if (closedFor && ledger.close(gate.spec.taint, owner)) closed.add(gate);
   }
-  return { standings, closed, dueOnReturn, isUndecided, recheckAt };
+  return { findings, closed, dueOnReturn, isUndecided, recheckAt };
 }
 
 /** The boot is on record wherever a later leader would need it: behind a gate, or where a reboot closes one. */
@@ -122,7 +122,7 @@ export function bootToRecord(
   { node, cluster, now }: Question,
 ): TaintRecord['boot'] {
   const id = bootIdOf(node);
-  const isClosed = ledger.entries.some(({ owners }) => owners.some(isLifter));
+  const isClosed = ledger.entries.some(({ owners }) => owners.some(isOpenedByUs));
   if (!id || !(isClosed || cluster.policies.gates.some((gate) => closesFor(gate, 'Reboot', node))))
     return undefined;
   // A reboot stays news until it is acted on, which in a remediation is at its end.

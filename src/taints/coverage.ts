@@ -6,18 +6,19 @@ import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
-import { agentsOn, awaitsNothing, unready, type Agent } from './agents.ts';
-import { isRuleBudget } from './budgets.ts';
+import { checksOn, awaitsNothing, unready, type Check } from '../gates/checks/checks.ts';
+import { isRuleBudget } from '../model/slots.ts';
 import { isWorthCatching, mayHaveMissedTaint } from './catching-up.ts';
-import type { AgentMemory, ClusterView, NodeView } from './cluster-view.ts';
+import type { AgentMemory, ClusterView } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
 import type { GateOutcome } from './gates.ts';
-import { initializingTaint, isVirtual, lastingTaints } from './known-taints.ts';
-import { entryFor } from './ledger.ts';
-import type { Change } from './outcomes.ts';
-import { ownerIn, policiesIn, type Uncovered } from './record.ts';
+import { initializingTaint, isVirtual, lastingTaints } from '../model/known-taints.ts';
+import { entryFor } from '../model/ownership.ts';
+import type { Change } from '../model/outcomes.ts';
+import { ownerIn, policiesIn, type Uncovered } from '../model/record.ts';
 
 /** An open node on which some of a gate's agents are not Ready. */
-export type Gap = { gate: Gate; agents: Agent[]; since: number } & (
+export type Gap = { gate: Gate; agents: Check[]; since: number } & (
   | { state: 'uncovered'; cause: Uncovered['cause'] }
   /** As in a rollout. */
   | { state: 'passing'; countsAt: number }
@@ -30,7 +31,7 @@ export function rulesBehind(node: NodeView, taint: Taint): string[] {
   return (entryFor(node, taint)?.owners ?? []).map(({ policy }) => policy).filter(isRuleBudget);
 }
 
-function isKeptOffByRule({ excluded = [] }: Agent, node: NodeView, { policies }: ClusterView): boolean {
+function isKeptOffByRule({ excluded = [] }: Check, node: NodeView, { policies }: ClusterView): boolean {
   const others = lastingTaints(node.taints, policies).filter(
     (taint) => rulesBehind(node, taint).length === 0,
   );
@@ -56,7 +57,7 @@ interface Question {
 
 function gapOf(
   gate: Gate,
-  agents: Agent[],
+  agents: Check[],
   known: Uncovered['cause'] | undefined,
   { node, cluster, now }: Question,
 ): Gap | undefined {
@@ -105,14 +106,14 @@ function atOpening({ gate, agents }: GateOutcome): Coverage {
   return { gate, memory: { wasReady }, cause: wasReady ? undefined : cause };
 }
 
-function needsOf(agents: readonly Agent[], wasReady: boolean, now: number): Coverage['needs'] {
+function needsOf(agents: readonly Check[], wasReady: boolean, now: number): Coverage['needs'] {
   const awaited = agents.filter(({ isSkipped }) => !isSkipped);
   if (awaited.every(({ excluded }) => !wasReady && excluded?.length)) return 'none';
   return awaited.every(({ readySince = Infinity }) => readySince <= now) ? 'met' : 'unmet';
 }
 
 /** Where only some pools carry the taint, a node that skips every agent owes no evidence: it has no GPU, say. */
-function isForOtherPools({ spec }: Gate, agents: readonly Agent[]): boolean {
+function isForOtherPools({ spec }: Gate, agents: readonly Check[]): boolean {
   const daemons = agents.filter(({ evidence }) => !evidence);
   return !spec.taintNewNodes && daemons.length > 0 && daemons.every(({ isSkipped }) => isSkipped);
 }
@@ -126,7 +127,7 @@ function whileOpen(gate: Gate, question: Question): Coverage {
   const recorded = lifted ? 'hand' : node.record?.uncovered?.find((each) => each.policy === policy)?.cause;
   const hasCarried = !!recorded || policiesIn(node.record).includes(policy);
   const mayHaveMissed = !hasCarried && mayHaveMissedTaint(gate, node, before, cluster.ledUntil);
-  const agents = agentsOn(node, gate, cluster);
+  const agents = checksOn(node, gate, cluster);
   const isExempt = !!agents && !recorded && !before?.wasReady && isForOtherPools(gate, agents);
   const needs = isExempt ? 'none' : agents && needsOf(agents, !!before?.wasReady || recorded === 'lost', now);
   if (!agents || node.taints.some(({ key }) => key === REMEDIATION_TAINT))

@@ -5,10 +5,13 @@ import type { Gate } from '../policy/gate-order.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, sameTaint } from '../scheduling/taints.ts';
 import { toleratesForGood } from '../scheduling/tolerations.ts';
-import type { ClusterView, NodeView } from './cluster-view.ts';
-import { entryFor, type Ledger } from './ledger.ts';
-import type { Change } from './outcomes.ts';
-import { isoTime, ownerIn, type Entry } from './record.ts';
+import type { ClusterView } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
+import { entryFor } from '../model/ownership.ts';
+import type { Ledger } from './ledger.ts';
+import type { Change } from '../model/outcomes.ts';
+import { isoTime } from '../model/time.ts';
+import { ownerIn, type Entry } from '../model/record.ts';
 
 function isForDowntime({ owners }: Entry): boolean {
   return owners.length > 0 && owners.every(({ closedFor }) => closedFor === 'NodeDown');

@@ -3,11 +3,13 @@ import { durationMs } from '../policy/duration.ts';
 import { earlierTaintIn, isTaintOf, type Gate } from '../policy/gate-order.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { sameTaint } from '../scheduling/taints.ts';
-import { agentsOn, areScheduled, type Agent } from './agents.ts';
-import { initializingTaint } from './known-taints.ts';
-import { entryFor } from './ledger.ts';
-import { isoTime, ownerIn, type Entry, type Owner } from './record.ts';
-import type { NodeView, ClusterView } from './cluster-view.ts';
+import { checksOn, areScheduled, type Check } from '../gates/checks/checks.ts';
+import { endOfSecond, isoTime } from '../model/time.ts';
+import { initializingTaint } from '../model/known-taints.ts';
+import { entryFor } from '../model/ownership.ts';
+import { ownerIn, type Entry, type Owner } from '../model/record.ts';
+import type { NodeView } from '../model/node.ts';
+import type { ClusterView } from '../model/view.ts';
 
 export interface Deadline {
   phase: 'scheduling' | 'readiness';
@@ -26,7 +28,7 @@ export interface GateVerdict {
   /** The gate closed on a node that was down, and its clocks start as that returns. */
   awaitsReturn?: boolean;
   /** Undefined when they are not awaited now, or a cache is cold. */
-  agents?: Agent[];
+  agents?: Check[];
   /** When the agents have been Ready for `settleTime`, or will have been. */
   settledAt?: number;
   isReady: boolean;
@@ -43,11 +45,6 @@ export interface GateInput {
   now: number;
 }
 
-/** Kubernetes cuts its timestamps to the second. Going by the end of that second, no clock runs out early. */
-export function endOfSecond(timestamp: number, now = Infinity): number {
-  return Math.min(timestamp + 1000, now);
-}
-
 /** When a gate's clocks started: as it closed, or as the gates before it opened. */
 export function clockStart({ owner, closedAt }: GateVerdict): number {
   return owner.started ? Date.parse(owner.started) : closedAt;
@@ -56,7 +53,7 @@ export function clockStart({ owner, closedAt }: GateVerdict): number {
 export function deadlineFor(
   { spec }: Gate,
   start: number,
-  agents: readonly Agent[],
+  agents: readonly Check[],
   isScheduled: boolean,
 ): Deadline {
   const scheduling = start + durationMs(spec.schedulingTimeout);
@@ -69,7 +66,7 @@ export function deadlineFor(
   return { phase: 'readiness', at: isTiming ? Math.min(newest + readinessMs, latest) : latest };
 }
 
-function awaitAgents(base: GateVerdict, agents: Agent[], { node, now }: GateInput): GateVerdict {
+function awaitAgents(base: GateVerdict, agents: Check[], { node, now }: GateInput): GateVerdict {
   const { gate, owner } = base;
   const { spec } = gate;
   const start = clockStart(base);
@@ -137,7 +134,7 @@ export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdi
   };
   const base = { gate, taint, before, owner, closedAt, isReady: false, agrees: false };
 
-  if (gate.spec.holdOpen) return { ...base, agents: agentsOn(node, gate, cluster), agrees: true };
+  if (gate.spec.holdOpen) return { ...base, agents: checksOn(node, gate, cluster), agrees: true };
 
   const heldBy = earlierTaintIn(taintsNow, gate);
   if (heldBy) return { ...base, owner: { ...owner, held: true }, heldBy };
@@ -150,6 +147,6 @@ export function judgeGate(gate: Gate, taint: Taint, input: GateInput): GateVerdi
   const clocks =
     startsNow || earlierTaintIn(node.taints, gate) ? { started: isoTime(now) } : { ...before, started };
   const running = { ...base, owner: { ...clocks, ...owner } };
-  const agents = agentsOn(node, gate, cluster);
+  const agents = checksOn(node, gate, cluster);
   return agents ? awaitAgents(running, agents, input) : awaitCaches(running, input);
 }

@@ -4,10 +4,12 @@ import type { PolicySet } from '../policy/policy-set.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { judgeGate, type GateVerdict } from './gate-verdict.ts';
-import { initializingTaint } from './known-taints.ts';
-import { entryFor, type Ledger } from './ledger.ts';
-import type { Change, Standing } from './outcomes.ts';
-import type { NodeView, ClusterView } from './cluster-view.ts';
+import { initializingTaint } from '../model/known-taints.ts';
+import { entryFor } from '../model/ownership.ts';
+import type { Ledger } from './ledger.ts';
+import type { Change, PlanFinding } from '../model/outcomes.ts';
+import type { NodeView } from '../model/node.ts';
+import type { ClusterView } from '../model/view.ts';
 
 export interface GateOutcome extends GateVerdict {
   opens: boolean;
@@ -30,7 +32,7 @@ function changeIn({ gate, taint, before, opens, timesOut }: GateOutcome): Change
 }
 
 /** For a taint with a gate's key that no gate will open. */
-function stranding(taint: Taint, node: NodeView, { gatesByKey }: PolicySet): Standing[] {
+function stranding(taint: Taint, node: NodeView, { gatesByKey }: PolicySet): PlanFinding[] {
   if (initializingTaint(node.taints) || entryFor(node, taint)?.added) return [];
   const gates = gatesByKey.get(taint.key) ?? [];
   const declaring = gates.filter((gate) => isTaintOf(gate, taint));
@@ -42,14 +44,14 @@ function stranding(taint: Taint, node: NodeView, { gatesByKey }: PolicySet): Sta
 /** Returns an outcome for each gate and taint. Taints that no gate takes up are left to the caller. */
 export function planGates(node: NodeView, ledger: Ledger, cluster: ClusterView, now: number) {
   const outcomes: GateOutcome[] = [];
-  const standings: Standing[] = [];
+  const findings: PlanFinding[] = [];
   // By rank, so that a gate sees the gates before it open in the same plan.
   const turns = node.taints
     .map((taint) => ({ taint, gates: gatesFor(taint, node, cluster.policies) }))
     .toSorted((a, b) => (a.gates[0]?.rank ?? 0) - (b.gates[0]?.rank ?? 0));
   for (const { taint, gates } of turns) {
     if (gates.length === 0) {
-      standings.push(...stranding(taint, node, cluster.policies));
+      findings.push(...stranding(taint, node, cluster.policies));
       continue;
     }
     const verdicts = gates.map((gate) =>
@@ -62,5 +64,5 @@ export function planGates(node: NodeView, ledger: Ledger, cluster: ClusterView, 
     for (const verdict of verdicts)
       outcomes.push({ ...verdict, opens, timesOut: !!verdict.owner.timedOut && !verdict.before?.timedOut });
   }
-  return { outcomes, standings, changes: outcomes.flatMap(changeIn) };
+  return { outcomes, findings, changes: outcomes.flatMap(changeIn) };
 }

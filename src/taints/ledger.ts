@@ -1,33 +1,12 @@
 // Ownership: the one place where a node's taints are added, changed and removed.
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, sameTaint } from '../scheduling/taints.ts';
-import type { Change } from './outcomes.ts';
-import { isoTime, ownerIn, type Entry, type Owner } from './record.ts';
-import type { Contest, NodeView } from './cluster-view.ts';
-
-/** A policy's wish for a taint. */
-export interface Claim {
-  taint: Taint;
-  owner: Owner;
-  /** The rule of a NodeTaintRule that matches. */
-  rule?: string;
-  /** The policy cannot tell: the taint stays if the policy owns it, and is not added. */
-  keepOnly?: boolean;
-}
-
-/** A node's entry for a taint. Once someone has changed the value, the taint is theirs and has none. */
-export function entryFor({ record }: Pick<NodeView, 'record'>, taint: Taint): Entry | undefined {
-  return record?.taints.find((entry) => sameTaint(entry, taint));
-}
-
-export function carriesTaintOf(node: NodeView, policy: string): boolean {
-  return node.taints.some((taint) => ownerIn(entryFor(node, taint), policy));
-}
-
-/** The taint of the same key and effect that someone else put on the node. */
-export function foreignTaint(node: NodeView, wanted: Taint): Taint | undefined {
-  return node.taints.find((taint) => sameIdentity(taint, wanted) && !entryFor(node, taint)?.added);
-}
+import type { Change } from '../model/outcomes.ts';
+import { entryFor, type Claim } from '../model/ownership.ts';
+import { isoTime } from '../model/time.ts';
+import { ownerIn, type Entry, type Owner } from '../model/record.ts';
+import type { WriteConflict } from '../model/view.ts';
+import type { NodeView } from '../model/node.ts';
 
 /** A working copy. Each taint is passed to one of `settle`, `hold` and `lift`, once. */
 export class Ledger {
@@ -40,7 +19,7 @@ export class Ledger {
     /** An invalid policy keeps what it owns, as it is. */
     private readonly isFrozen: (policy: string) => boolean,
     /** The changes that are not tried again yet. */
-    private readonly resisted: readonly Contest[],
+    private readonly resisted: readonly WriteConflict[],
     private readonly now: number,
   ) {
     this.taints = node.taints;
@@ -100,7 +79,7 @@ export class Ledger {
     this.taints = this.taints.filter((each) => !sameIdentity(each, taint));
   }
 
-  #isResisted(taint: Taint, change: Contest['wanted']): boolean {
+  #isResisted(taint: Taint, change: WriteConflict['wanted']): boolean {
     const isDone = this.node.taints.some((each) => sameTaint(each, taint)) === (change === 'added');
     return !isDone && this.resisted.some((each) => each.wanted === change && sameIdentity(each.taint, taint));
   }

@@ -6,8 +6,8 @@ import type { Labels, Taint } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
 import { gatesFor } from './gates.ts';
-import { isVirtual } from './known-taints.ts';
-import { readRecord, writeRecord, type Entry } from './record.ts';
+import { isVirtual } from '../model/known-taints.ts';
+import { readRecord, writeRecord, type Entry } from '../model/record.ts';
 
 export interface RegisteringNode {
   labels: Labels;

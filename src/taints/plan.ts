@@ -2,18 +2,20 @@
 import type { Gate } from '../policy/gate-order.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
-import { isRuleBudget, OWN_REPLICAS, slotsIn } from './budgets.ts';
+import { isRuleBudget, OWN_REPLICAS, slotsIn } from '../model/slots.ts';
 import { bootToRecord, planClosings } from './closing.ts';
 import { planCoverage, type Coverage, type Gap } from './coverage.ts';
 import { closedWhileDown, planDowntime, withoutDowntimeTaints } from './downtime.ts';
 import { planGates, type GateOutcome } from './gates.ts';
 import { Ledger } from './ledger.ts';
-import type { Change, Standing } from './outcomes.ts';
-import { evictedBy } from './own-replicas.ts';
-import { isoTime, policiesIn, writeRecord, type TaintRecord } from './record.ts';
-import { planRemediations } from './remediations.ts';
-import { planRule } from './rules.ts';
-import type { NodeView, ClusterView } from './cluster-view.ts';
+import type { Change, PlanFinding } from '../model/outcomes.ts';
+import { evictedBy } from '../model/own-replicas.ts';
+import { isoTime } from '../model/time.ts';
+import { policiesIn, writeRecord, type TaintRecord } from '../model/record.ts';
+import { planRemediations } from '../remediation/plan-remediations.ts';
+import { planRule } from '../rules/plan-rule.ts';
+import type { NodeView } from '../model/node.ts';
+import type { ClusterView } from '../model/view.ts';
 
 export interface Plan {
   taints: readonly Taint[];
@@ -24,7 +26,7 @@ export interface Plan {
   changes: Change[];
   /** When time alone changes the plan. Infinity if it never does. */
   recheckAt: number;
-  standings: Standing[];
+  findings: PlanFinding[];
   gates: GateOutcome[];
   gaps: Gap[];
   coverage: Coverage[];
@@ -55,7 +57,7 @@ function restingSlots(node: NodeView, slots: readonly string[], cluster: Cluster
 export function planNode(found: NodeView, cluster: ClusterView, now: number): Plan {
   const node = withoutDowntimeTaints(found);
   const { policies } = cluster;
-  const resisted = cluster.contests(node.name).filter(({ retryAt }) => retryAt > now);
+  const resisted = cluster.writeConflicts(node.name).filter(({ retryAt }) => retryAt > now);
   const ledger = new Ledger(node, (policy) => policies.invalid.has(policy), resisted, now);
   const gates = planGates(node, ledger, cluster, now);
   const coverage = planCoverage(node, gates.outcomes, cluster, now);
@@ -125,7 +127,7 @@ export function planNode(found: NodeView, cluster: ClusterView, now: number): Pl
       ...downtime.changes,
     ],
     recheckAt: Math.min(...moments),
-    standings: [...gates.standings, ...closings.standings, ...desired.flatMap((each) => each.standings)],
+    findings: [...gates.findings, ...closings.findings, ...desired.flatMap((each) => each.findings)],
     gaps,
     coverage,
     closedWhileDown: shut,

@@ -5,7 +5,7 @@ import { gate } from '../builders.ts';
 import { succeed } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 import { listOf } from '../rehearsal/inventories.ts';
-import { agent, nodePool } from '../rehearsal/propose/proposals.ts';
+import { agent, nodePool } from '../proposal/proposals.ts';
 
 const init = (items, ...flags) => taintkeeper(['init', '-', ...flags], { input: listOf(items) });
 

@@ -102,7 +102,7 @@ test.each([
   [daemonSet('a', { spec: { toleration: [] } }), 'must be spelt tolerations'],
   [tolerating({ operator: 'exists' }), 'operator: expected one of'],
   [tolerating({ keys: 'a', operator: 'Exists' }), 'keys: unknown field'],
-])('a slip is refused with its line: %#', (object, message) => {
+])('a typo is refused with its line: %#', (object, message) => {
   expect(() => read(object)).toThrow(new RegExp(`^in.yaml:\\d+: .*${message}`));
 });
 

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { compileMatch } from '../../src/policy/feature-match.ts';
 import { covers, readsOf } from '../../src/policy/feature-reads.ts';
 import { trimNode, trimNodeFeature } from '../../src/state/trim-node.ts';
-import { discoveredFeatures, judgeFeatures } from '../../src/taints/node-features.ts';
+import { discoveredFeatures, judgeFeatures } from '../../src/rules/node-features.ts';
 import { compile, gate, nodeFeature, rule, term } from '../builders.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { API_VERSION } from '../../src/policy/names.ts';
 import { presetPolicy, PRESETS } from '../../src/policy/presets.ts';
-import { asPolicy, propose } from '../../src/rehearsal/propose/propose.ts';
+import { asPolicy, propose } from '../../src/proposal/propose.ts';
 import { passes } from '../../src/rehearsal/rehearse.ts';
 import { daemonSet, gate, gateTaint, taint } from '../builders.ts';
 import {

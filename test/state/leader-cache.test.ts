@@ -8,7 +8,7 @@ import { WHITELIST_ANNOTATION } from '../../src/policy/names.ts';
 import { ClusterState } from '../../src/state/cluster-state.ts';
 import { DisplacedRecords } from '../../src/state/displaced-records.ts';
 import { LeaderCache } from '../../src/state/leader-cache.ts';
-import { DEFAULT_SETTINGS } from '../../src/taints/cluster-view.ts';
+import { DEFAULT_SETTINGS } from '../../src/model/view.ts';
 import {
   app,
   daemonSet,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readRecord, writeRecord } from '../../src/taints/record.ts';
+import { readRecord, writeRecord } from '../../src/model/record.ts';
 
 // This is on users' Nodes. Every later release must read all of it.
 const AT = '2030-01-01T00:00:00.000Z';

@@ -7,9 +7,9 @@ import { formatTaint } from '../../src/scheduling/taints.ts';
 import { observe } from '../../src/state/snapshot.ts';
 import { compileStored, toStoredPolicy } from '../../src/state/stored-policy.ts';
 import { trimNodeFeature, trimWatchedNode } from '../../src/state/trim-node.ts';
-import { trimDaemonSet } from '../../src/state/trim-workload.ts';
+import { trimDaemonSet } from '../../src/state/trim-daemon-set.ts';
 import { AgentHistory } from '../../src/taints/agent-history.ts';
-import { discoveredFeatures } from '../../src/taints/node-features.ts';
+import { discoveredFeatures } from '../../src/rules/node-features.ts';
 import { planNode } from '../../src/taints/plan.ts';
 import { daemonSet, pod, taint } from '../builders.ts';
 

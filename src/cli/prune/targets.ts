@@ -15,8 +15,8 @@ import { own } from '../../scheduling/objects.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import type { DisplacedRecords } from '../../state/displaced-records.ts';
 import { trimNode, type RawNode } from '../../state/trim-node.ts';
-import { entryFor } from '../../taints/ledger.ts';
-import { writeRecord } from '../../taints/record.ts';
+import { entryFor } from '../../model/ownership.ts';
+import { writeRecord } from '../../model/record.ts';
 
 /** What is taintkeeper's on one object, and the write that removes it. */
 interface Cleaning {

@@ -12,7 +12,7 @@ import { aborted } from '../../kube/timing.ts';
 import { WatchHealth } from '../../kube/watch-health.ts';
 import { UsageError } from '../../policy/usage-error.ts';
 import { ClusterState } from '../../state/cluster-state.ts';
-import type { RawPod } from '../../state/trim-workload.ts';
+import type { RawPod } from '../../state/trim-pod.ts';
 import { InClusterCertificates } from '../../registration/ca-bundle.ts';
 import { clusterFromPod } from '../../kube/kubeconfig.ts';
 import { clusterInFiles } from '../find-cluster.ts';

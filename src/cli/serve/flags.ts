@@ -3,7 +3,7 @@ import { durationMs, formatDuration } from '../../policy/duration.ts';
 import { namespaceName, objectName } from '../../policy/fields.ts';
 import type { NodeLimit } from '../../policy/node-limit.ts';
 import { UsageError } from '../../policy/usage-error.ts';
-import { DEFAULT_SETTINGS } from '../../taints/cluster-view.ts';
+import { DEFAULT_SETTINGS } from '../../model/view.ts';
 import { checkedBy, durationOfAtLeast, limit, port, repeated } from '../values.ts';
 
 /** Durations are in milliseconds. */

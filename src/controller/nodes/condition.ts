@@ -5,7 +5,7 @@ import { paths } from '../../kube/paths.ts';
 import { TIMEOUT_CONDITION as type } from '../../policy/names.ts';
 import { own } from '../../scheduling/objects.ts';
 import { trimNode, type RawNode } from '../../state/trim-node.ts';
-import type { NodeView } from '../../taints/cluster-view.ts';
+import type { NodeView } from '../../model/node.ts';
 
 /** A strategic patch merges conditions by type, so it cannot undo a kubelet's write. The UID keeps it off a new Node. */
 export async function patchCondition(

@@ -13,9 +13,9 @@ import { allGates } from '../../policy/policy-set.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
 import { AgentHistory } from '../../taints/agent-history.ts';
-import type { NodeView } from '../../taints/cluster-view.ts';
-import { Contests } from '../../taints/contests.ts';
-import { type Plan } from '../../taints/plan.ts';
+import type { NodeView } from '../../model/node.ts';
+import { WriteConflicts } from '../../taints/write-conflicts.ts';
+import type { Plan } from '../../taints/plan.ts';
 import { reportFailure, type LeaderContext } from '../context.ts';
 import { patchCondition } from './condition.ts';
 import { Refusals } from './refusals.ts';
@@ -40,7 +40,7 @@ interface Events {
 export class NodeLoop extends EventEmitter<Events> {
   readonly index = new StateIndex();
   readonly refusals = new Refusals();
-  readonly contests = new Contests();
+  readonly writeConflicts = new WriteConflicts();
   readonly queue: WorkQueue;
   /** Apart from the taints' queue, so that a refused condition holds up no gate. */
   readonly conditionQueue: WorkQueue;
@@ -110,7 +110,7 @@ export class NodeLoop extends EventEmitter<Events> {
     return {
       ...this.cache.view(),
       knownGates: this.context.publisher.knownGates,
-      contests: (node) => this.contests.of(node),
+      writeConflicts: (node) => this.writeConflicts.of(node),
       agentMemory: (gate, node) => this.#history.of(gate, this.cache.node(node)),
       ledUntil: this.context.publisher.ledUntil,
       writeRefusal: (node, isDue) =>
@@ -155,10 +155,10 @@ export class NodeLoop extends EventEmitter<Events> {
 
   #succeed(node: NodeView, { changes }: Plan): void {
     const { name } = node;
-    const contested = this.contests.of(name).length;
+    const contested = this.writeConflicts.of(name).length;
     this.refusals.clear(name);
-    this.contests.observe(name, changes, this.context.now());
-    if (this.contests.of(name).length > contested) this.#announce(name, 'contested');
+    this.writeConflicts.observe(name, changes, this.context.now());
+    if (this.writeConflicts.of(name).length > contested) this.#announce(name, 'contested');
     if (!node.recordRefusal && this.cache.node(name)?.recordRefusal)
       this.#announce(name, 'no-room-for-record');
   }

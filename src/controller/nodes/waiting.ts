@@ -2,8 +2,8 @@
 import { sleep } from '../../kube/timing.ts';
 import { resolveLimit, type NodeLimit } from '../../policy/node-limit.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
-import { closedBudget, REMEDIATIONS } from '../../taints/budgets.ts';
-import { emptiedBy } from '../../taints/rules.ts';
+import { closedBudget, REMEDIATIONS } from '../../model/slots.ts';
+import { emptiedBy } from '../../rules/plan-rule.ts';
 import type { LeaderContext } from '../context.ts';
 import type { NodeLoop } from './loop.ts';
 
@@ -31,7 +31,7 @@ export async function wakeForBudgets(
       wake(index.nodes(id, 'closing-over-budget'), spec.closeAgain?.maxNodes ?? 0, () =>
         cache.budgets.usedBy(closedBudget(id), now()),
       );
-    for (const node of [...index.allNodes('last-replica'), ...nodes.contests.expire(now())])
+    for (const node of [...index.allNodes('last-replica'), ...nodes.writeConflicts.expire(now())])
       nodes.queue.add(node);
     await sleep(INTERVAL_MS, signal);
   }

@@ -12,7 +12,7 @@ import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
 import { clockStart } from '../../taints/gate-verdict.ts';
 import type { Plan } from '../../taints/plan.ts';
-import type { NodeView } from '../../taints/cluster-view.ts';
+import type { NodeView } from '../../model/node.ts';
 import { causeOf, type LeaderContext } from '../context.ts';
 
 /** Every write replaces the whole list of taints, so it is made only against the version that was planned on. */

@@ -1,13 +1,16 @@
 // Findings on one node, where a policy does not get its way.
 import { formatTaint } from '../../scheduling/taints.ts';
-import { nameOf } from '../../taints/agents.ts';
-import type { Standing } from '../../taints/outcomes.ts';
+import { nameOf } from '../../model/view.ts';
+import type { PlanFinding } from '../../model/outcomes.ts';
 import type { NodeFinding } from '../findings.ts';
 import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';
 import { explainCommand, onPolicy, untaint } from './fixes.ts';
 
-export type HeldBack = Extract<NodeFinding, { type: Exclude<Standing['type'], 'mismatch' | 'unselected'> }>;
+export type HeldBack = Extract<
+  NodeFinding,
+  { type: Exclude<PlanFinding['type'], 'mismatch' | 'unselected'> }
+>;
 
 const PROBLEM = { severity: 'problem', check: 'rules' } as const;
 

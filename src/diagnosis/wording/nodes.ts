@@ -2,7 +2,7 @@
 import { RECORD_ANNOTATION } from '../../policy/names.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import { tolerationFor } from '../../scheduling/tolerations.ts';
-import { nameOf } from '../../taints/agents.ts';
+import { nameOf } from '../../model/view.ts';
 import type { KeptOff, NodeFinding } from '../findings.ts';
 import { kubectl, someOf } from '../text.ts';
 import type { Table } from './entry.ts';

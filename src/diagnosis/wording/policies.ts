@@ -2,7 +2,7 @@
 import { REPAIR_ANNOTATION, WHITELIST_ANNOTATION } from '../../policy/names.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import { tolerationFor } from '../../scheduling/tolerations.ts';
-import { nameOf } from '../../taints/agents.ts';
+import { nameOf } from '../../model/view.ts';
 import type { PolicyFinding, RepairFailure } from '../findings.ts';
 import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';

@@ -2,7 +2,7 @@
 import { formatDuration } from '../../policy/duration.ts';
 import { formatTaint, taintId } from '../../scheduling/taints.ts';
 import { tolerationFor } from '../../scheduling/tolerations.ts';
-import { nameOf } from '../../taints/agents.ts';
+import { nameOf } from '../../model/view.ts';
 import type { LockedOut, RehearsalFinding, Unlifted } from '../rehearsal.ts';
 import { someOf } from '../text.ts';
 import type { Table } from './entry.ts';
@@ -160,11 +160,11 @@ export const REHEARSAL: Table<RehearsalFinding> = {
       `${newNode(groups)} runs Windows, where ${agent}, an agent of ${policy}, is taken to become Ready. It selects no OS, so its image may be for Linux only.`,
     fix: ({ policy }) => [`${onPolicy('edit', policy)}  # if so, leave Windows out of its nodeSelector`],
   },
-  'lifter-assumed': {
+  'remover-assumed': {
     ...NOTE,
     reason: 'LifterAssumed',
-    message: ({ groups, taint, lifter }) =>
-      `${newNode(groups)} is taken to lose ${formatTaint(taint)} by ${lifter}, which a rehearsal does not run.`,
+    message: ({ groups, taint, remover }) =>
+      `${newNode(groups)} is taken to lose ${formatTaint(taint)} by ${remover}, which a rehearsal does not run.`,
     fix: () => ['# To have it rehearsed, translate it to a gate:', 'taintkeeper init'],
   },
   'taint-unseen': {

@@ -3,11 +3,12 @@ import type { Evidence } from '../../policy/startup-gate.ts';
 import { daemonObstacle } from '../../scheduling/daemon-fit.ts';
 import { own } from '../../scheduling/objects.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
-import { nameOf, unready, type Agent } from '../../taints/agents.ts';
-import type { NodeView } from '../../taints/cluster-view.ts';
+import { nameOf } from '../../model/view.ts';
+import type { NodeView } from '../../model/node.ts';
+import { unready, type Check } from '../../gates/checks/checks.ts';
 import type { GateVerdict } from '../../taints/gate-verdict.ts';
-import { initializingTaint } from '../../taints/known-taints.ts';
-import { isoTime } from '../../taints/record.ts';
+import { initializingTaint } from '../../model/known-taints.ts';
+import { isoTime } from '../../model/time.ts';
 import type { KeptOff } from '../findings.ts';
 import type { Observed } from '../observed.ts';
 import { oneLine, someOf } from '../text.ts';
@@ -36,7 +37,7 @@ function describeEvidence(
 }
 
 function describeAgent(
-  { name, daemonSet, pod, evidence, excluded = [] }: Agent,
+  { name, daemonSet, pod, evidence, excluded = [] }: Check,
   node: NodeView,
   cluster: Observed,
 ): string {
@@ -57,7 +58,7 @@ function describeAgent(
   return `${name} has no pod here${refusal ? `; its last one was refused (${refusal.message})` : ''}`;
 }
 
-export function describeAgents(agents: readonly Agent[], node: NodeView, cluster: Observed): string[] {
+export function describeAgents(agents: readonly Check[], node: NodeView, cluster: Observed): string[] {
   return agents.map((agent) => oneLine(describeAgent(agent, node, cluster)));
 }
 

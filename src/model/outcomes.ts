@@ -1,0 +1,42 @@
+// What a plan reports besides the taints. `diagnosis/` puts it into words.
+import type { Taint } from '../scheduling/objects.ts';
+import type { Owner } from './record.ts';
+
+/** How one node stands with one policy. It describes the node as it was given, not as the plan leaves it. */
+export type PlanFinding = { policy: string } & (
+  | { type: 'tainted' }
+  | { type: 'unselected'; taint: Taint }
+  | { type: 'mismatch'; taint: Taint; declared: Taint }
+  | { type: 'closing-over-budget'; limit: number }
+  | { type: 'matched'; rule: string }
+  | { type: 'unknown'; rule: string; cause: string }
+  | { type: 'conflict'; taint: Taint }
+  | { type: 'over-budget'; limit: number }
+  /** With no pod, the node's pods are still being looked up. */
+  | { type: 'would-evict'; taint: Taint; pod: string | undefined }
+  | { type: 'last-replica'; taint: Taint; pod: { namespace: string; name: string } }
+  | { type: 'remediation-conflict'; taint: Taint }
+  | { type: 'remediation-queued'; limit: number | 'control-plane' }
+  | { type: 'fenced' }
+  | { type: 'fenced-but-ready' }
+  | { type: 'fenced-but-returned' }
+);
+
+/** A policy that wants a taint, and for a NodeTaintRule the rule of it that matches. */
+export interface Claimant {
+  policy: string;
+  rule?: string;
+}
+
+/** What writing a plan does to a node. */
+export type Change =
+  | {
+      type: 'gate-closed' | 'gate-opened' | 'gate-timed-out' | 'gate-opened-by-hand';
+      policy: string;
+      taint: Taint;
+    }
+  | { type: 'gate-closed-again'; policy: string; taint: Taint; closedFor: Owner['closedFor'] }
+  | { type: 'uncovered'; policy: string }
+  | { type: 'taint-added'; taint: Taint; claimants: Claimant[] }
+  | { type: 'taint-removed'; taint: Taint; owners: string[] }
+  | { type: 'record-replaced' };

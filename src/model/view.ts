@@ -1,0 +1,109 @@
+// What the planner sees of a cluster. Times are milliseconds since the epoch.
+import type { Elements } from '../policy/feature-match.ts';
+import type { PodMatcher } from '../policy/fields.ts';
+import type { NodeLimit } from '../policy/node-limit.ts';
+import type { NodeRemediationSpec } from '../policy/node-remediation.ts';
+import type { PolicySet } from '../policy/policy-set.ts';
+import { type Labels, type PodSpec, type Taint, type Toleration } from '../scheduling/objects.ts';
+import type { NodeView, Times } from './node.ts';
+import type { AgentPod, BoundPod, Replica } from './pods.ts';
+
+export function nameOf({ namespace, name }: { namespace: string; name: string }): string {
+  return `${namespace}/${name}`;
+}
+
+export interface DaemonSetView {
+  uid: string;
+  namespace: string;
+  name: string;
+  /** Its pod template's. */
+  labels: Labels;
+  spec: PodSpec;
+  /** Finds its pods. */
+  pods: PodMatcher;
+  /** It or its template has the ignore label, so admission leaves it alone. */
+  isIgnored: boolean;
+  /** Its annotation says that only its author may roll it. */
+  refusesRepair?: boolean;
+}
+
+/** A change of one taint that another writer keeps undoing. */
+export interface WriteConflict {
+  policy: string;
+  taint: Taint;
+  wanted: 'added' | 'removed';
+  retryAt: number;
+}
+
+export interface NodeFeature {
+  /** `namespace/name`. */
+  source: string;
+  node: string;
+  isFromWorker: boolean;
+  /** `maps` holds flags and attributes. */
+  features: ReadonlyMap<string, { maps: readonly Elements[]; instances: readonly Elements[] }>;
+}
+
+export interface Remediation {
+  id: string;
+  name: string;
+  nodeName: string;
+  spec: NodeRemediationSpec;
+  createdAt: number;
+  isDeleting: boolean;
+  hasFinalizer: boolean;
+  nodeUid: string | undefined;
+  bootId: string | undefined;
+}
+
+export interface Settings {
+  enableTaints: boolean;
+  maxRemediations: NodeLimit;
+  budgetRestMs: number;
+}
+
+/** What the present leader has seen of one gate's agents on one node. */
+export interface AgentMemory {
+  wasReady: boolean;
+  unreadySince?: number;
+  /** It may have missed the taint at its registration, and that is not decided yet. */
+  mayHaveMissed?: boolean;
+}
+
+export const DEFAULT_SETTINGS: Settings = {
+  enableTaints: false,
+  maxRemediations: '10%',
+  budgetRestMs: 300_000,
+};
+
+/** A lookup gives undefined while its cache is cold. */
+export interface ClusterView {
+  readonly policies: PolicySet;
+  readonly settings: Settings;
+  readonly budgets: { usedBy(budget: string, now: number): Set<string> };
+  readonly nodeCount: number;
+  /** When the last leader was last heard of. It has seen the nodes that are older. */
+  readonly ledUntil: number;
+  /** Until then, a cold cache is waited for. After that, timeouts fire without it. */
+  readonly warmBy: number;
+  /** Of taintkeeper's own pod. Undefined when it has none. */
+  readonly ownTolerations?: readonly Toleration[];
+  /** Oldest first. */
+  readonly remediations: readonly Remediation[];
+  remediationsOf(node: string): readonly Remediation[];
+  node(name: string): NodeView | undefined;
+  nodes(): readonly NodeView[];
+  /** taintkeeper's own pods that are on a node. */
+  replicas(): readonly Replica[] | undefined;
+  writeConflicts(node: string): readonly WriteConflict[];
+  daemonSets(matcher: PodMatcher): readonly DaemonSetView[] | undefined;
+  agentPods(daemonSet: DaemonSetView, node: string): readonly AgentPod[] | undefined;
+  /** The pods that an entry of `waitFor` picks. */
+  awaitedPods(matcher: PodMatcher, node: string): readonly AgentPod[] | undefined;
+  /** By name: since when a driver has been listed in the node's CSINode. */
+  csiDrivers(node: string): Times | undefined;
+  boundPods(matcher: PodMatcher, node: string): readonly BoundPod[] | undefined;
+  nodeFeatures(node: string): readonly NodeFeature[] | undefined;
+  /** Undefined for a node that the present leader has not looked at. */
+  agentMemory(gate: string, node: string): AgentMemory | undefined;
+}

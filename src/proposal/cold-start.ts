@@ -1,0 +1,36 @@
+// What a Deployment that lifts a taint, such as Cilium's operator, must tolerate without the webhook's help.
+import { picked } from '../policy/matcher.ts';
+import type { PolicySet } from '../policy/policy-set.ts';
+import { requirementsOf, selects } from '../scheduling/selectors.ts';
+import { firstUntolerated } from '../scheduling/tolerations.ts';
+import { nameOf } from '../model/view.ts';
+import { lastingTaints } from '../model/known-taints.ts';
+import { labelSets } from './coverage.ts';
+import type { Survey } from './survey.ts';
+
+export function coldStartNotes(survey: Survey, policies: PolicySet): string[] {
+  const deployments = survey.inventory.deployments.map(({ metadata, spec: { template } }) => ({
+    ...metadata,
+    labels: template.metadata?.labels ?? {},
+    tolerations: template.spec.tolerations ?? [],
+  }));
+  const removers = policies.gates
+    .flatMap(({ spec }) => (spec.removal === 'External' ? spec.tolerate : []))
+    .flatMap((matcher) => picked(matcher, deployments, survey));
+  return [...new Set(removers)].flatMap((remover) => {
+    const hosts = survey.groups.filter(
+      ({ taints }) => !firstUntolerated(remover.tolerations, lastingTaints(taints, policies)),
+    );
+    const keys = policies.gates
+      .filter(({ spec }) => firstUntolerated(remover.tolerations, [spec.taint]))
+      .filter(({ spec }) =>
+        hosts
+          .flatMap((group) => labelSets(group, requirementsOf(spec.nodeSelector)))
+          .some((labels) => selects(spec.nodeSelector, labels)),
+      )
+      .map(({ spec }) => spec.taint.key);
+    return keys.length > 0
+      ? `${nameOf(remover)} may start before taintkeeper in a cold start, so add to its own tolerations: ${[...new Set(keys)].join(', ')}.`
+      : [];
+  });
+}

@@ -1,0 +1,114 @@
+// Keeps a gate off the nodes that its agents cannot run on.
+import { possibleLabels } from '../autoscaler/node-pools.ts';
+import {
+  LATE_LABEL,
+  requirementsOfGate,
+  whyNoAgent,
+  withLabelsSeen,
+  type Fleet,
+} from '../diagnosis/pool-fit.ts';
+import { agentMatchers } from '../policy/agents.ts';
+import { labelSelector } from '../policy/fields.ts';
+import { startupGateSpec } from '../policy/startup-gate.ts';
+import { own, type Labels, type Requirement } from '../scheduling/objects.ts';
+import { meetsAll, selects } from '../scheduling/selectors.ts';
+import { poolTaintsOn } from '../rehearsal/new-node.ts';
+import { narrowed, NOT_WINDOWS, type Expression, type GateDraft } from './draft.ts';
+import { leavingOut } from './selecting.ts';
+import { carries, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
+
+/** A kind of node that a group can make, and why an agent cannot run on it. */
+interface NodeKind {
+  group: SurveyedGroup;
+  labels: Labels;
+  why: string | undefined;
+}
+
+export function labelSets({ pool, nodes }: SurveyedGroup, asked: Requirement[]): Labels[] {
+  const seen = nodes.map(labelsOf);
+  if (pool) return possibleLabels(withLabelsSeen(pool, seen, asked), asked);
+  const outcome = (labels: Labels): string => JSON.stringify(asked.map(({ key }) => own(labels, key)));
+  return [...new Map(seen.map((labels) => [outcome(labels), labels])).values()];
+}
+
+/** What the agents ask of a node is preferred to a list of groups, since it holds for later groups too. */
+function excluding(shut: readonly NodeKind[], kept: readonly NodeKind[], asked: readonly Requirement[]) {
+  const candidates = [NOT_WINDOWS, ...asked]
+    .filter(({ key }) => !LATE_LABEL.test(key))
+    .flatMap((each) => labelSelector.safeParse({ matchExpressions: [each] }).data?.matchExpressions ?? [])
+    .filter((each) => kept.every(({ labels }) => meetsAll(labels, [each])));
+  const expressions: Expression[] = [];
+  const groups = new Set<SurveyedGroup>();
+  for (const { group, labels } of shut) {
+    if (!meetsAll(labels, expressions)) continue;
+    const found = candidates.find((each) => !meetsAll(labels, [each]));
+    if (found) expressions.push(found);
+    else groups.add(group);
+  }
+  // A later expression may make an earlier one needless.
+  const needed = expressions.filter((each, index) =>
+    shut.some(({ labels }) => !meetsAll(labels, [each]) && meetsAll(labels, expressions.slice(index + 1))),
+  );
+  return { expressions: needed, groups: [...groups] };
+}
+
+function byReason(kinds: readonly NodeKind[], word: (names: string, why: string) => string): string[] {
+  return [...new Set(kinds.flatMap(({ why }) => why ?? []))].map((why) =>
+    word(namesOf(kinds.filter((each) => each.why === why).map(({ group }) => group)), why),
+  );
+}
+
+export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet['cluster']): GateDraft {
+  const spec = startupGateSpec.safeParse(draft.spec).data;
+  if (!spec || spec.whenNoAgent === 'Skip') return draft;
+  const gate = { spec, agents: agentMatchers(spec) };
+  const asked = [NOT_WINDOWS, ...requirementsOfGate(gate, cluster)];
+  const all = survey.groups.flatMap((group) => {
+    const taints = group.pool ? group.pool.taints : poolTaintsOn(group.sample);
+    return labelSets(group, asked).map((labels) => ({
+      group,
+      labels,
+      why: whyNoAgent(gate, labels, { taints }, cluster),
+    }));
+  });
+  const kinds = all.filter(({ labels }) => selects(spec.nodeSelector, labels));
+  // Left out, a group that sets the taint itself would keep it for good.
+  const keepsTaint = ({ group }: NodeKind): boolean =>
+    spec.removal !== 'External' && carries(group, spec.taint.key);
+  // A NodePool is told to drop the taint. Where Skip would not open its nodes, the gate must not put it back.
+  const isTaintedOff = ({ group, labels }: NodeKind): boolean =>
+    !!group.pool && spec.taintNewNodes && !whyNoAgent(gate, labels, { taints: [] }, cluster);
+  const isBound = (kind: NodeKind): boolean => keepsTaint(kind) && !isTaintedOff(kind);
+  const bound = kinds.filter((kind) => kind.why && isBound(kind));
+  const shut = kinds.filter((kind) => kind.why && !isBound(kind));
+  const kept = kinds.filter((kind) => !shut.includes(kind));
+  const { expressions, groups } = excluding(shut, kept, asked);
+  // A group where only some nodes lack the agent, and no selector tells them apart, keeps its gate.
+  const isWhole = (group: SurveyedGroup): boolean =>
+    !!group.label && kept.every((kind) => kind.group !== group);
+  const fitted = leavingOut(narrowed(draft.spec, expressions), groups.filter(isWhole));
+  const staying = [...bound, ...shut.filter(({ labels }) => selects(fitted.nodeSelector, labels))];
+  const isPartly = ({ group }: NodeKind): boolean => kept.some((kind) => kind.group === group);
+  const leftOut = shut.filter((kind) => !staying.includes(kind));
+  const unseen = leftOut.map(({ group }) => group).filter(({ pool }) => !pool && spec.removal !== 'External');
+  const notes = [
+    ...byReason(
+      leftOut.filter((kind) => !isPartly(kind)),
+      (names, why) => `It leaves out ${names} (${why}).`,
+    ),
+    ...byReason(leftOut.filter(isPartly), (names, why) => `It leaves out some nodes of ${names} (${why}).`),
+    ...(unseen.length > 0
+      ? [`Check that the configuration of ${namesOf(unseen)} does not set this taint, which would stay.`]
+      : []),
+    ...byReason(
+      staying,
+      (names, why) =>
+        `An agent cannot run on some or all nodes of ${names} (${why}). whenNoAgent: Skip opens those that a selector keeps it off, but not those that a taint does.`,
+    ),
+  ];
+  return {
+    ...draft,
+    spec: staying.length > 0 ? { ...fitted, whenNoAgent: 'Skip' } : fitted,
+    notes: [...draft.notes, ...notes],
+  };
+}

@@ -1,0 +1,72 @@
+// Keeps the GPU gate to the groups whose nodes have GPUs. On any other it would wait out its timeout.
+import { possibleLabels, type NodePoolView } from '../autoscaler/node-pools.ts';
+import { compilePolicies } from '../policy/policy-set.ts';
+import { daemonTolerations } from '../scheduling/daemon-fit.ts';
+import { asRequirements, meetsAll } from '../scheduling/selectors.ts';
+import { formatTaint } from '../scheduling/taints.ts';
+import { firstUntolerated } from '../scheduling/tolerations.ts';
+import { nameOf } from '../model/view.ts';
+import { lastingTaints } from '../model/known-taints.ts';
+import { poolTaintsOn } from '../rehearsal/new-node.ts';
+import { NOT_WINDOWS, type Drafted, type GateDraft } from './draft.ts';
+import { onlyFor } from './selecting.ts';
+import { carries, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
+
+const GPU = 'nvidia.com/gpu';
+
+/** By label, the values that mean an NVIDIA GPU. AWS's g4ad has AMD's. */
+const GPU_VALUES: [key: RegExp, value: RegExp][] = [
+  [/^karpenter\.[\w.]+\/(instance|sku)-gpu-manufacturer$/, /^nvidia$/],
+  [/^(karpenter\.k8s\.aws\/instance-family|node\.kubernetes\.io\/instance-type)$/, /^(?!g4ad)(gr?|p)\d/],
+  [/^karpenter\.k8s\.aws\/instance-category$/, /^(gr?|p)$/],
+  [/^(cloud\.google\.com\/gke-accelerator|k8s\.amazonaws\.com\/accelerator|accelerator)$/, /^nvidia/],
+  [/^nvidia\.com\/gpu\.present$/, /^true$/],
+];
+
+function asksForGpus({ labels, requirements }: Pick<NodePoolView, 'labels' | 'requirements'>): boolean {
+  return [...asRequirements(labels), ...requirements].some(
+    ({ key, operator, values }) =>
+      operator === 'In' &&
+      GPU_VALUES.some(([label, value]) => label.test(key) && values?.every((each) => value.test(each))),
+  );
+}
+
+function hasGpu(node: SurveyedGroup['nodes'][number]): boolean {
+  return !!node.status?.allocatable.get(GPU) || asksForGpus({ labels: labelsOf(node), requirements: [] });
+}
+
+/** A NodePool that has launched only GPU nodes so far may launch others, so its nodes do not count. */
+function isGpuGroup(group: SurveyedGroup): boolean {
+  return carries(group, GPU) || (group.pool ? asksForGpus(group.pool) : group.nodes.every(hasGpu));
+}
+
+/** Only taints and the OS tell, since the labels that the GPU Operator's DaemonSets ask for come later. */
+function whyNoGpu({ pool, sample }: SurveyedGroup, { spec }: GateDraft, survey: Survey): string | undefined {
+  const labelSets = pool ? possibleLabels(pool, [NOT_WINDOWS]) : [labelsOf(sample)];
+  if (!labelSets.every((labels) => meetsAll(labels, [NOT_WINDOWS]))) return 'it has Windows nodes';
+  const taints = lastingTaints(pool ? pool.taints : poolTaintsOn(sample), compilePolicies([]));
+  for (const daemonSet of [...(spec.agents ?? []), ...(spec.tolerate ?? [])].flatMap(survey.pick)) {
+    const taint = firstUntolerated(daemonTolerations(daemonSet.spec), taints);
+    if (taint) return `${nameOf(daemonSet)} does not tolerate ${formatTaint(taint)}`;
+  }
+  return undefined;
+}
+
+export function forGpuGroups(draft: GateDraft, survey: Survey): Drafted<GateDraft> {
+  const chosen: SurveyedGroup[] = [];
+  const notes: string[] = [];
+  for (const group of survey.groups) {
+    const isCarried = carries(group, draft.spec.taint.key);
+    const isWanted = isCarried || isGpuGroup(group);
+    if (!isWanted && !group.nodes.some(hasGpu)) continue;
+    const why = isWanted ? whyNoGpu(group, draft, survey) : 'a new node there may have no GPU';
+    // A NodePool is told to drop the taint. Any other group that sets it needs the gate to lift it.
+    if (!why || (isCarried && !group.pool)) chosen.push(group);
+    else notes.push(`No GPU gate for ${group.name}: ${why}.`);
+  }
+  if (chosen.length + notes.length === 0)
+    notes.push(`No gate from the preset ${draft.name}: no group was seen to have only GPU nodes.`);
+  const note = `It is only for the groups with GPUs: ${namesOf(chosen)}. Add any that you make later.`;
+  const spec = { ...draft.spec, taintNewNodes: true };
+  return { drafts: onlyFor({ ...draft, spec, notes: [...draft.notes, note] }, chosen), notes };
+}

@@ -1,0 +1,114 @@
+// nidhogg's configuration, as one gate for each DaemonSet.
+import { parseDocument } from 'yaml';
+import * as z from 'zod';
+import { effect } from '../policy/fields.ts';
+import { firstProblem, formatProblem } from '../policy/problems.ts';
+import type { DaemonSetView } from '../model/view.ts';
+import {
+  matcherFor,
+  notTranslated,
+  unknownFieldNotes,
+  type Drafted,
+  type Expression,
+  type GateDraft,
+  type GateSpec,
+} from './draft.ts';
+import { parseSelector } from './selector-text.ts';
+
+const configSchema = z.looseObject({
+  daemonsets: z.array(z.object({ name: z.string(), namespace: z.string() })).nullish(),
+  nodeSelector: z
+    .union([
+      z.array(z.string()),
+      z.record(z.string(), z.string()).transform((map) => [
+        Object.entries(map)
+          .map((pair) => pair.join('='))
+          .join(),
+      ]),
+    ])
+    .nullish(),
+  taintNamePrefix: z.string().nullish(),
+  taintEffect: z.string().nullish(),
+  taintRemovalDelayInSeconds: z.int().nonnegative().nullish(),
+});
+type Config = z.infer<typeof configSchema>;
+
+/** The configuration, or why there is none. */
+function parseConfig(text: string): Config | string {
+  const document = parseDocument(text, { prettyErrors: false, logLevel: 'error' });
+  if (document.errors[0]) return `It is neither JSON nor YAML: ${document.errors[0].message}`;
+  try {
+    const raw: unknown = document.toJS();
+    const parsed = configSchema.safeParse(raw);
+    return parsed.success ? parsed.data : formatProblem(firstProblem(parsed.error, raw));
+  } catch {
+    return 'Its YAML aliases cannot be resolved.';
+  }
+}
+
+function gateFor(agent: DaemonSetView, config: Config, source: string): GateDraft {
+  const taint = {
+    key: `${config.taintNamePrefix || 'nidhogg.uswitch.com'}/${agent.namespace}.${agent.name}`,
+    effect: effect.catch('NoSchedule').parse(config.taintEffect),
+  };
+  // With no nodeSelector of its own, nidhogg goes by the DaemonSet's.
+  const matchExpressions =
+    config.nodeSelector?.flatMap((text) => parseSelector(text) ?? []) ??
+    Object.entries(agent.spec.nodeSelector ?? {}).map(([key, value]): Expression => ({
+      key,
+      operator: 'In',
+      values: [value],
+    }));
+  const delay = config.taintRemovalDelayInSeconds;
+  const closesAgain = taint.effect === 'NoSchedule';
+  const spec: GateSpec = {
+    taint,
+    agents: [matcherFor(agent)],
+    ...(matchExpressions.length > 0 && { nodeSelector: { matchExpressions } }),
+    taintNewNodes: true,
+    ...(delay ? { settleTime: `${delay}s` } : {}),
+    onTimeout: 'Keep',
+    ...(closesAgain && { closeAgain: { when: ['AgentUnready'] } }),
+  };
+  const notes = [
+    `From ${source}. As with nidhogg, a timeout opens no node.`,
+    'Stop nidhogg once this gate is in force on every pool: until then both write the taint.',
+    closesAgain
+      ? 'nidhogg taints at once whenever the pod is not Ready. closeAgain waits for unreadyFor, stops at maxNodes and sits out a rollout.'
+      : 'Does not carry over: tainting again when the pod fails. A gate closes again only with NoSchedule.',
+    "Does not carry over: the Node's ready-since annotation.",
+    ...unknownFieldNotes(config, configSchema.shape),
+  ];
+  if ((config.nodeSelector?.length ?? 0) > 1)
+    notes.push("Here every entry of nodeSelector must hold. pelotech's nidhogg heeds only the last.");
+  return { kind: 'StartupGate', name: `${agent.namespace}.${agent.name}`, spec, notes };
+}
+
+export function fromNidhogg(
+  source: string,
+  text: string,
+  daemonSets: readonly DaemonSetView[],
+): Drafted<GateDraft> {
+  const config = parseConfig(text);
+  if (typeof config === 'string') return notTranslated(source, config);
+  if (!config.daemonsets?.length) return notTranslated(source, 'It names no DaemonSet.');
+  if (config.nodeSelector?.length === 0)
+    return notTranslated(source, 'Its empty nodeSelector selects no node.');
+  const unreadable = config.nodeSelector?.find((each) => !parseSelector(each));
+  if (unreadable)
+    return notTranslated(source, `A gate has no nodeSelector for ${JSON.stringify(unreadable)}.`);
+
+  const result: Drafted<GateDraft> = { drafts: [], notes: [] };
+  for (const { namespace, name } of config.daemonsets) {
+    const agent = daemonSets.find((each) => each.namespace === namespace && each.name === name);
+    if (agent) result.drafts.push(gateFor(agent, config, source));
+    else
+      result.notes.push(
+        ...notTranslated(
+          `${namespace}/${name} in ${source}`,
+          'That DaemonSet was not found, so its labels are unknown.',
+        ).notes,
+      );
+  }
+  return result;
+}

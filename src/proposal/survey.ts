@@ -1,0 +1,91 @@
+// What proposing asks of an inventory: its DaemonSets, and what each group's nodes carry.
+import { GROUP_LABELS, KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
+import type { Fleet } from '../diagnosis/pool-fit.ts';
+import { someOf } from '../diagnosis/text.ts';
+import type { PodMatcher } from '../policy/fields.ts';
+import type { ParsedPolicy } from '../policy/parse.ts';
+import { compilePolicies } from '../policy/policy-set.ts';
+import { own, type Labels, type Taint } from '../scheduling/objects.ts';
+import { formatTaint } from '../scheduling/taints.ts';
+import type { DaemonSetView } from '../model/view.ts';
+import { isVirtual } from '../model/known-taints.ts';
+import { groupsOf, type Group } from '../rehearsal/groups.ts';
+import type { Inventory } from '../rehearsal/inventory.ts';
+import { daemonSetFinder, namespaceLabelsIn } from '../rehearsal/lookups.ts';
+import { poolTaintsOn } from '../rehearsal/new-node.ts';
+
+export type SurveyedGroup = Group & {
+  /** The label that its nodes have as they register, and no others do. */
+  label: { key: string; value: string } | undefined;
+  /** Those of its NodePool, or else those that others have put on its nodes. */
+  taints: Taint[];
+};
+
+export interface Survey {
+  inventory: Inventory;
+  groups: SurveyedGroup[];
+  daemonSets: DaemonSetView[];
+  namespaceLabels: (name: string) => Labels;
+  pick: (matcher: PodMatcher) => DaemonSetView[];
+}
+
+export function labelsOf(node: Group['nodes'][number]): Labels {
+  return node.metadata.labels ?? {};
+}
+
+export function taintsOf(node: Group['nodes'][number]): Taint[] {
+  return node.spec?.taints ?? [];
+}
+
+function distinctTaints(taints: readonly Taint[]): Taint[] {
+  return [...new Map(taints.map((taint) => [formatTaint(taint), taint])).values()];
+}
+
+export function carries({ taints }: SurveyedGroup, key: string): boolean {
+  return taints.some((taint) => taint.key === key);
+}
+
+export function namesOf(groups: readonly Group[]): string {
+  return someOf([...new Set(groups.map(({ name }) => name))]);
+}
+
+function surveyGroup(group: Group, groupBy: string | undefined): SurveyedGroup {
+  const { name, pool, nodes, sample } = group;
+  if (pool) {
+    const taints = [...pool.startupTaints, ...pool.taints];
+    return { ...group, label: { key: KARPENTER_POOL_LABEL, value: name }, taints };
+  }
+  const [label] = [...(groupBy ? [groupBy] : GROUP_LABELS), 'kubernetes.io/hostname'].flatMap((key) => {
+    const value = own(labelsOf(sample), key);
+    return value ? { key, value } : [];
+  });
+  return { ...group, label, taints: distinctTaints(nodes.flatMap(poolTaintsOn)) };
+}
+
+export function surveyOf(inventory: Inventory): Survey {
+  const daemonSets = inventory.daemonSets.map(({ metadata: { namespace, name }, spec }) => ({
+    uid: `${namespace}/${name}`,
+    namespace,
+    name,
+    labels: spec.template.metadata?.labels ?? {},
+    spec: spec.template.spec,
+    pods: { namespace, ...(spec.selector && { podSelector: spec.selector }) },
+    isIgnored: false,
+  }));
+  const namespaceLabels = namespaceLabelsIn(inventory);
+  return {
+    inventory,
+    groups: groupsOf(inventory)
+      .filter(
+        ({ pool, sample }) => pool ?? !isVirtual({ labels: labelsOf(sample), taints: taintsOf(sample) }),
+      )
+      .map((group) => surveyGroup(group, inventory.groupBy)),
+    daemonSets,
+    namespaceLabels,
+    pick: daemonSetFinder(daemonSets, namespaceLabels),
+  };
+}
+
+export function clusterWith({ pick }: Survey, policies: readonly ParsedPolicy[]): Fleet['cluster'] {
+  return { policies: compilePolicies(policies), daemonSets: pick };
+}

@@ -1,0 +1,66 @@
+// The startup taints that no gate covers.
+import { MANAGED_PREFIXES } from '../policy/fields.ts';
+import { PRESETS } from '../policy/presets.ts';
+import { valueAt } from '../scheduling/objects.ts';
+import { nameOf } from '../model/view.ts';
+import { hasStartupName, initializingTaint } from '../model/known-taints.ts';
+import { withCarriedTaints } from './carried-taints.ts';
+import { joined, matcherFor, type Drafted, type GateDraft } from './draft.ts';
+import { carries, namesOf, taintsOf, type Survey, type SurveyedGroup } from './survey.ts';
+
+/** A NodePool says which of its taints are for startup. */
+function startupKeys({ pool, taints }: SurveyedGroup): string[] {
+  return [...(pool?.startupTaints ?? []), ...taints.filter(({ key }) => hasStartupName(key))]
+    .filter(
+      (taint) => !initializingTaint([taint]) && !MANAGED_PREFIXES.some((each) => taint.key.startsWith(each)),
+    )
+    .map(({ key }) => key);
+}
+
+function draftsFor(key: string, survey: Survey): Drafted<GateDraft> {
+  const carriers = survey.groups.filter((group) => carries(group, key));
+  const subject = `The startup taint ${key} is set by ${namesOf(carriers)}`;
+  const leave = (why: string) => ({
+    drafts: [],
+    notes: [`${subject}, and gets no gate: ${why}. Unless something else lifts it, new nodes stay shut.`],
+  });
+  const preset = PRESETS.find(({ spec }) => spec.taint.key === key);
+  if (preset) return leave(`no agent of the preset ${preset.name} was found that can run there`);
+  const [owner, ...more] = survey.daemonSets.filter(({ spec }) =>
+    spec.tolerations?.some((each) => each.key === key),
+  );
+  if (!owner) return leave('no DaemonSet names it in a toleration');
+  if (more.length > 0)
+    return leave(`${more.length + 1} DaemonSets name it in a toleration, so whose it is is unclear`);
+
+  // Lifting it at Ready could be earlier than whoever lifts it today means to.
+  const isOthers = survey.inventory.others.some(({ kind, spec }) =>
+    kind === 'ConfigMap'
+      ? key.endsWith(`/${owner.namespace}.${owner.name}`)
+      : valueAt(spec, ['taint', 'key']) === key,
+  );
+  const isLifted =
+    isOthers ||
+    carriers.some(({ nodes }) => nodes.some((node) => taintsOf(node).every((each) => each.key !== key)));
+  const draft: GateDraft = {
+    kind: 'StartupGate',
+    name: owner.name,
+    spec: {
+      taint: { key },
+      agents: [matcherFor(owner)],
+      ...(isLifted ? { removal: 'External' } : { onTimeout: 'Keep' }),
+    },
+    notes: [
+      `${subject}. Only ${nameOf(owner)} names it in a toleration, so it is taken for the agent. Check that.`,
+      isLifted
+        ? 'Something lifts it today, so this gate leaves that to it.'
+        : 'Nothing was seen to lift it, so this gate does. If the agent does so itself, set removal: External.',
+    ],
+  };
+  return { drafts: withCarriedTaints(draft, survey), notes: [] };
+}
+
+export function unknownTaints(survey: Survey, gatedKeys: ReadonlySet<string>): Drafted<GateDraft> {
+  const keys = [...new Set(survey.groups.flatMap(startupKeys))].filter((key) => !gatedKeys.has(key));
+  return joined(keys.toSorted().map((key) => draftsFor(key, survey)));
+}

@@ -1,0 +1,52 @@
+// Who lifts a startup taint when taintkeeper does not.
+import type { Gate } from '../policy/gate-order.ts';
+import { picked } from '../policy/matcher.ts';
+import { parsePolicy } from '../policy/parse.ts';
+import { allGates, compilePolicies } from '../policy/policy-set.ts';
+import { PRESETS } from '../policy/presets.ts';
+import { valueAt } from '../scheduling/objects.ts';
+import type { Deployment, ClusterModel } from './cluster-model.ts';
+
+export interface Remover {
+  key: string;
+  /** Its agents must have started on the node. */
+  gate: Gate;
+  /** They must be running somewhere, as Cilium's operator must. */
+  deployments: Deployment[];
+}
+
+const PRESET_GATES = compilePolicies(
+  PRESETS.map(({ name, spec }) => parsePolicy('StartupGate', name, spec)),
+).gates;
+
+export function presetFor(key: string): Gate | undefined {
+  return PRESET_GATES.find(({ spec }) => spec.taint.key === key);
+}
+
+/** An agent lifts its taint whether its gate is in force, a dry run, or only known as a preset. */
+export function removersIn(model: ClusterModel): Remover[] {
+  const isExternal = ({ spec }: Gate): boolean => spec.removal === 'External';
+  const declared = allGates(model.policies).filter(isExternal);
+  const known = PRESET_GATES.filter(isExternal).filter(
+    ({ spec }) => !declared.some((gate) => gate.spec.taint.key === spec.taint.key),
+  );
+  const tolerated = (gate: Gate | undefined): Deployment[] =>
+    gate && isExternal(gate)
+      ? gate.spec.tolerate.flatMap((each) => picked(each, model.deployments, model.admission))
+      : [];
+  return [...declared, ...known].map((gate) => {
+    const { key } = gate.spec.taint;
+    const byPreset = tolerated(presetFor(key));
+    return { key, gate, deployments: byPreset.length > 0 ? byPreset : tolerated(gate) };
+  });
+}
+
+/** The rule of node-readiness-controller that has this key, unless a gate has it too. */
+export function readinessRuleFor(key: string, { inventory, policies }: ClusterModel): string | undefined {
+  if (policies.gatesByKey.has(key)) return undefined;
+  const rule = inventory.others.find(
+    ({ kind, spec }) =>
+      kind === 'NodeReadinessRule' && valueAt(spec, ['taint', 'key']) === key && !valueAt(spec, ['dryRun']),
+  );
+  return rule && `${rule.kind}/${rule.metadata.name}`;
+}

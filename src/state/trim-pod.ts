@@ -1,0 +1,134 @@
+// What is kept of pods.
+import type { KubeObject } from '../kube/paths.ts';
+import { namespaceOf } from '../policy/placement.ts';
+import { requiredTerms } from '../scheduling/affinity.ts';
+import { compareText, daemonSetOwner, isMirrorPod, podSpecSchema, type Pod } from '../scheduling/objects.ts';
+import { endOfSecond } from '../model/time.ts';
+import type { AgentPod, BoundPod, Replica } from '../model/pods.ts';
+
+interface ContainerStatus {
+  name: string;
+  restartCount?: number;
+  state?: { waiting?: { reason?: string }; running?: { startedAt?: string } };
+}
+
+export type RawPod = KubeObject &
+  Pod & {
+    status?: {
+      startTime?: string;
+      conditions?: { type: string; status: string; lastTransitionTime?: string | null; message?: string }[];
+      initContainerStatuses?: ContainerStatus[];
+      containerStatuses?: ContainerStatus[];
+    };
+  };
+
+const MAX_PROBLEM_LENGTH = 200;
+
+/** Drops the bulk of a pod: its containers and managed fields. */
+export function slimPod({ metadata, spec, status }: RawPod): RawPod {
+  const { nodeName, tolerations, affinity } = spec;
+  return {
+    metadata: { ...metadata, managedFields: undefined },
+    spec: { nodeName, tolerations, affinity },
+    status,
+  };
+}
+
+function problemOf({ status = {} }: RawPod): string | undefined {
+  const waiting = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].find(
+    ({ state }) => state?.waiting?.reason,
+  );
+  if (waiting) return `container ${waiting.name}: ${waiting.state?.waiting?.reason}`;
+  const failing = status.conditions?.find((each) => each.status === 'False' && each.message);
+  return failing?.message?.slice(0, MAX_PROBLEM_LENGTH);
+}
+
+/** The kubelet writes Ready=False as it takes a pod up, so a later time is a fall from True. */
+function showsStart({ metadata, status }: RawPod, unreadyAt: string | null | undefined): boolean {
+  const hasFallen =
+    Date.parse(unreadyAt ?? '') > Date.parse(status?.startTime ?? metadata.creationTimestamp) + 2000;
+  return (
+    hasFallen ||
+    [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].some(
+      ({ restartCount, state }) => !!restartCount || /BackOff|Err|Invalid/.test(state?.waiting?.reason ?? ''),
+    )
+  );
+}
+
+export interface CachedAgentPod extends AgentPod {
+  /** The Ready condition's own time. A new one means that the pod dropped out in between, unseen. */
+  readyStamp: string | undefined;
+}
+
+export function trimAgentPod(
+  raw: RawPod,
+  previous: CachedAgentPod | undefined,
+  now: number,
+): CachedAgentPod | undefined {
+  const { metadata, spec, status } = raw;
+  const ownerUid = daemonSetOwner(metadata)?.uid ?? undefined;
+  const node = spec.nodeName || requiredTerms(spec)?.[0]?.matchFields?.[0]?.values?.[0];
+  if (!node) return undefined;
+  const condition = status?.conditions?.find(({ type }) => type === 'Ready');
+  const ready = condition?.status === 'True' ? condition : undefined;
+  // After a reboot, the containers' start may be all that has changed.
+  const starts = (status?.containerStatuses ?? [])
+    .map(({ state }) => state?.running?.startedAt ?? '')
+    .toSorted(compareText);
+  const readyStamp =
+    ready &&
+    [ready.lastTransitionTime ?? metadata.creationTimestamp, starts[0] ?? ''].toSorted(compareText)[1];
+  // A change that is seen happening is timed by this clock, which needs no agreement with the kubelet's.
+  const becameReady = previous ? now : endOfSecond(Date.parse(readyStamp ?? ''), now);
+  return {
+    namespace: namespaceOf(raw),
+    name: metadata.name,
+    labels: metadata.labels ?? {},
+    ownerUid,
+    node,
+    isBound: !!spec.nodeName,
+    isTerminating: !!metadata.deletionTimestamp,
+    startedAt: endOfSecond(Date.parse(status?.startTime ?? metadata.creationTimestamp)),
+    readySince: ready && (previous?.readyStamp === readyStamp ? previous?.readySince : becameReady),
+    unreadySince: ready
+      ? undefined
+      : endOfSecond(Date.parse(condition?.lastTransitionTime ?? metadata.creationTimestamp)),
+    hasStarted: !!ready || !!previous?.hasStarted || showsStart(raw, condition?.lastTransitionTime),
+    slackMs:
+      previous?.readyStamp === readyStamp
+        ? (previous?.slackMs ?? 0)
+        : previous
+          ? 0
+          : becameReady - Date.parse(readyStamp ?? ''),
+    readyStamp,
+    problem: ready ? undefined : problemOf(raw),
+  };
+}
+
+/** Eviction means nothing to a mirror pod, or to one that is leaving anyway. */
+export function trimBoundPod(raw: RawPod): BoundPod | undefined {
+  const { metadata, spec } = raw;
+  if (!spec.nodeName || metadata.deletionTimestamp || isMirrorPod(metadata)) return undefined;
+  const [labels, tolerations] = [metadata.labels ?? {}, spec.tolerations ?? []];
+  return {
+    namespace: namespaceOf(raw),
+    name: metadata.name,
+    node: spec.nodeName,
+    labels,
+    isDaemon: !!daemonSetOwner(metadata),
+    tolerations,
+  };
+}
+
+export function trimReplica(raw: RawPod): Replica | undefined {
+  const { metadata, spec, status } = raw;
+  if (!spec.nodeName || metadata.deletionTimestamp) return undefined;
+  const isReady = !!status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
+  return {
+    namespace: namespaceOf(raw),
+    name: metadata.name,
+    node: spec.nodeName,
+    isReady,
+    spec: podSpecSchema.parse(spec),
+  };
+}

@@ -1,0 +1,16 @@
+// Nodes that have joined, and have been open for an hour.
+import { gate } from '../builders.ts';
+import { newScene } from '../taints/scene.ts';
+
+export const SHUT = ['example.com/a=wait:NoSchedule'];
+
+export function running(spec, nodes = ['n']) {
+  const scene = newScene(gate('a', spec));
+  scene.addAgent('a', { spec: { tolerations: [{ key: 'example.com/a', operator: 'Exists' }] } });
+  for (const name of nodes) scene.addNode(name, SHUT);
+  scene.settle().settle(5);
+  for (const name of nodes) scene.startPod('a', name, true);
+  return scene.settle(1).settle(3600);
+}
+export const closingFor = (when, more = {}, nodes?) =>
+  running({ closeAgain: { when: [when], ...more } }, nodes);

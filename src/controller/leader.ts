@@ -14,13 +14,7 @@ import { wakeForBudgets } from './nodes/waiting.ts';
 
 export async function lead(context: LeaderContext): Promise<void> {
   const { state, signal, metrics, events, health, publisher } = context;
-  const cache = new LeaderCache(
-    context,
-    state,
-    context.settings,
-    publisher.records,
-    () => publisher.knownGates,
-  );
+  const cache = new LeaderCache(context, state, context.settings, () => publisher.knownGates);
   const nodes = new NodeLoop(context, cache);
   const finalizers = finalizerLoop(context, cache, nodes);
   const repair = new RepairLoop(context, cache, nodes, (policy) => status.refresh(policy));

@@ -2,17 +2,10 @@
 import { EventEmitter } from 'node:events';
 import type { KnownGate } from '../diagnosis/observed.ts';
 import { rememberGates } from '../diagnosis/removed-gates.ts';
-import type { KubeClient } from '../kube/client.ts';
 import type { Lease } from '../kube/lease.ts';
-import {
-  FINDINGS_ANNOTATION,
-  GATES_ANNOTATION,
-  RECORDS_ANNOTATION,
-  SETTINGS_ANNOTATION,
-} from '../policy/names.ts';
+import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { own } from '../scheduling/objects.ts';
-import { DisplacedRecords } from '../state/displaced-records.ts';
 import { readKnownGates, type LeaderFindings } from '../state/published.ts';
 import type { Settings } from '../model/view.ts';
 
@@ -23,17 +16,14 @@ type Sources = () => Omit<LeaderFindings, 'holder' | 'moreRefusals'>;
 
 export class Publisher extends EventEmitter<{ gates: [] }> {
   knownGates: readonly KnownGate[] = [];
-  records = new DisplacedRecords(undefined);
   /** The last renewal before this term. */
   ledUntil = 0;
   /** Set for the length of a term. */
   sources: Sources | undefined;
   /** What has been in force and may not be on the Lease yet, the present policies included. */
   #inForce: PolicySet[] = [];
-  #publishing: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly leasePath: string,
     private readonly holder: string,
     private readonly settings: Settings,
   ) {
@@ -45,20 +35,9 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
     this.knownGates = rememberGates(this.knownGates, policies);
   }
 
-  /** A taint's record must be stored before the taint is, so it cannot wait for a renewal. */
-  publishRecords(client: KubeClient): Promise<unknown> {
-    const publish = (): Promise<unknown> =>
-      client.patch(this.leasePath, 'merge', {
-        metadata: { annotations: { [RECORDS_ANNOTATION]: this.records.toText() } },
-      });
-    // In turn, so that an older text cannot land after a newer.
-    return (this.#publishing = this.#publishing.then(publish, publish));
-  }
-
   /** The gates are read back from the Lease, so that they outlast a leader and so that a user can have them forgotten. */
   annotations(lease: Lease | undefined): Record<string, string> {
     if (!this.sources) {
-      this.records = new DisplacedRecords(lease);
       this.ledUntil = Date.parse(lease?.spec.renewTime ?? '') || 0;
     }
     const before = JSON.stringify(this.knownGates);
@@ -87,7 +66,6 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
     return {
       [SETTINGS_ANNOTATION]: JSON.stringify(this.settings),
       [GATES_ANNOTATION]: gates,
-      [RECORDS_ANNOTATION]: this.records.toText(),
       [FINDINGS_ANNOTATION]: JSON.stringify(findings),
     };
   }

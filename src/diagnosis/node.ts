@@ -45,15 +45,6 @@ function refusals(
   }));
 }
 
-function displacement({ name, record, recordRefusal: cause }: NodeView): NodeState[] {
-  if (cause === undefined) return [];
-  const policies = [
-    ...policiesIn(record),
-    ...[...(record?.uncovered ?? []), ...(record?.rested ?? [])].map(({ policy }) => policy),
-  ];
-  return [...new Set(policies)].map((policy) => ({ type: 'no-room-for-record', node: name, policy, cause }));
-}
-
 function statesIn(plan: Plan, node: NodeView, cluster: Observed, now: number): NodeState[] {
   return [
     ...plan.gates.flatMap((outcome) => statesBehindGate(outcome, node, cluster, now)),
@@ -88,7 +79,6 @@ export function diagnoseNode(node: NodeView, cluster: Observed, now: number): No
   const condition = conditionChange(node, plan, inForce, cluster);
   const states: NodeState[] = [
     ...refusals(node, plan, condition, cluster),
-    ...displacement(node),
     ...cluster
       .writeConflicts(node.name)
       .map(

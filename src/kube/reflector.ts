@@ -90,15 +90,6 @@ export class Reflector<Raw extends KubeObject, T> {
     if (entry && isOlder(entry.version, raw.metadata.resourceVersion)) this.#store(raw, this.#lists);
   }
 
-  /** For a change to what `trim` adds from elsewhere. */
-  amend(key: string, change: (value: T) => T): void {
-    const entry = this.#entries.get(key);
-    if (!entry) return;
-    const before = entry.value;
-    entry.value = change(before);
-    if (entry.value !== before) this.options.onChange?.(before, entry.value);
-  }
-
   /** Never rejects, and returns when the signal aborts. */
   async run(signal: AbortSignal): Promise<void> {
     let failures = 0;

@@ -22,8 +22,6 @@ export interface NodeView {
   recordText: string | undefined;
   /** Undefined when the annotation is unreadable. */
   record: TaintRecord | undefined;
-  /** Why the Node has no room for its record, which the Lease then holds. */
-  recordRefusal?: string;
   /** From type to status. */
   conditions: Labels;
   /** Its kubelet has gone silent, or says that the machine is shutting down. */

@@ -21,14 +21,13 @@ import type { ClusterState } from './cluster-state.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import * as concerns from './concerns.ts';
 import { CsiNodeWatch } from './csi-node-watch.ts';
-import type { DisplacedRecords } from './displaced-records.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
 import { PodWatches } from './pod-watches.ts';
 import { RefusalWatch } from './refusal-watch.ts';
 import { RemediationList, toRemediation } from './remediation-list.ts';
 import { sharing } from './sharing.ts';
 import type { StoredPolicy } from './stored-policy.ts';
-import type { RawNode } from './trim-node.ts';
+import { trimWatchedNode, type RawNode } from './trim-node.ts';
 import { trimAgentPod, trimBoundPod, trimReplica, type CachedAgentPod, type RawPod } from './trim-pod.ts';
 import { trimDaemonSet, type RawDaemonSet } from './trim-daemon-set.ts';
 
@@ -71,7 +70,6 @@ export class LeaderCache extends EventEmitter<Events> {
     private readonly context: WatchContext & { now: Clock },
     private readonly state: ClusterState,
     readonly settings: View.Settings,
-    readonly records: DisplacedRecords,
     private readonly knownGates: () => readonly KnownGate[],
   ) {
     super();
@@ -79,18 +77,14 @@ export class LeaderCache extends EventEmitter<Events> {
     this.budgets = new Budgets(settings.budgetRestMs);
     this.nodes = new Reflector(context, {
       path: paths.nodes(),
-      trim: sharing((raw, previous) => records.trim(raw, { previous, now: context.now() })),
+      trim: sharing((raw, previous) => trimWatchedNode(raw, { previous, now: context.now() })),
       onChange: (before, after) => {
         this.budgets.observe(before, after, context.now());
-        if (before && before.uid !== after?.uid) records.set(before.uid, undefined);
         this.#index(before, 'delete');
         this.#index(after, 'add');
         this.emit('node', (after ?? before)?.name ?? '');
       },
-      onSynced: () => {
-        records.keepOnly(this.nodes.values());
-        this.emit('all');
-      },
+      onSynced: () => this.emit('all'),
     });
     this.allDaemonSets = new Reflector(context, {
       path: paths.daemonSets(),

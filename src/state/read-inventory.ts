@@ -1,12 +1,10 @@
 // An inventory from a cluster. Without Nodes or DaemonSets there is none; any other list may be refused.
 import { viewOfNamespace } from '../admission/whitelist.ts';
-import { sampleNodeSchema, type SampleNode } from '../autoscaler/inputs.ts';
+import { sampleNodeSchema } from '../autoscaler/inputs.ts';
 import { unlessMissing } from '../kube/errors.ts';
 import { paths, resource, type KubeObject } from '../kube/paths.ts';
-import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { isNidhoggConfig, workloadSchema, type Inventory, type OtherObject } from '../rehearsal/inventory.ts';
 import { ifAllowed, type ClusterReader } from './cluster-reader.ts';
-import { DisplacedRecords } from './displaced-records.ts';
 import { readSettings } from './published.ts';
 import { readNodePools } from './read-autoscalers.ts';
 import { bySeniority } from './stored-policy.ts';
@@ -16,17 +14,6 @@ type Warn = (text: string) => void;
 
 function trimWorkload(raw: KubeObject) {
   return raw.metadata.deletionTimestamp ? undefined : workloadSchema.parse(raw);
-}
-
-/** A rehearsal tells a pool's taints from taintkeeper's by the record. One on the Node itself is the newer. */
-function withRecord(node: SampleNode, records: DisplacedRecords): SampleNode {
-  const { metadata } = node;
-  const text = records.get(metadata.uid ?? '')?.text;
-  if (text === undefined) return node;
-  return {
-    ...node,
-    metadata: { ...metadata, annotations: { [RECORD_ANNOTATION]: text, ...metadata.annotations } },
-  };
 }
 
 const OTHERS = [
@@ -87,10 +74,9 @@ export async function readClusterInventory(reader: ClusterReader, warn: Warn): P
     ifAllowed('Leases', reader.lease(), warn),
     warnOfOldKarpenter(reader, warn),
   ]);
-  const records = new DisplacedRecords(lease);
   return {
     now: reader.client.now(),
-    nodes: nodes.map((node) => withRecord(node, records)),
+    nodes,
     csiNodes: csiNodes.map(({ node, drivers }) => ({ node, drivers: Object.keys(drivers) })),
     nodePools,
     daemonSets,

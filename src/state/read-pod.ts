@@ -10,11 +10,10 @@ import { pickSourcePod, replicasOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
 import { daemonSetOwner, podSchema, valueAt, type Pod } from '../scheduling/objects.ts';
 import { OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
-import { DisplacedRecords } from './displaced-records.ts';
 import { readSettings } from './published.ts';
 import { heldInStatus } from './sources.ts';
 import { compileStored } from './stored-policy.ts';
-import type { RawNode } from './trim-node.ts';
+import { trimNode, type RawNode } from './trim-node.ts';
 import type { RawPod } from './trim-pod.ts';
 
 type WholePod = RawPod & { status?: { phase?: string } };
@@ -67,11 +66,7 @@ async function readOwner(reader: ClusterReader, { metadata }: RawPod): Promise<O
   return daemonSet?.metadata.uid === owner.uid ? daemonSet : undefined;
 }
 
-async function readUnscheduled(
-  reader: ClusterReader,
-  raw: WholePod,
-  records: DisplacedRecords,
-): Promise<PodState['unscheduled']> {
+async function readUnscheduled(reader: ClusterReader, raw: WholePod): Promise<PodState['unscheduled']> {
   const { metadata, spec, status } = raw;
   if (spec.nodeName || status?.phase !== 'Pending') return undefined;
   const schedulerMessage = status.conditions?.find(({ type }) => type === 'PodScheduled')?.message;
@@ -79,11 +74,11 @@ async function readUnscheduled(
   const name = daemonSetOwner(metadata) && requiredTerms(spec)?.[0]?.matchFields?.[0]?.values?.[0];
   if (!name)
     return {
-      nodes: await reader.list(paths.nodes(), (each: RawNode) => records.trim(each)),
+      nodes: await reader.list(paths.nodes(), (each: RawNode) => trimNode(each)),
       schedulerMessage,
     };
   const node = await unlessMissing(reader.client.get<RawNode>(paths.nodes({ name })));
-  return { nodes: node ? [records.trim(node)] : [], schedulerMessage };
+  return { nodes: node ? [trimNode(node)] : [], schedulerMessage };
 }
 
 /** Undefined if there is no such pod. */
@@ -98,7 +93,7 @@ export async function readPod(
   const [admission, daemonSet, unscheduled] = await Promise.all([
     readAdmission(reader, namespace, lease),
     readOwner(reader, raw),
-    readUnscheduled(reader, raw, new DisplacedRecords(lease)),
+    readUnscheduled(reader, raw),
   ]);
   return {
     ...admission,

@@ -15,7 +15,6 @@ import type { NodeView } from '../model/node.ts';
 import { discoveredFeatures } from '../rules/node-features.ts';
 import { protectedPods } from '../rules/plan-rule.ts';
 import { ifAllowed, OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
-import { DisplacedRecords } from './displaced-records.ts';
 import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
 import { selectorQuery, UNFINISHED_PODS } from './pod-watches.ts';
 import { readKnownGates, readLeaderFindings, readSettings, refusalOf } from './published.ts';
@@ -25,6 +24,7 @@ import { compileStored, conditionIn, type StoredPolicy } from './stored-policy.t
 import {
   NODE_NAME_LABEL,
   trimCsiNode,
+  trimNode,
   type RawNode,
   trimNodeFeature,
   type RawCsiNode,
@@ -119,8 +119,7 @@ export async function readSnapshot(reader: ClusterReader, only?: RawNode): Promi
   );
   const wanted = discoveredFeatures(policies);
   const ofNode = only && { labelSelector: `${NODE_NAME_LABEL}=${only.metadata.name}` };
-  const records = new DisplacedRecords(lease);
-  const trim = (raw: RawNode): NodeView => records.trim(raw);
+  const trim = (raw: RawNode): NodeView => trimNode(raw);
   const [nodes, csiNodes, pods, nodeFeatures] = await Promise.all([
     only && !hasBudgets ? [trim(only)] : reader.list(paths.nodes(), trim),
     awaitsCsiDrivers(policies)

@@ -47,19 +47,13 @@ export function trimNode(raw: RawNode, now = Infinity): NodeView {
   return trimWatchedNode(raw, { previous: undefined, now });
 }
 
-/** `displaced` is the record that the Lease holds for a Node with no room for it. */
-export function trimWatchedNode(
-  { metadata, spec, status }: RawNode,
-  seen: Sighting,
-  displaced?: string,
-): NodeView {
+export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sighting): NodeView {
   const annotation = own(metadata.annotations, RECORD_ANNOTATION);
   const recordText = typeof annotation === 'string' ? annotation : undefined;
   const record = readRecord(recordText);
   const info = textsIn(status?.nodeInfo);
   const sighting = seen.previous?.uid === metadata.uid ? seen : { previous: undefined, now: seen.now };
-  const boot = (recordText === undefined ? readRecord(displaced) : record)?.boot;
-  const reboot = rebootOf(metadata, own(info, 'bootID'), boot, sighting);
+  const reboot = rebootOf(metadata, own(info, 'bootID'), record?.boot, sighting);
   const ready = status?.conditions?.find(({ type }) => type === 'Ready');
   return {
     name: metadata.name,

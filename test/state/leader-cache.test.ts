@@ -6,7 +6,6 @@ import { reportFor } from '../../src/controller/reports.ts';
 import { EVERYTHING } from '../../src/diagnosis/observed.ts';
 import { WHITELIST_ANNOTATION } from '../../src/policy/names.ts';
 import { ClusterState } from '../../src/state/cluster-state.ts';
-import { DisplacedRecords } from '../../src/state/displaced-records.ts';
 import { LeaderCache } from '../../src/state/leader-cache.ts';
 import { DEFAULT_SETTINGS } from '../../src/model/view.ts';
 import {
@@ -66,13 +65,7 @@ async function startCache(gateSpec = {}, ...otherGates) {
   void state.run(context.signal);
   await state.ready;
   const removed = [{ policy: 'StartupGate/removed', taint: gateTaint('removed'), agents: [app('removed')] }];
-  const cache = new LeaderCache(
-    context,
-    state,
-    DEFAULT_SETTINGS,
-    new DisplacedRecords(undefined),
-    () => removed,
-  );
+  const cache = new LeaderCache(context, state, DEFAULT_SETTINGS, () => removed);
   void cache.run(context.signal);
   await until(
     'the cache',

@@ -7,7 +7,6 @@ import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { isHeld, type Lease } from '../../kube/lease.ts';
 import { keyOf, paths, type KubeObject } from '../../kube/paths.ts';
 import { sleep } from '../../kube/timing.ts';
-import { DisplacedRecords } from '../../state/displaced-records.ts';
 import { readKnownGates, readSettings } from '../../state/published.ts';
 import { readNodePools } from '../../state/read-autoscalers.ts';
 import { compileStored } from '../../state/stored-policy.ts';
@@ -81,13 +80,9 @@ async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFla
   }
 }
 
-async function readLeftBehind(
-  reader: ClusterReader,
-  lease: Lease | undefined,
-  records: DisplacedRecords,
-): Promise<Finding[]> {
+async function readLeftBehind(reader: ClusterReader, lease: Lease | undefined): Promise<Finding[]> {
   const [nodes, pools, stored] = await Promise.all([
-    reader.list(paths.nodes(), (raw: RawNode) => records.applyTo(trimNode(raw))),
+    reader.list(paths.nodes(), (raw: RawNode) => trimNode(raw)),
     readNodePools(reader).catch((error) => {
       warn(`NodePools are not checked: ${describeFailure(error)}`);
       return [];
@@ -103,10 +98,9 @@ export async function prune(flags: PruneFlags): Promise<void> {
   await requireNoLeader(reader, flags);
   const result: Result = { removed: [], failures: [] };
   const lease = await reader.lease();
-  const records = new DisplacedRecords(lease);
-  const left = await readLeftBehind(reader, lease, records);
+  const left = await readLeftBehind(reader, lease);
   const stayShut = new Set(left.flatMap((finding) => ('node' in finding ? finding.node : [])));
-  await clean(nodesTarget(stayShut, records), reader, dryRun, result);
+  await clean(nodesTarget(stayShut), reader, dryRun, result);
   // A finalizer comes off only after its taint.
   if (result.failures.length === 0) await clean(REMEDIATIONS, reader, dryRun, result);
   await clean(CONDITIONS, reader, dryRun, result);

@@ -13,7 +13,6 @@ import {
 } from '../../policy/names.ts';
 import { own } from '../../scheduling/objects.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
-import type { DisplacedRecords } from '../../state/displaced-records.ts';
 import { trimNode, type RawNode } from '../../state/trim-node.ts';
 import { entryFor } from '../../model/ownership.ts';
 import { writeRecord } from '../../model/record.ts';
@@ -33,11 +32,11 @@ export interface Target<Raw extends KubeObject> {
 }
 
 /** The record of a node that stays shut is kept, so that the next run names the node again. */
-export const nodesTarget = (stayShut: ReadonlySet<string>, records: DisplacedRecords): Target<RawNode> => ({
+export const nodesTarget = (stayShut: ReadonlySet<string>): Target<RawNode> => ({
   kind: 'node',
   path: paths.nodes,
   plan(raw, client) {
-    const node = records.applyTo(trimNode(raw));
+    const node = trimNode(raw);
     if (node.recordText === undefined) return undefined;
     if (!node.record) {
       const command = shellCommand('kubectl', 'annotate', 'node', node.name, `${RECORD_ANNOTATION}-`);
@@ -47,12 +46,11 @@ export const nodesTarget = (stayShut: ReadonlySet<string>, records: DisplacedRec
     }
     const owned = node.taints.filter((taint) => entryFor(node, taint)?.added);
     const taints = node.taints.filter((taint) => !owned.includes(taint));
-    const held =
-      stayShut.has(node.name) && !node.recordRefusal ? node.record.taints.filter(({ added }) => !added) : [];
+    const held = stayShut.has(node.name) ? node.record.taints.filter(({ added }) => !added) : [];
     const recordText = writeRecord({ taints: held });
     const removes = [
       ...owned.map((taint) => `taint ${formatTaint(taint)}`),
-      ...(recordText || node.recordRefusal ? [] : [`annotation ${RECORD_ANNOTATION}`]),
+      ...(recordText ? [] : [`annotation ${RECORD_ANNOTATION}`]),
     ];
     if (removes.length === 0) return undefined;
     return {

@@ -61,7 +61,7 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
   });
   // A restarted container must wait out its predecessor's lease like any other candidate.
   const identity = `${podName}_${randomBytes(4).toString('hex')}`;
-  const publisher = new Publisher(paths.leases({ namespace, name: serviceName }), identity, settings);
+  const publisher = new Publisher(identity, settings);
   const election = new Election({
     client,
     log,

@@ -159,8 +159,6 @@ export class NodeLoop extends EventEmitter<Events> {
     this.refusals.clear(name);
     this.writeConflicts.observe(name, changes, this.context.now());
     if (this.writeConflicts.of(name).length > contested) this.#announce(name, 'contested');
-    if (!node.recordRefusal && this.cache.node(name)?.recordRefusal)
-      this.#announce(name, 'no-room-for-record');
   }
 
   #announce(name: string, type: NodeFinding['type']): void {

@@ -7,13 +7,12 @@ import type { KubeClient } from '../../kube/client.ts';
 import { RECORD_ANNOTATION } from '../../policy/names.ts';
 import { own, type Taint } from '../../scheduling/objects.ts';
 import { formatTaint, sameTaint } from '../../scheduling/taints.ts';
-import type { Displaced } from '../../state/displaced-records.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
 import { clockStart } from '../../taints/gate-verdict.ts';
 import type { Plan } from '../../taints/plan.ts';
 import type { NodeView } from '../../model/node.ts';
-import { causeOf, type LeaderContext } from '../context.ts';
+import type { LeaderContext } from '../context.ts';
 
 /** Every write replaces the whole list of taints, so it is made only against the version that was planned on. */
 export function patchTaints(
@@ -77,46 +76,6 @@ function report(context: LeaderContext, planned: Planned): void {
   metrics.openLatency.observe((now() - couldOpenAt) / 1000);
 }
 
-/** False when the node has gone. */
-async function store(
-  { client, publisher }: LeaderContext,
-  cache: LeaderCache,
-  planned: Planned,
-  version: string,
-): Promise<boolean> {
-  const { node, plan } = planned;
-  const addsTaint = plan.taints.some((taint) => !node.taints.includes(taint));
-  const write = async (displaced: Displaced | undefined): Promise<boolean> => {
-    const before = cache.records.get(node.uid);
-    const wanted = { taints: plan.taints, recordText: displaced ? undefined : plan.recordText };
-    // First, because the watch may bring the write before its answer does.
-    if (displaced) cache.records.set(node.uid, displaced);
-    try {
-      if (displaced && addsTaint) await publisher.publishRecords(client);
-      const written = await unlessMissing(patchTaints(client, node.name, version, wanted));
-      if (!written) return false;
-      cache.records.set(node.uid, displaced);
-      cache.nodes.offer(written);
-      requireLifted(planned, written);
-      requireStored(wanted, written);
-      return true;
-    } catch (error) {
-      if (hasStatus(error, 400, 403, 409, 422)) cache.records.set(node.uid, before);
-      throw error;
-    } finally {
-      cache.nodes.amend(node.name, (cached) => cache.records.applyTo(cached));
-    }
-  };
-  try {
-    return await write(undefined);
-  } catch (error) {
-    const displaced = { text: plan.recordText ?? '', cause: causeOf(error) };
-    const isFull = hasStatus(error, 422) && /annotations: too long/i.test(error.message);
-    if (!isFull || (addsTaint && !cache.records.hasRoomFor(node.uid, displaced))) throw error;
-    return write(displaced);
-  }
-}
-
 /** To be called in the same turn of the event loop as the plan. False when the node has changed or gone since. */
 export async function writePlan(
   context: LeaderContext,
@@ -129,7 +88,11 @@ export async function writePlan(
   if (!version) return false;
   cache.budgets.reserve(name, plan.slotsTaken);
   try {
-    if (!(await store(context, cache, planned, version))) return false;
+    const written = await unlessMissing(patchTaints(context.client, name, version, plan));
+    if (!written) return false;
+    cache.nodes.offer(written);
+    requireLifted(planned, written);
+    requireStored(plan, written);
     report(context, planned);
     return true;
   } catch (error) {

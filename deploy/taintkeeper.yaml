@@ -14,7 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 value: 1000000000
 description: taintkeeper opens new nodes, so it must not wait for one.
 ---
@@ -27,7 +27,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -45,7 +45,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: taintkeeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -55,7 +55,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [taintkeeper.dev]
     resources: [startupgates, placementpolicies, nodetaintrules, noderemediations]
@@ -107,7 +107,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [taintkeeper.dev]
     resources: [startupgates, placementpolicies, nodetaintrules, noderemediations]
@@ -145,7 +145,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: taintkeeper}
 subjects:
   - {kind: ServiceAccount, name: taintkeeper, namespace: "taintkeeper"}
@@ -159,7 +159,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 # RBAC cannot confine `create` to a name.
 rules:
   - apiGroups: [""]
@@ -189,7 +189,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: taintkeeper}
 subjects:
   - {kind: ServiceAccount, name: taintkeeper, namespace: "taintkeeper"}
@@ -203,7 +203,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: taintkeeper
@@ -221,7 +221,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -238,7 +238,7 @@ spec:
       labels:
         app.kubernetes.io/instance: taintkeeper
         app.kubernetes.io/name: taintkeeper
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         taintkeeper.dev/ignore: "true"
       annotations:
         taintkeeper.dev/not-inherited: kubernetes.io/os
@@ -284,7 +284,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: taintkeeper
-          image: "taintkeeper:0.1.0"
+          image: "taintkeeper:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -335,7 +335,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     taintkeeper.dev/object-selector: '{"matchExpressions":[{"key":"taintkeeper.dev/ignore","operator":"NotIn","values":["true"]}]}'
 webhooks:
@@ -387,7 +387,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: taintkeeper
     app.kubernetes.io/name: taintkeeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: operator
 spec:
   priority: -1
@@ -408,7 +408,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: taintkeeper
     app.kubernetes.io/name: taintkeeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: datadog
 spec:
   agents:
@@ -428,7 +428,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -459,7 +459,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -492,7 +492,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -523,7 +523,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -562,7 +562,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -587,7 +587,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -612,7 +612,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: taintkeeper-webhook
   validationActions: [Deny]
@@ -625,7 +625,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: taintkeeper-nodes
   validationActions: [Deny]
@@ -638,7 +638,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: taintkeeper-node-status
   validationActions: [Deny]
@@ -651,7 +651,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: taintkeeper-daemonsets
   validationActions: [Deny]
@@ -664,7 +664,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: taintkeeper-remediations
   validationActions: [Deny]
@@ -677,7 +677,7 @@ metadata:
   labels:
     app.kubernetes.io/name: taintkeeper
     app.kubernetes.io/instance: "taintkeeper"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: taintkeeper-kubelets
   validationActions: [Deny]

@@ -2,6 +2,6 @@ apiVersion: v2
 name: taintkeeper
 description: Keeps taints and tolerations in step
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: '>=1.30.0-0'

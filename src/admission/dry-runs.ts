@@ -1,8 +1,10 @@
-import type { Action, AdmissionContext, Mutation } from './types.ts';
+import { describeAction, type Action } from './actions.ts';
+import type { AdmissionContext, Mutation } from './types.ts';
 
-function onlyIn({ actions }: Mutation, other: Mutation): Action[] {
-  const shared = new Set(other.actions.map(({ what }) => what));
-  return actions.filter(({ what }) => !shared.has(what)).map((action) => ({ ...action, dryRun: true }));
+/** A line that would be reported either way is no difference. */
+function onlyIn({ actions }: Mutation, other: Mutation, dryRun: Action['dryRun']): Action[] {
+  const shared = new Set(other.actions.map(describeAction));
+  return actions.filter((each) => !shared.has(describeAction(each))).map((each) => ({ ...each, dryRun }));
 }
 
 /** Decides with the policies in force, and adds to the actions what switching the dry runs on would change. */
@@ -19,6 +21,6 @@ export function reportingDryRuns(
     namespaceLabels: (namespace) => context.namespaceLabels(namespace),
     whitelistOf: (namespace) => context.whitelistOf?.(namespace),
   });
-  const lost = onlyIn(actual, switchedOn).map((action) => ({ ...action, what: `no longer ${action.what}` }));
-  return { ...actual, actions: [...actual.actions, ...onlyIn(switchedOn, actual), ...lost] };
+  const differences = [...onlyIn(switchedOn, actual, 'starts'), ...onlyIn(actual, switchedOn, 'stops')];
+  return { ...actual, actions: [...actual.actions, ...differences] };
 }

@@ -2,8 +2,8 @@
 import type * as z from 'zod';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { own, type nodeSchema } from '../scheduling/objects.ts';
-import { formatTaint } from '../scheduling/taints.ts';
 import { planRegistration } from '../taints/node-registration.ts';
+import type { Action } from './actions.ts';
 import { Patch } from './patch.ts';
 import type { Mutation, Request, AdmissionContext } from './types.ts';
 
@@ -24,10 +24,6 @@ export function mutateNode(
   const added = additions.map(({ taint }) => taint);
   patch.grow(['spec', 'taints'], spec?.taints, [...taints, ...added]);
   patch.annotate(RECORD_ANNOTATION, recordText);
-  const actions = additions.map(({ policy, taint }) => ({
-    policy,
-    dryRun: false,
-    what: `taint ${formatTaint(taint)}`,
-  }));
+  const actions = additions.map(({ policy, taint }): Action => ({ policy, type: 'taint', taint }));
   return { operations: patch.operations, actions, warnings: [] };
 }

@@ -1,8 +1,9 @@
 // The AdmissionReview envelope.
 import { formatProblem } from '../policy/problems.ts';
 import { isRecord } from '../scheduling/objects.ts';
+import { summarize } from './actions.ts';
 import { toJsonPatch } from './patch.ts';
-import type { Action, Mutation, Request } from './types.ts';
+import type { Mutation, Request } from './types.ts';
 
 const API_VERSION = 'admission.k8s.io/v1';
 
@@ -44,12 +45,6 @@ export function readReview(body: unknown): Review | string {
     object: request.object,
     oldObject: request.oldObject,
   };
-}
-
-/** Which policy did, or in a dry run would do, what. */
-export function summarize(actions: readonly Action[], dryRun: boolean): string | undefined {
-  const chosen = actions.filter((action) => action.dryRun === dryRun);
-  return chosen.length > 0 ? chosen.map(({ policy, what }) => `${policy}: ${what}`).join('; ') : undefined;
 }
 
 /** The answer, which always allows. */

@@ -3,6 +3,7 @@ import type { Source } from '../policy/placement.ts';
 import type { PlacementPolicy, PolicySet } from '../policy/policy-set.ts';
 import type { Problem } from '../policy/problems.ts';
 import type { Labels, Metadata, Pod } from '../scheduling/objects.ts';
+import type { Action } from './actions.ts';
 import type { Operation, Path } from './patch.ts';
 import type { Whitelist } from './whitelist.ts';
 
@@ -37,12 +38,6 @@ export interface AdmissionContext {
   sourceOf(policy: PlacementPolicy): Source | undefined;
   namespaceLabels(namespace: string): Labels | undefined;
   whitelistOf?(namespace: string): Whitelist | undefined;
-}
-
-export interface Action {
-  policy: string;
-  what: string;
-  dryRun: boolean;
 }
 
 export interface Mutation {

@@ -6,12 +6,13 @@ import type { PlacementPolicy } from '../policy/policy-set.ts';
 import { isTiedToOneNode, requiredTerms, type NodeConstraints } from '../scheduling/affinity.ts';
 import { daemonSetOwner, own, type Toleration } from '../scheduling/objects.ts';
 import type { Need } from '../scheduling/tolerations.ts';
+import type { Action } from './actions.ts';
 import { inheritConstraints, patchConstraints, type Inheritance } from './constraints.ts';
 import { withoutInherited, type InheritedNote } from './inherited-note.ts';
 import { suitedToOs } from './os.ts';
 import { Patch } from './patch.ts';
 import { addTolerations, grantsFor } from './tolerations.ts';
-import { unchanged, type Action, type AdmissionContext, type Mutation, type Workload } from './types.ts';
+import { unchanged, type AdmissionContext, type Mutation, type Workload } from './types.ts';
 import { dueNow, holdTemplate, refusesRepair, storedOrder } from './update.ts';
 import { isAllowed, refusedIn } from './whitelist.ts';
 
@@ -84,18 +85,13 @@ function inherit(
   };
 }
 
-function describe(added: Inherited['needs'], inherited: Inherited | undefined): Action[] {
-  const actions = added.map(({ policy, toleration }) => ({
-    policy,
-    dryRun: false,
-    what: `tolerate ${toleration.key}`,
-  }));
+function actionsOf(added: Inherited['needs'], inherited: Inherited | undefined): Action[] {
+  const actions = added.map(({ policy, toleration }): Action => ({ policy, type: 'toleration', toleration }));
   if (!inherited) return actions;
-  const { policy, taken } = inherited;
-  for (const [key, value] of Object.entries(taken.nodeSelector ?? {})) {
-    actions.push({ policy, dryRun: false, what: `select ${key}=${value}` });
-  }
-  if (taken.nodeAffinity) actions.push({ policy, dryRun: false, what: 'require node affinity' });
+  const { policy, taken, result } = inherited;
+  for (const [key, value] of Object.entries(taken.nodeSelector ?? {}))
+    actions.push({ policy, type: 'nodeSelector', key, value });
+  if (taken.nodeAffinity) actions.push({ policy, type: 'affinity', terms: result.terms ?? [] });
   return actions;
 }
 
@@ -157,7 +153,7 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
     if (isTemplate) patch.annotate(INHERITED_ANNOTATION, noteOf(inherited));
   }
   const moved = patch.operations.length > tolerationOperations ? inherited : undefined;
-  const actions = describe(added, moved);
+  const actions = actionsOf(added, moved);
 
   const reasons =
     inherited?.overruled ?? (choice ? ['nothing is inherited: its source pod has not been seen'] : []);

@@ -1,4 +1,5 @@
 // What admission missed in a pod, and what keeps it Pending.
+import { describeAction, type Addition } from '../admission/actions.ts';
 import { isIgnored } from '../admission/mutate.ts';
 import type { AdmissionContext } from '../admission/types.ts';
 import { IGNORE_LABEL } from '../policy/names.ts';
@@ -17,13 +18,7 @@ import { obstacleTo, type Obstacle } from '../scheduling/obstacles.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { formatTaint, sameTaint } from '../scheduling/taints.ts';
 import type { NodeView } from '../model/node.ts';
-import {
-  admitAgain,
-  givenTo,
-  missingFromTemplate,
-  type Addition,
-  type OwningDaemonSet,
-} from './pod-admission.ts';
+import { admitAgain, givenTo, missingFromTemplate, type OwningDaemonSet } from './pod-admission.ts';
 
 /** One of taintkeeper's webhooks, as registered. */
 export interface Webhook {
@@ -137,8 +132,8 @@ function admissionFindings(state: PodState): PodFinding[] {
   const { additions, warnings, actions } = admitAgain(pod, context);
   const template = templateFinding(state);
   const dryRuns = new Map<string, string[]>();
-  for (const { policy, what, dryRun } of actions)
-    if (dryRun) dryRuns.set(policy, [...(dryRuns.get(policy) ?? []), what]);
+  for (const action of actions.filter(({ dryRun }) => dryRun))
+    dryRuns.set(action.policy, [...(dryRuns.get(action.policy) ?? []), describeAction(action)]);
   return [
     ...(template ? [template] : []),
     ...missedFindings(state, additions),

@@ -33,7 +33,7 @@ function answerNow(
     const counted = new Set<string>();
     for (const { policy, dryRun } of mutation.actions) {
       const id = dryRun ? `${policy} dry` : policy;
-      if (!counted.has(id)) metrics.countPatch(policy, String(dryRun));
+      if (!counted.has(id)) metrics.countPatch(policy, String(!!dryRun));
       counted.add(id);
     }
     // Only names and decisions are logged. The object, with its environment, never is.

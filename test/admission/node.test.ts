@@ -26,7 +26,7 @@ test.each([
 
 test('a dry run only says what it would add', () => {
   const { patch, actions } = admit(inPool(), contextOf([gate('a', { taintNewNodes: true, dryRun: true })]));
-  expect([patch, actions[0].dryRun]).toEqual([[], true]);
+  expect([patch, actions[0].dryRun]).toEqual([[], 'starts']);
 });
 
 test('a record that a kubelet brings is dropped', () => {

@@ -69,7 +69,11 @@ test('one policy applies, whole: the highest priority, then the first by name', 
     placement('b', { priority: 1, inherit: ['tolerations'] }),
   ];
   expect(admit(pod('helper'), contextOf(policies)).actions).toEqual([
-    { policy: 'PlacementPolicy/b', what: 'tolerate dedicated', dryRun: false },
+    {
+      policy: 'PlacementPolicy/b',
+      type: 'toleration',
+      toleration: expect.objectContaining({ key: 'dedicated' }),
+    },
   ]);
 });
 

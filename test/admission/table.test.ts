@@ -62,6 +62,6 @@ test('agents pass every gate but those they come after, and so do `tolerate` pod
 test('a dry run says what it would do, and injects nothing', () => {
   expect(admit(pod('agent'), contextOf([gate('agent', { dryRun: true })]))).toMatchObject({
     patch: [],
-    actions: [{ policy: 'StartupGate/agent', what: 'tolerate example.com/agent', dryRun: true }],
+    actions: [{ policy: 'StartupGate/agent', toleration: { key: 'example.com/agent' }, dryRun: 'starts' }],
   });
 });

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { summarize as summarizeActions } from '../../src/admission/actions.ts';
 import { doctorFindings } from '../../src/diagnosis/doctor.ts';
 import { diagnoseCluster, summarize } from '../../src/diagnosis/cluster.ts';
 import { toStatus } from '../../src/diagnosis/conditions.ts';
@@ -126,7 +127,7 @@ test('adding a dry run changes no patch, plan or live finding', () => {
 
 test('a dry run reports the difference that it would make', () => {
   const dry = gate('dry', { taint: { key: 'dedicated' }, dryRun: true });
-  expect(
-    admit(pod('other'), contextOf([placement('p'), dry])).actions.filter(({ dryRun }) => dryRun),
-  ).toEqual([{ policy: 'PlacementPolicy/p', what: 'no longer tolerate dedicated', dryRun: true }]);
+  expect(summarizeActions(admit(pod('other'), contextOf([placement('p'), dry])).actions, true)).toBe(
+    'PlacementPolicy/p: no longer tolerate dedicated',
+  );
 });

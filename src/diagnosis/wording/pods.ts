@@ -1,7 +1,7 @@
 // The words for findings about one pod.
 import { IGNORE_LABEL, REPAIR_MANAGER } from '../../policy/names.ts';
 import type { Requirement, Term } from '../../scheduling/objects.ts';
-import type { Addition } from '../pod-admission.ts';
+import type { Addition } from '../../admission/actions.ts';
 import type { PodFinding, PodRef } from '../pod.ts';
 import { kubectl, shellCommand, someOf } from '../text.ts';
 import type { Table } from './entry.ts';

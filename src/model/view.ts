@@ -16,10 +16,10 @@ export interface DaemonSetView {
   uid: string;
   namespace: string;
   name: string;
-  /** Its pod template's. */
+  /** The labels of its pod template. */
   labels: Labels;
   spec: PodSpec;
-  /** Finds its pods. */
+  /** Its namespace and selector. */
   pods: PodMatcher;
   /** It or its template has the ignore label, so admission leaves it alone. */
   isIgnored: boolean;
@@ -84,9 +84,9 @@ export interface ClusterView {
   readonly nodeCount: number;
   /** When the last leader was last heard of. It has seen the nodes that are older. */
   readonly ledUntil: number;
-  /** Until then, a cold cache is waited for. After that, timeouts fire without it. */
+  /** Timeouts wait for a cold cache until this time, and then fire without it. */
   readonly warmBy: number;
-  /** Of taintkeeper's own pod. Undefined when it has none. */
+  /** The tolerations of taintkeeper's own pod. Undefined if there is no such pod. */
   readonly ownTolerations?: readonly Toleration[];
   /** Oldest first. */
   readonly remediations: readonly Remediation[];
@@ -97,6 +97,7 @@ export interface ClusterView {
   replicas(): readonly Replica[] | undefined;
   writeConflicts(node: string): readonly WriteConflict[];
   daemonSets(matcher: PodMatcher): readonly DaemonSetView[] | undefined;
+  /** The pods that the DaemonSet owns on the node. */
   agentPods(daemonSet: DaemonSetView, node: string): readonly AgentPod[] | undefined;
   /** The pods that an entry of `waitFor` picks. */
   awaitedPods(matcher: PodMatcher, node: string): readonly AgentPod[] | undefined;

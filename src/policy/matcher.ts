@@ -17,11 +17,15 @@ export function matches(matcher: PodMatcher, subject: Subject): boolean {
   return !!subject.namespaceLabels && selects(matcher.namespaceSelector, subject.namespaceLabels);
 }
 
-/** The pods or DaemonSets that a matcher picks. */
+export interface NamespaceLookup {
+  namespaceLabels(name: string): Labels | undefined;
+}
+
+/** The pods or workloads that a matcher picks. For DaemonSets, ask a `DaemonSetIndex`. */
 export function picked<T extends { namespace: string; labels: Labels }>(
   matcher: PodMatcher,
   candidates: readonly T[],
-  namespaces: { namespaceLabels(name: string): Labels | undefined },
+  namespaces: NamespaceLookup,
 ): T[] {
   return candidates.filter(({ namespace, labels }) =>
     matches(matcher, { namespace, labels, namespaceLabels: namespaces.namespaceLabels(namespace) }),

@@ -7,11 +7,12 @@ import type { ParsedPolicy } from '../policy/parse.ts';
 import { compilePolicies } from '../policy/policy-set.ts';
 import { own, type Labels, type Taint } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
+import { DaemonSetIndex } from '../model/daemon-sets.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import { isVirtual } from '../model/known-taints.ts';
 import { groupsOf, type Group } from '../rehearsal/groups.ts';
 import type { Inventory } from '../rehearsal/inventory.ts';
-import { daemonSetFinder, namespaceLabelsIn } from '../rehearsal/lookups.ts';
+import { namespaceLabelsIn } from '../rehearsal/lookups.ts';
 import { poolTaintsOn } from '../rehearsal/new-node.ts';
 
 export type SurveyedGroup = Group & {
@@ -26,7 +27,7 @@ export interface Survey {
   groups: SurveyedGroup[];
   daemonSets: DaemonSetView[];
   namespaceLabels: (name: string) => Labels;
-  pick: (matcher: PodMatcher) => DaemonSetView[];
+  pick: (matcher: PodMatcher) => readonly DaemonSetView[];
 }
 
 export function labelsOf(node: Group['nodes'][number]): Labels {
@@ -82,7 +83,7 @@ export function surveyOf(inventory: Inventory): Survey {
       .map((group) => surveyGroup(group, inventory.groupBy)),
     daemonSets,
     namespaceLabels,
-    pick: daemonSetFinder(daemonSets, namespaceLabels),
+    pick: new DaemonSetIndex(() => daemonSets, { namespaceLabels }).pickedBy,
   };
 }
 

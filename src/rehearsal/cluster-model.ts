@@ -13,9 +13,10 @@ import { replicasOf, sourceFrom } from '../policy/placement.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
 import { compareText, podSchema, type Labels, type Pod, type PodSpec } from '../scheduling/objects.ts';
 import { hasLabels } from '../scheduling/selectors.ts';
+import { DaemonSetIndex } from '../model/daemon-sets.ts';
 import { nameOf, type DaemonSetView, type Settings } from '../model/view.ts';
 import { workloadSchema, type Inventory, type Workload } from './inventory.ts';
-import { daemonSetFinder, namespaceLabelsIn } from './lookups.ts';
+import { namespaceLabelsIn } from './lookups.ts';
 
 export interface Deployment {
   namespace: string;
@@ -116,7 +117,7 @@ export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): 
     policies,
     settings: { ...inventory.settings, enableTaints },
     admission,
-    daemonSets: daemonSetFinder(views, namespaceLabels),
+    daemonSets: new DaemonSetIndex(() => views, admission).pickedBy,
     repairs: stored.flatMap(({ workload, view }) => {
       const missed = missedBy(view, admission);
       const isAllowed = !view.isIgnored && !view.refusesRepair && !args.includes('--no-repair');

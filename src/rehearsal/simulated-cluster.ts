@@ -1,13 +1,13 @@
 // A cluster of one new node, which the real planner and diagnosis are run on.
 import { isIgnored } from '../admission/mutate.ts';
 import { refusedIn } from '../admission/whitelist.ts';
-import type { Observed } from '../diagnosis/observed.ts';
 import { formatToleration } from '../diagnosis/wording/obstacles.ts';
 import type { PodMatcher } from '../policy/fields.ts';
-import { picked } from '../policy/matcher.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { nodeSchema, own, type Labels } from '../scheduling/objects.ts';
 import { Budgets } from '../taints/budgets.ts';
+import { viewOf } from '../model/cluster.ts';
+import type { Observed } from '../model/observed.ts';
 import type { AgentPod } from '../model/pods.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
@@ -17,7 +17,7 @@ import { admit, type ClusterModel } from './cluster-model.ts';
 
 export interface Simulated {
   node: NodeView;
-  /** By DaemonSet. */
+  /** By the DaemonSet's UID. */
   pods: Map<string, AgentPod>;
   repaired: Map<string, DaemonSetView>;
   /** Pods that `waitFor` names and no DaemonSet makes. */
@@ -72,36 +72,28 @@ export function observeSimulated(state: Simulated, model: ClusterModel) {
   const { policies, settings, admission, inventory } = model;
   const daemonSets = (matcher: PodMatcher): DaemonSetView[] =>
     model.daemonSets(matcher).map((each) => state.repaired.get(each.uid) ?? each);
-  return {
+  const view = viewOf({
     policies,
     settings,
     budgets: new Budgets(settings.budgetRestMs),
-    nodeCount: inventory.nodes.length + 1,
-    ledUntil: Infinity,
     warmBy: 0,
-    remediations: [],
-    remediationsOf: () => [],
-    node: () => state.node,
-    nodes: () => [state.node],
-    replicas: () => [],
-    writeConflicts: () => [],
+    namespaces: admission,
+    nodes: { size: inventory.nodes.length + 1, get: () => state.node, values: () => [state.node] },
     daemonSets,
-    agentPods: ({ uid }) => [state.pods.get(uid) ?? []].flat(),
-    awaitedPods: (matcher) => [
-      ...picked(matcher, [...state.pods.values()], admission),
-      ...[state.otherPods.get(matcher) ?? []].flat(),
-    ],
+    agentPods: () => [...state.pods.values()],
     csiDrivers: () => Object.fromEntries(state.csiDrivers),
-    boundPods: () => [],
-    nodeFeatures: () => [],
-    agentMemory: () => undefined,
-    knownGates: [],
     podRefusal({ namespace, spec }) {
       const refused = refusedIn(spec, admission.whitelistOf?.(namespace)).map(formatToleration);
       const message = `the namespace's tolerationsWhitelist forbids ${refused.join(', ')}`;
       return refused.length > 0 ? { message, at: 0 } : undefined;
     },
-    writeRefusal: () => undefined,
+  });
+  return {
+    ...view,
+    daemonSets,
+    // An assumed pod has no labels to match, so it is kept under the matcher that asked for it.
+    awaitedPods: (matcher, node) =>
+      [view.awaitedPods(matcher, node) ?? [], state.otherPods.get(matcher) ?? []].flat(),
   } satisfies Observed;
 }
 

@@ -2,12 +2,13 @@
 // last leader wrote.
 import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
-import { EVERYTHING, type KnownGate, type Observed } from '../diagnosis/observed.ts';
+import { viewOf, type RemediationIndex } from '../model/cluster.ts';
+import { DaemonSetIndex } from '../model/daemon-sets.ts';
+import type { KnownGate, Observed } from '../model/observed.ts';
 import { paths } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
 import type { PodMatcher } from '../policy/fields.ts';
-import { picked } from '../policy/matcher.ts';
 import { allGates, awaitsCsiDrivers, type PolicySet } from '../policy/policy-set.ts';
 import { awaitedPods } from '../policy/startup-gate.ts';
 import { Budgets } from '../taints/budgets.ts';
@@ -24,7 +25,7 @@ import { CsiNodeWatch } from './csi-node-watch.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
 import { PodWatches } from './pod-watches.ts';
 import { RefusalWatch } from './refusal-watch.ts';
-import { RemediationList, toRemediation } from './remediation-list.ts';
+import { remediationsIn, toRemediation } from './remediation-list.ts';
 import { sharing } from './sharing.ts';
 import type { StoredPolicy } from './stored-policy.ts';
 import { trimWatchedNode, type RawNode } from './trim-node.ts';
@@ -59,12 +60,12 @@ export class LeaderCache extends EventEmitter<Events> {
   #coldSince: number | undefined;
   readonly #csiNodes: CsiNodeWatch;
   readonly #refusals: RefusalWatch;
-  /** Only for the matchers of policies and known gates, since no other DaemonSet's change clears it. */
-  #matched = new WeakMap<PodMatcher, View.DaemonSetView[]>();
-  /** Those with a DaemonSet that some policy gives tolerations to. */
+  /** Only a change to a DaemonSet that a policy or a known gate names invalidates it, so ask it about no other matcher. */
+  readonly #daemonSets: DaemonSetIndex;
+  /** The namespaces with a DaemonSet that some policy gives tolerations to. */
   #grantedNamespaces = new Set<string>();
   readonly #ownPods: PodMatcher | undefined;
-  #remediations: RemediationList | undefined;
+  #remediations: RemediationIndex | undefined;
 
   constructor(
     private readonly context: WatchContext & { now: Clock },
@@ -95,6 +96,7 @@ export class LeaderCache extends EventEmitter<Events> {
         this.emit('all');
       },
     });
+    this.#daemonSets = new DaemonSetIndex(() => this.allDaemonSets.values(), state);
     this.#refusals = new RefusalWatch(context, (uid, isRepeat) => {
       const daemonSet = this.allDaemonSets.values().find((each) => each.uid === uid);
       if (!daemonSet || !this.#isAgent(daemonSet)) return;
@@ -135,11 +137,11 @@ export class LeaderCache extends EventEmitter<Events> {
     return this.nodes.size;
   }
 
-  get remediations(): View.Remediation[] {
-    return this.#remediationList().all;
+  get remediations(): readonly View.Remediation[] {
+    return this.#remediationIndex().all;
   }
 
-  /** Apart from `features`, which no gate needs, and which an edit of a rule can leave cold for long. */
+  /** This ignores `features`: no gate needs them, and editing a rule can leave them cold for a long time. */
   get isWarm(): boolean {
     const caches = [
       this.nodes,
@@ -182,47 +184,33 @@ export class LeaderCache extends EventEmitter<Events> {
   }
 
   remediationsOf(node: string): View.Remediation[] {
-    return this.#remediationList().of(node);
+    return this.#remediationIndex().on(node);
   }
 
-  daemonSets(matcher: PodMatcher): View.DaemonSetView[] | undefined {
-    if (!this.allDaemonSets.synced) return undefined;
-    if (matcher === EVERYTHING) return this.allDaemonSets.values();
-    const found = this.#matched.get(matcher) ?? picked(matcher, this.allDaemonSets.values(), this.state);
-    this.#matched.set(matcher, found);
-    return found;
+  daemonSets(matcher: PodMatcher): readonly View.DaemonSetView[] | undefined {
+    return this.allDaemonSets.synced ? this.#daemonSets.pickedBy(matcher) : undefined;
   }
 
-  /** For one turn of the event loop. */
-  view(): Omit<Observed, 'knownGates' | 'ledUntil' | 'agentMemory' | 'writeConflicts' | 'writeRefusal'> {
-    const { policies, settings, budgets, nodeCount, remediations } = this;
+  /** Valid for one turn of the event loop. */
+  view(): Observed {
     this.#coldSince = this.isWarm ? undefined : (this.#coldSince ?? this.context.now());
-    return {
+    return viewOf({
+      policies: this.policies,
+      settings: this.settings,
+      budgets: this.budgets,
       warmBy: (this.#coldSince ?? Infinity) + WARM_UP_MS,
       ownTolerations: this.state.sources.ownTolerations,
-      nodes: () => this.nodes.values(),
-      replicas: () => (this.#ownPods ? this.#replicas.all(this.#ownPods) : []),
-      policies,
-      settings,
-      budgets,
-      nodeCount,
-      remediations,
-      remediationsOf: (node) => this.remediationsOf(node),
-      node: (name) => this.node(name),
+      namespaces: this.state,
+      nodes: this.nodes,
       daemonSets: (matcher) => this.daemonSets(matcher),
-      agentPods: ({ pods }, node) => this.#agentPods.onNode(pods, node),
-      boundPods: (matcher, node) => {
-        const pods = this.#boundPods.onNode(matcher, node);
-        return pods && picked(matcher, pods, this.state);
-      },
-      awaitedPods: (matcher, node) => {
-        const pods = this.#agentPods.onNode(matcher, node);
-        return pods && picked(matcher, pods, this.state);
-      },
+      remediations: this.#remediationIndex(),
+      agentPods: (matcher, node) => this.#agentPods.onNode(matcher, node),
+      boundPods: (matcher, node) => this.#boundPods.onNode(matcher, node),
+      replicas: () => (this.#ownPods ? this.#replicas.all(this.#ownPods) : []),
       csiDrivers: (node) => this.#csiNodes.of(node),
       nodeFeatures: (node) => this.features.of(node),
       podRefusal: ({ uid }) => this.#refusals.of(uid),
-    };
+    });
   }
 
   #seeDaemonSet(before: View.DaemonSetView | undefined, after: View.DaemonSetView | undefined): void {
@@ -250,11 +238,13 @@ export class LeaderCache extends EventEmitter<Events> {
   }
 
   #isAgent(daemonSet: View.DaemonSetView): boolean {
-    return this.#agentMatchers().some((matcher) => picked(matcher, [daemonSet], this.state).length > 0);
+    return this.#agentMatchers().some(
+      (matcher) => this.#daemonSets.pickedAmong(matcher, [daemonSet]).length > 0,
+    );
   }
 
-  #remediationList(): RemediationList {
-    return (this.#remediations ??= new RemediationList(this.state.allStored(['NodeRemediation'])));
+  #remediationIndex(): RemediationIndex {
+    return (this.#remediations ??= remediationsIn(this.state.allStored(['NodeRemediation'])));
   }
 
   #index(node: NodeView | undefined, action: 'add' | 'delete'): void {
@@ -265,7 +255,7 @@ export class LeaderCache extends EventEmitter<Events> {
 
   /** Only the pods that some gate awaits are watched. */
   #followAgents(): void {
-    this.#matched = new WeakMap();
+    this.#daemonSets.invalidate();
     const granted = this.allDaemonSets.values().filter((each) => concerns.isGranted(each, this.state));
     this.#grantedNamespaces = new Set(granted.map(({ namespace }) => namespace));
     const agents = concerns.agentsOf(this.policies).flatMap((matcher) => this.daemonSets(matcher) ?? []);

@@ -1,5 +1,5 @@
 // The DaemonSet controller's Events are the only trace of a pod that admission or a quota refused.
-import type { PodRefusal } from '../diagnosis/observed.ts';
+import type { PodRefusal } from '../model/observed.ts';
 import type { KubeObject } from '../kube/paths.ts';
 import { endOfSecond } from '../model/time.ts';
 

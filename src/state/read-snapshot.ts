@@ -7,7 +7,8 @@ import { isHeld, type Lease } from '../kube/lease.ts';
 import { named, paths, type KubeObject } from '../kube/paths.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
-import { picked } from '../policy/matcher.ts';
+import { agentDaemonSets } from '../policy/agents.ts';
+import { DaemonSetIndex } from '../model/daemon-sets.ts';
 import { allGates, awaitsCsiDrivers, type PolicySet } from '../policy/policy-set.ts';
 import { awaitedPods } from '../policy/startup-gate.ts';
 import { compareText, type Labels } from '../scheduling/objects.ts';
@@ -111,9 +112,8 @@ export async function readSnapshot(reader: ClusterReader, only?: RawNode): Promi
   const policies = compileStored(stored, settings);
   const namespaces = new Map(labelled.map(({ name, labels }) => [name, labels]));
   const namespaceLabels = (name: string): Labels | undefined => namespaces.get(name);
-  const agents = allGates(policies).flatMap((gate) =>
-    gate.agents.flatMap((each) => picked(each, daemonSets, { namespaceLabels })),
-  );
+  const { pickedBy } = new DaemonSetIndex(() => daemonSets, { namespaceLabels });
+  const agents = allGates(policies).flatMap((gate) => agentDaemonSets(gate, { daemonSets: pickedBy }));
   const hasBudgets = stored.some(
     ({ parsed }) => parsed.kind === 'NodeTaintRule' || parsed.kind === 'NodeRemediation',
   );

@@ -1,4 +1,4 @@
-import type { PodRefusal } from '../diagnosis/observed.ts';
+import type { PodRefusal } from '../model/observed.ts';
 import { paths } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import {

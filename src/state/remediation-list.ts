@@ -1,8 +1,8 @@
+// What is kept of NodeRemediations.
+import { RemediationIndex } from '../model/cluster.ts';
+import type { Remediation } from '../model/view.ts';
 import { REMEDIATION_FINALIZER } from '../policy/names.ts';
 import { isValid } from '../policy/parse.ts';
-import { compareText } from '../scheduling/objects.ts';
-import type { Remediation } from '../model/view.ts';
-import { MultiMap } from '../policy/multi-map.ts';
 import type { StoredPolicy } from './stored-policy.ts';
 
 /** Undefined for another kind, and for one that is invalid. */
@@ -23,19 +23,6 @@ export function toRemediation(policy: StoredPolicy | undefined): Remediation | u
   };
 }
 
-/** The NodeRemediations at one moment, oldest first. */
-export class RemediationList {
-  readonly all: Remediation[];
-  readonly #byNode = new MultiMap<string, Remediation>();
-
-  constructor(policies: readonly StoredPolicy[]) {
-    this.all = policies
-      .flatMap((policy) => toRemediation(policy) ?? [])
-      .toSorted((a, b) => a.createdAt - b.createdAt || compareText(a.name, b.name));
-    for (const each of this.all) this.#byNode.add(each.nodeName, each);
-  }
-
-  of(node: string): Remediation[] {
-    return [...this.#byNode.get(node)];
-  }
+export function remediationsIn(policies: readonly StoredPolicy[]): RemediationIndex {
+  return new RemediationIndex(policies.flatMap((policy) => toRemediation(policy) ?? []));
 }

@@ -1,0 +1,80 @@
+// The one model of a cluster. The leader fills it from its caches, the commands from lists, and `plan` from a simulated node.
+import type { PodMatcher } from '../policy/fields.ts';
+import { picked, type NamespaceLookup } from '../policy/matcher.ts';
+import { MultiMap } from '../policy/multi-map.ts';
+import { compareText } from '../scheduling/objects.ts';
+import type { NodeView } from './node.ts';
+import type { Observed } from './observed.ts';
+import type { AgentPod, BoundPod } from './pods.ts';
+import type { Remediation } from './view.ts';
+
+/** Indexes a list by node. */
+export function byNode<T>(items: readonly T[], nodeOf: (item: T) => string): (node: string) => T[] {
+  const index = new MultiMap<string, T>();
+  for (const item of items) index.add(nodeOf(item), item);
+  return (node) => [...index.get(node)];
+}
+
+/** The NodeRemediations at one moment, oldest first. */
+export class RemediationIndex {
+  readonly all: readonly Remediation[];
+  readonly on: (node: string) => Remediation[];
+
+  constructor(remediations: readonly Remediation[]) {
+    this.all = remediations.toSorted((a, b) => a.createdAt - b.createdAt || compareText(a.name, b.name));
+    this.on = byNode(this.all, ({ nodeName }) => nodeName);
+  }
+}
+
+/** The pods on a node that a matcher may pick. There may be others among them. Undefined while the cache is cold. */
+type PodLookup<T> = (matcher: PodMatcher, node: string) => readonly T[] | undefined;
+
+/** Where a view gets its objects. Whatever a source leaves out, the cluster has none of. */
+export interface ClusterSource
+  extends
+    Pick<Observed, 'policies' | 'settings' | 'budgets' | 'daemonSets'>,
+    Partial<Pick<Observed, 'warmBy' | 'ownTolerations' | 'replicas' | 'csiDrivers' | 'nodeFeatures'>>,
+    Partial<Pick<Observed, 'podRefusal'>> {
+  namespaces: NamespaceLookup;
+  nodes: { size: number; get(name: string): NodeView | undefined; values(): readonly NodeView[] };
+  remediations?: RemediationIndex;
+  agentPods: PodLookup<AgentPod>;
+  boundPods?: PodLookup<BoundPod>;
+}
+
+const NO_REMEDIATIONS = new RemediationIndex([]);
+const none = () => [];
+const nothing = () => undefined;
+
+/** It copies no objects, so the leader can call it for each plan. What only a leader knows starts empty. */
+export function viewOf(source: ClusterSource): Observed {
+  const { nodes, namespaces, agentPods, boundPods = none, remediations = NO_REMEDIATIONS } = source;
+  function pick<T extends AgentPod | BoundPod>(matcher: PodMatcher, pods: readonly T[] | undefined) {
+    return pods && picked(matcher, pods, namespaces);
+  }
+  return {
+    policies: source.policies,
+    settings: source.settings,
+    budgets: source.budgets,
+    warmBy: source.warmBy ?? Infinity,
+    ownTolerations: source.ownTolerations,
+    nodeCount: nodes.size,
+    node: (name) => nodes.get(name),
+    nodes: () => nodes.values(),
+    remediations: remediations.all,
+    remediationsOf: remediations.on,
+    daemonSets: source.daemonSets,
+    agentPods: ({ pods, uid }, node) => agentPods(pods, node)?.filter(({ ownerUid }) => ownerUid === uid),
+    awaitedPods: (matcher, node) => pick(matcher, agentPods(matcher, node)),
+    boundPods: (matcher, node) => pick(matcher, boundPods(matcher, node)),
+    replicas: source.replicas ?? none,
+    csiDrivers: source.csiDrivers ?? (() => ({})),
+    nodeFeatures: source.nodeFeatures ?? none,
+    podRefusal: source.podRefusal ?? nothing,
+    knownGates: [],
+    writeConflicts: none,
+    writeRefusal: nothing,
+    ledUntil: Infinity,
+    agentMemory: nothing,
+  };
+}

@@ -1,0 +1,25 @@
+// What a diagnosis sees of a cluster, beyond what the planner does.
+import type { PodMatcher } from '../policy/fields.ts';
+import type { Taint } from '../scheduling/objects.ts';
+import type { ClusterView, DaemonSetView } from './view.ts';
+
+/** A gate that has been in force, and its taint. Node pools go on setting a taint after its gate has gone. */
+export interface KnownGate {
+  policy: string;
+  taint: Taint;
+  /** Of an External gate: they lift the taint for as long as they are installed. */
+  agents?: PodMatcher[];
+}
+
+/** The DaemonSet controller's last failure to create a pod. */
+export interface PodRefusal {
+  message: string;
+  at: number;
+}
+
+export interface Observed extends ClusterView {
+  readonly knownGates: readonly KnownGate[];
+  podRefusal(daemonSet: DaemonSetView): PodRefusal | undefined;
+  /** Why the leader's last write to the node was refused. `isDue` says whether the caller's own plan has a write to make. */
+  writeRefusal(node: string, isDue: boolean): string | undefined;
+}

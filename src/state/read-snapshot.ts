@@ -12,7 +12,6 @@ import { DaemonSetIndex } from '../model/daemon-sets.ts';
 import { allGates, awaitsCsiDrivers, type PolicySet } from '../policy/policy-set.ts';
 import { awaitedPods } from '../policy/startup-gate.ts';
 import { compareText, type Labels } from '../scheduling/objects.ts';
-import type { NodeView } from '../model/node.ts';
 import { discoveredFeatures } from '../rules/node-features.ts';
 import { protectedPods } from '../rules/plan-rule.ts';
 import { ifAllowed, OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
@@ -47,9 +46,9 @@ export interface ClusterSnapshot extends Snapshot {
 async function readPods(
   reader: ClusterReader,
   matchers: readonly PodMatcher[],
-  only?: NodeView,
+  only?: string,
 ): Promise<RawPod[]> {
-  const places = only ? [only.name, ''].map((node) => `spec.nodeName=${node},`) : [''];
+  const places = only ? [only, ''].map((node) => `spec.nodeName=${node},`) : [''];
   const lists = new Map(
     matchers.map(({ namespace, podSelector }) => {
       const labelSelector = selectorQuery(podSelector);
@@ -92,8 +91,8 @@ function missingCrds({ missingKinds }: ClusterReader, lease: Lease | undefined):
   return missing.map((kind) => ({ type: 'crd-missing', resource: KINDS[kind].plural }));
 }
 
-/** With `only`, the other nodes are read only if a budget depends on them. */
-export async function readSnapshot(reader: ClusterReader, only?: RawNode): Promise<ClusterSnapshot> {
+/** With `only`, pods, CSINodes and NodeFeatures are read for that node alone. Budgets need every Node all the same. */
+export async function readSnapshot(reader: ClusterReader, only?: string): Promise<ClusterSnapshot> {
   const [stored, lease, ownPods, daemonSets, refusals = [], labelled] = await Promise.all([
     reader.policies(),
     reader.lease(),
@@ -114,20 +113,12 @@ export async function readSnapshot(reader: ClusterReader, only?: RawNode): Promi
   const namespaceLabels = (name: string): Labels | undefined => namespaces.get(name);
   const { pickedBy } = new DaemonSetIndex(() => daemonSets, { namespaceLabels });
   const agents = allGates(policies).flatMap((gate) => agentDaemonSets(gate, { daemonSets: pickedBy }));
-  const hasBudgets = stored.some(
-    ({ parsed }) => parsed.kind === 'NodeTaintRule' || parsed.kind === 'NodeRemediation',
-  );
   const wanted = discoveredFeatures(policies);
-  const ofNode = only && { labelSelector: `${NODE_NAME_LABEL}=${only.metadata.name}` };
-  const trim = (raw: RawNode): NodeView => trimNode(raw);
+  const ofNode = only ? { labelSelector: `${NODE_NAME_LABEL}=${only}` } : undefined;
   const [nodes, csiNodes, pods, nodeFeatures] = await Promise.all([
-    only && !hasBudgets ? [trim(only)] : reader.list(paths.nodes(), trim),
+    reader.list(paths.nodes(), (raw: RawNode) => trimNode(raw)),
     awaitsCsiDrivers(policies)
-      ? reader.list(
-          paths.csiNodes(),
-          (raw: RawCsiNode) => trimCsiNode(raw),
-          only && named(only.metadata.name),
-        )
+      ? reader.list(paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw), only ? named(only) : undefined)
       : [],
     readPods(
       reader,
@@ -136,7 +127,7 @@ export async function readSnapshot(reader: ClusterReader, only?: RawNode): Promi
         ...agents.map((each) => each.pods),
         ...protectedPods(policies),
       ],
-      only && trim(only),
+      only,
     ),
     wanted.size > 0
       ? reader.listIfInstalled(

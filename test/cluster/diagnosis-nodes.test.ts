@@ -71,6 +71,27 @@ test('a Node whose annotations are full', async () => {
     .toEqual([like('WriteRefused', /annotations: Too long/, /kubectl edit node full/)]);
 });
 
+test('`explain` counts the other nodes that a gate has closed again, as the leader does', async () => {
+  const closeAgain = { when: ['AgentUnready'], unreadyFor: '1s', maxNodes: 1 };
+  const { join, ready } = await setUpCase(cluster, 'sick', { closeAgain });
+  const nodes = ['sick-1', 'sick-2'];
+  for (const node of nodes) await join(node).then(() => ready('sick', node));
+  const open = async () => {
+    const taints = await Promise.all(nodes.map(cluster.taintsOf));
+    return nodes.filter((_, index) => taints[index].length === 0);
+  };
+  await expect.poll(open).toEqual(nodes);
+  const containerStatuses = [{ name: 'main', image: 'main', imageID: '', ready: false, restartCount: 1 }];
+  for (const each of await cluster.pods('sick')) await cluster.setReady(each, false, { containerStatuses });
+  await expect.poll(async () => (await commands.degraded('sick')).reason).toBe('BudgetExhausted');
+  await expect.poll(open).toHaveLength(1);
+
+  const [node] = await open();
+  await expect
+    .poll(async () => (await commands.json('explain', node)).findings.map(({ reason }) => reason))
+    .toContain('BudgetExhausted');
+});
+
 test("an agent's pod that is refused", async () => {
   await cluster.addNamespace('tight');
   await cluster.kubectl(['-n', 'tight', 'create', 'quota', 'none', '--hard=pods=0']);

@@ -1,10 +1,8 @@
 // A policy that is being proposed, with its reasons.
 import type * as z from 'zod';
-import type { PodMatcher } from '../policy/fields.ts';
 import type { PresetName } from '../policy/presets.ts';
 import type { startupGateSpec } from '../policy/startup-gate.ts';
 import type { Requirement } from '../scheduling/objects.ts';
-import type { DaemonSetView } from '../model/view.ts';
 
 /** A gate's spec as a person writes it, without the defaults. */
 export type GateSpec = z.input<typeof startupGateSpec>;
@@ -52,11 +50,6 @@ export function narrowed(spec: GateSpec, added: readonly Expression[]): GateSpec
   if (added.length === 0) return spec;
   const matchExpressions = [...(spec.nodeSelector?.matchExpressions ?? []), ...added];
   return { ...spec, nodeSelector: { ...spec.nodeSelector, matchExpressions } };
-}
-
-/** Finds a DaemonSet's pods. Its own selector outlasts an upgrade, which the template's labels may not. */
-export function matcherFor({ pods, labels }: DaemonSetView): PodMatcher {
-  return pods.podSelector ? pods : { ...pods, podSelector: { matchLabels: labels } };
 }
 
 export const NOT_WINDOWS: Expression = { key: 'kubernetes.io/os', operator: 'NotIn', values: ['windows'] };

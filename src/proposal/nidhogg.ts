@@ -5,7 +5,6 @@ import { effect } from '../policy/fields.ts';
 import { firstProblem, formatProblem } from '../policy/problems.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import {
-  matcherFor,
   notTranslated,
   unknownFieldNotes,
   type Drafted,
@@ -63,7 +62,7 @@ function gateFor(agent: DaemonSetView, config: Config, source: string): GateDraf
   const closesAgain = taint.effect === 'NoSchedule';
   const spec: GateSpec = {
     taint,
-    agents: [matcherFor(agent)],
+    agents: [agent.pods],
     ...(matchExpressions.length > 0 && { nodeSelector: { matchExpressions } }),
     taintNewNodes: true,
     ...(delay ? { settleTime: `${delay}s` } : {}),

@@ -11,14 +11,13 @@ import { DaemonSetIndex } from '../model/daemon-sets.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import { isVirtual } from '../model/known-taints.ts';
 import { groupsOf, type Group } from '../rehearsal/groups.ts';
-import type { Inventory } from '../rehearsal/inventory.ts';
-import { namespaceLabelsIn } from '../rehearsal/lookups.ts';
+import { daemonSetFrom, namespaceLabelsIn, type Inventory } from '../rehearsal/inventory.ts';
 import { poolTaintsOn } from '../rehearsal/new-node.ts';
 
 export type SurveyedGroup = Group & {
-  /** The label that its nodes have as they register, and no others do. */
+  /** A label that only its nodes have, from the moment that they register. */
   label: { key: string; value: string } | undefined;
-  /** Those of its NodePool, or else those that others have put on its nodes. */
+  /** Its NodePool's taints. With no NodePool, the taints on its nodes that are not taintkeeper's. */
   taints: Taint[];
 };
 
@@ -64,15 +63,7 @@ function surveyGroup(group: Group, groupBy: string | undefined): SurveyedGroup {
 }
 
 export function surveyOf(inventory: Inventory): Survey {
-  const daemonSets = inventory.daemonSets.map(({ metadata: { namespace, name }, spec }) => ({
-    uid: `${namespace}/${name}`,
-    namespace,
-    name,
-    labels: spec.template.metadata?.labels ?? {},
-    spec: spec.template.spec,
-    pods: { namespace, ...(spec.selector && { podSelector: spec.selector }) },
-    isIgnored: false,
-  }));
+  const daemonSets = inventory.daemonSets.map(daemonSetFrom);
   const namespaceLabels = namespaceLabelsIn(inventory);
   return {
     inventory,

@@ -5,7 +5,7 @@ import { valueAt } from '../scheduling/objects.ts';
 import { nameOf } from '../model/view.ts';
 import { hasStartupName, initializingTaint } from '../model/known-taints.ts';
 import { withCarriedTaints } from './carried-taints.ts';
-import { joined, matcherFor, type Drafted, type GateDraft } from './draft.ts';
+import { joined, type Drafted, type GateDraft } from './draft.ts';
 import { carries, namesOf, taintsOf, type Survey, type SurveyedGroup } from './survey.ts';
 
 /** A NodePool says which of its taints are for startup. */
@@ -47,7 +47,7 @@ function draftsFor(key: string, survey: Survey): Drafted<GateDraft> {
     name: owner.name,
     spec: {
       taint: { key },
-      agents: [matcherFor(owner)],
+      agents: [owner.pods],
       ...(isLifted ? { removal: 'External' } : { onTimeout: 'Keep' }),
     },
     notes: [

@@ -1,9 +1,8 @@
 // An inventory as the leader and the webhook would hold it: compiled policies, and workloads before and after admission.
-import { isIgnored, mutate } from '../admission/mutate.ts';
+import { mutate } from '../admission/mutate.ts';
 import { applyOperations } from '../admission/patch.ts';
 import { missedBy, type Missed } from '../admission/repair.ts';
 import type { AdmissionContext, Request } from '../admission/types.ts';
-import { refusesRepair } from '../admission/update.ts';
 import { whitelistsIn } from '../admission/whitelist.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { picked } from '../policy/matcher.ts';
@@ -14,19 +13,24 @@ import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
 import { compareText, podSchema, type Labels, type Pod, type PodSpec } from '../scheduling/objects.ts';
 import { hasLabels } from '../scheduling/selectors.ts';
 import { DaemonSetIndex } from '../model/daemon-sets.ts';
-import { nameOf, type DaemonSetView, type Settings } from '../model/view.ts';
-import { workloadSchema, type Inventory, type Workload } from './inventory.ts';
-import { namespaceLabelsIn } from './lookups.ts';
+import type { DaemonSetView, Settings } from '../model/view.ts';
+import {
+  daemonSetFrom,
+  namespaceLabelsIn,
+  workloadSchema,
+  type Inventory,
+  type Workload,
+} from './inventory.ts';
 
 export interface Deployment {
   namespace: string;
   name: string;
-  /** Its pod template's. */
+  /** The labels of its pod template. */
   labels: Labels;
   pod: Pod;
 }
 
-/** What a DaemonSet lacks, and what it is once repaired. That is undefined where no repair is allowed. */
+/** The tolerations that a DaemonSet lacks. `repaired` is undefined if it may not be repaired. */
 export interface Repair extends Missed {
   repaired: DaemonSetView | undefined;
 }
@@ -36,12 +40,12 @@ export interface ClusterModel {
   policies: PolicySet;
   settings: Settings;
   admission: AdmissionContext;
-  /** As they are stored. */
+  /** Before any repair. */
   daemonSets(matcher: PodMatcher): readonly DaemonSetView[];
   repairs: readonly Repair[];
-  /** Those that have replicas. */
+  /** Without those that are scaled to zero. */
   deployments: readonly Deployment[];
-  /** taintkeeper's. */
+  /** taintkeeper's own Deployment. */
   own: Deployment | undefined;
   /** Whether `taintNewNodes` holds while no replica answers. */
   hasBackstop: boolean;
@@ -56,31 +60,18 @@ export function admittedSpec({ namespace, pod }: Deployment, { admission }: Clus
   return podSchema.parse(admit(request, admission)).spec;
 }
 
-function viewOf({ metadata, spec: { template } }: Workload): DaemonSetView {
-  const { namespace, name } = metadata;
-  const labels = template.metadata?.labels ?? {};
-  return {
-    uid: nameOf(metadata),
-    namespace,
-    name,
-    labels,
-    spec: template.spec,
-    pods: { namespace, podSelector: { matchLabels: labels } },
-    isIgnored: isIgnored(metadata) || isIgnored(template.metadata),
-    refusesRepair: refusesRepair(metadata),
-  };
-}
-
 function podOf({ metadata: { namespace, name }, spec: { template } }: Workload): Deployment {
   const pod = { metadata: { ...template.metadata, namespace, name }, spec: template.spec };
   return { namespace, name, labels: template.metadata?.labels ?? {}, pod };
 }
 
-/** The empty patch of the repair loop. */
+/** The DaemonSet after the repair loop's empty patch has sent it through admission. */
 function readmitted(object: Workload, admission: AdmissionContext): DaemonSetView {
   const { namespace } = object.metadata;
   const update = { group: 'apps', kind: 'DaemonSet', operation: 'UPDATE', fieldManager: REPAIR_MANAGER };
-  return viewOf(workloadSchema.parse(admit({ ...update, namespace, object, oldObject: object }, admission)));
+  return daemonSetFrom(
+    workloadSchema.parse(admit({ ...update, namespace, object, oldObject: object }, admission)),
+  );
 }
 
 function isOwn({ spec }: Workload): boolean {
@@ -109,7 +100,7 @@ export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): 
   };
 
   const stored = inventory.daemonSets
-    .map((workload) => ({ workload, view: viewOf(workload) }))
+    .map((workload) => ({ workload, view: daemonSetFrom(workload) }))
     .toSorted((a, b) => compareText(a.view.uid, b.view.uid));
   const views = stored.map(({ view }) => view);
   return {

@@ -1,13 +1,15 @@
 // What `plan` and `init` know of a cluster, whether it was read from the cluster or from files.
 import * as z from 'zod';
+import { viewOfDaemonSet } from '../admission/daemon-set-view.ts';
 import type { NamespaceView } from '../admission/whitelist.ts';
 import type { SampleNode } from '../autoscaler/inputs.ts';
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
 import { labelSelector } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
+import { nameLabel } from '../policy/matcher.ts';
 import { parseStoredPolicy, type ParsedPolicy } from '../policy/parse.ts';
-import { metadataSchema, podSpecSchema } from '../scheduling/objects.ts';
-import type { Settings } from '../model/view.ts';
+import { metadataSchema, podSpecSchema, type Labels } from '../scheduling/objects.ts';
+import { nameOf, type DaemonSetView, type Settings } from '../model/view.ts';
 
 const words = z.array(z.coerce.string()).nullish();
 const container = z.object({ image: z.string().nullish(), command: words, args: words });
@@ -65,6 +67,17 @@ export interface Inventory {
   groupBy?: string;
 }
 
+/** A file may give no UID, so `namespace/name` stands in for it. */
+export function daemonSetFrom(workload: Workload): DaemonSetView {
+  return viewOfDaemonSet(workload, nameOf(workload.metadata));
+}
+
+/** A namespace that is not in the input still has the label of its name. */
+export function namespaceLabelsIn({ namespaces }: Inventory): (name: string) => Labels {
+  const byName = new Map(namespaces.map(({ name, labels }) => [name, labels]));
+  return (name) => ({ ...byName.get(name), ...nameLabel(name) });
+}
+
 export function parsePolicyObject({ kind, metadata, spec }: PolicyObject): ParsedPolicy {
   return parseStoredPolicy(kind, metadata.name, spec);
 }
@@ -73,7 +86,7 @@ export function parsePolicies({ policies }: Inventory): ParsedPolicy[] {
   return policies.map(parsePolicyObject);
 }
 
-/** Adds policies, each in place of any of its kind and name. */
+/** Adds policies. Each replaces the policy of the same kind and name, if there is one. */
 export function withPolicies(inventory: Inventory, added: readonly PolicyObject[]): Inventory {
   const byId = [...inventory.policies, ...added].map(
     (each) => [policyId({ kind: each.kind, name: each.metadata.name }), each] as const,

@@ -1,6 +1,5 @@
 // What is kept of DaemonSets.
-import { isIgnored } from '../admission/mutate.ts';
-import { refusesRepair } from '../admission/update.ts';
+import { viewOfDaemonSet } from '../admission/daemon-set-view.ts';
 import type { KubeObject } from '../kube/paths.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import type { PodMatcher } from '../policy/fields.ts';
@@ -11,23 +10,11 @@ export interface RawDaemonSet extends KubeObject {
   status?: { observedGeneration?: number; desiredNumberScheduled?: number; updatedNumberScheduled?: number };
 }
 
-/** One that is being deleted counts as gone. */
-export function trimDaemonSet({
-  metadata,
-  spec: { selector, template },
-}: RawDaemonSet): DaemonSetView | undefined {
+/** A DaemonSet that is being deleted counts as gone. */
+export function trimDaemonSet({ metadata, spec }: RawDaemonSet): DaemonSetView | undefined {
   if (metadata.deletionTimestamp) return undefined;
-  const namespace = metadata.namespace ?? '';
-  return {
-    uid: metadata.uid,
-    namespace,
-    name: metadata.name,
-    labels: template.metadata?.labels ?? {},
-    spec: podSpecSchema.parse(template.spec),
-    pods: { namespace, podSelector: selector },
-    isIgnored: isIgnored(metadata) || isIgnored(template.metadata),
-    refusesRepair: refusesRepair(metadata),
-  };
+  const template = { ...spec.template, spec: podSpecSchema.parse(spec.template.spec) };
+  return viewOfDaemonSet({ metadata, spec: { ...spec, template } }, metadata.uid);
 }
 
 export function isRolledOut({ metadata, status }: RawDaemonSet): boolean {

@@ -1,9 +1,8 @@
 // What a gate's `agents` mean. No other file reads that field of a gate in force.
 import type { PodMatcher } from './fields.ts';
-import type { StartupGateSpec } from './startup-gate.ts';
 
 /** One matcher for each entry. Admission, the watches and the checks all go by these. */
-export function agentMatchers({ agents }: StartupGateSpec): PodMatcher[] {
+export function agentMatchers({ agents = [] }: { agents?: PodMatcher[] }): PodMatcher[] {
   return agents;
 }
 

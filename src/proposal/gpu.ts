@@ -10,7 +10,7 @@ import { lastingTaints } from '../model/known-taints.ts';
 import { poolTaintsOn } from '../rehearsal/new-node.ts';
 import { NOT_WINDOWS, type Drafted, type GateDraft } from './draft.ts';
 import { onlyFor } from './selecting.ts';
-import { carries, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
+import { agentsOf, carries, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
 
 const GPU = 'nvidia.com/gpu';
 
@@ -40,12 +40,12 @@ function isGpuGroup(group: SurveyedGroup): boolean {
   return carries(group, GPU) || (group.pool ? asksForGpus(group.pool) : group.nodes.every(hasGpu));
 }
 
-/** Only taints and the OS tell, since the labels that the GPU Operator's DaemonSets ask for come later. */
+/** Judges by taints and the OS alone, because a node gets the labels that the GPU Operator asks for only later. */
 function whyNoGpu({ pool, sample }: SurveyedGroup, { spec }: GateDraft, survey: Survey): string | undefined {
   const labelSets = pool ? possibleLabels(pool, [NOT_WINDOWS]) : [labelsOf(sample)];
   if (!labelSets.every((labels) => meetsAll(labels, [NOT_WINDOWS]))) return 'it has Windows nodes';
   const taints = lastingTaints(pool ? pool.taints : poolTaintsOn(sample), compilePolicies([]));
-  for (const daemonSet of [...(spec.agents ?? []), ...(spec.tolerate ?? [])].flatMap(survey.pick)) {
+  for (const daemonSet of [...agentsOf(spec, survey), ...(spec.tolerate ?? []).flatMap(survey.pick)]) {
     const taint = firstUntolerated(daemonTolerations(daemonSet.spec), taints);
     if (taint) return `${nameOf(daemonSet)} does not tolerate ${formatTaint(taint)}`;
   }

@@ -7,7 +7,7 @@ import { nameOf, type DaemonSetView } from '../model/view.ts';
 import { withCarriedTaints } from './carried-taints.ts';
 import { joined, type Drafted, type GateDraft, type GateSpec } from './draft.ts';
 import { forGpuGroups } from './gpu.ts';
-import { carries, namesOf, type Survey } from './survey.ts';
+import { agentsOf, carries, namesOf, type Survey } from './survey.ts';
 
 /** A gate that exists, or that is already proposed. */
 export interface OtherGate {
@@ -20,7 +20,8 @@ function isGateSpec(spec: unknown): spec is GateSpec {
   return startupGateSpec.safeParse(spec).success;
 }
 
-function pinned({ name }: Preset, agents: readonly DaemonSetView[]): GateDraft | undefined {
+/** The preset, limited to the namespaces where its agents are. */
+function limitedToNamespaces({ name }: Preset, agents: readonly DaemonSetView[]): GateDraft | undefined {
   const namespaces = [...new Set(agents.map(({ namespace }) => namespace))].toSorted();
   const namespace = namespaces.length === 1 ? namespaces[0] : undefined;
   const { spec } = presetPolicy(name, { namespace });
@@ -41,15 +42,13 @@ function pinned({ name }: Preset, agents: readonly DaemonSetView[]): GateDraft |
 
 function draftsFor(preset: Preset, survey: Survey, others: readonly OtherGate[]): Drafted<GateDraft> {
   const { key } = preset.spec.taint;
-  const agents = startupGateSpec.parse(preset.spec).agents.flatMap(survey.pick);
-  const draft = agents.length > 0 ? pinned(preset, agents) : undefined;
+  const agents = agentsOf(startupGateSpec.parse(preset.spec), survey);
+  const draft = agents.length > 0 ? limitedToNamespaces(preset, agents) : undefined;
   if (!draft) return { drafts: [], notes: [] };
   const leave = (why: string) => ({ drafts: [], notes: [`No gate from the preset ${preset.name}: ${why}.`] });
 
   const sameKey = others.find(({ spec }) => spec.taint.key === key);
-  const awaiting = others.find(({ spec }) =>
-    spec.agents?.flatMap(survey.pick).some((each) => agents.includes(each)),
-  );
+  const awaiting = others.find(({ spec }) => agentsOf(spec, survey).some((each) => agents.includes(each)));
   const carriers = survey.groups.filter((group) => carries(group, key));
   if (awaiting && (sameKey || carriers.length === 0))
     return leave(`StartupGate/${awaiting.name} waits for its agent already`);

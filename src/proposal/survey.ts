@@ -2,6 +2,7 @@
 import { GROUP_LABELS, KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
 import type { Fleet } from '../diagnosis/pool-fit.ts';
 import { someOf } from '../diagnosis/text.ts';
+import { agentDaemonSets, agentMatchers } from '../policy/agents.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import type { ParsedPolicy } from '../policy/parse.ts';
 import { compilePolicies } from '../policy/policy-set.ts';
@@ -13,6 +14,7 @@ import { isVirtual } from '../model/known-taints.ts';
 import { groupsOf, type Group } from '../rehearsal/groups.ts';
 import { daemonSetFrom, namespaceLabelsIn, type Inventory } from '../rehearsal/inventory.ts';
 import { poolTaintsOn } from '../rehearsal/new-node.ts';
+import type { GateSpec } from './draft.ts';
 
 export type SurveyedGroup = Group & {
   /** A label that only its nodes have, from the moment that they register. */
@@ -76,6 +78,11 @@ export function surveyOf(inventory: Inventory): Survey {
     namespaceLabels,
     pick: new DaemonSetIndex(() => daemonSets, { namespaceLabels }).pickedBy,
   };
+}
+
+/** The DaemonSets that a gate would await. */
+export function agentsOf(spec: Pick<GateSpec, 'agents'>, { pick }: Survey): DaemonSetView[] {
+  return agentDaemonSets({ agents: agentMatchers(spec) }, { daemonSets: pick });
 }
 
 export function clusterWith({ pick }: Survey, policies: readonly ParsedPolicy[]): Fleet['cluster'] {

@@ -66,9 +66,9 @@ export class ScopeLoop {
       // A conflict is a new CA bundle or an upgrade, and the next turn comes at once.
       if (hasStatus(error, 409)) throw error;
       const registration = this.#registration;
-      // Unread, it may be muted. Without the right to read it, as in 0.1.0's RBAC, nothing can have muted it.
-      if (!registration && !hasStatus(error, 403)) throw error;
-      const leftOut = registration ? policiesLeftOut(registration, policies) : [];
+      // Unread, it may be muted.
+      if (!registration) throw error;
+      const leftOut = policiesLeftOut(registration, policies);
       judge(leftOut.map((policy) => ({ type: 'not-selected', policy, cause: causeOf(error) })));
       throw error;
     }
@@ -96,7 +96,7 @@ export class ScopeLoop {
       stored = await this.#patch(found, {}, { webhooks });
       log.info({ webhookName, entries: webhooks.length }, 'updated the scope of the registration');
     }
-    // A rollback unmutes the wide entry by rendering its objectSelector. Under server-side apply that would conflict
+    // `scope: All` unmutes the wide entry by rendering its objectSelector. Under server-side apply that would conflict
     // with the field's owner, so it is left with none. A write cannot disown what it changes, hence a second.
     const { managedFields = [] } = stored.metadata;
     const others = managedFields.filter(({ manager }) => manager !== FIELD_MANAGER);

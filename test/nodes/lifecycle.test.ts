@@ -117,20 +117,10 @@ function startLoad() {
   return stop;
 }
 
-const upgrade = (...flags) =>
-  cluster.helm([
-    'upgrade',
-    'taintkeeper',
-    chartOf('current'),
-    '-n',
-    NAMESPACE,
-    '--reset-then-reuse-values',
-    ...flags,
-  ]);
 const ofReplicas = async (read) => (await cluster.replicas()).map(read);
 
 // This comes first, so that the released version starts on a cluster that has seen nothing newer.
-test('an upgrade from the released version and a rollback roll no DaemonSet, restart no clock and miss no pod', async () => {
+test('an upgrade from the released version rolls no DaemonSet, restarts no clock and misses no pod', async () => {
   await install('released');
   const waiting = await waitingNode();
   const state = async () => {
@@ -147,24 +137,18 @@ test('an upgrade from the released version and a rollback roll no DaemonSet, res
   await expect.poll(state).toMatchObject({ clocks: { since: expect.any(String) }, taints: [GATE] });
   const before = await state();
   const stopLoad = startLoad();
-  async function expectUndisturbedOn(version) {
-    await cluster.rolledOut();
-    const image = `localhost/taintkeeper:${version}`;
-    expect(await ofReplicas(({ spec }) => spec.containers[0].image)).toEqual([image, image]);
-    // By the end of a join, the new leader has been over the older nodes.
-    await joinNode();
-    expect(await state()).toEqual(before);
-  }
-
-  const entries = async () => (await cluster.api.get(paths.webhooks({ name: 'taintkeeper' }))).webhooks;
-  const released = await entries();
   await cluster.applyCrds('current');
-  await upgrade('--set=image.tag=current');
-  await expectUndisturbedOn('current');
-  expect((await entries()).some(isMuted)).toBe(true);
-  await cluster.helm(['rollback', 'taintkeeper', '-n', NAMESPACE]);
-  await expectUndisturbedOn('released');
-  expect(await entries()).toEqual(released);
+  const flags = ['-n', NAMESPACE, '--reset-then-reuse-values', '--set=image.tag=current'];
+  await cluster.helm(['upgrade', 'taintkeeper', chartOf('current'), ...flags]);
+  await cluster.rolledOut();
+  const image = 'localhost/taintkeeper:current';
+  expect(await ofReplicas(({ spec }) => spec.containers[0].image)).toEqual([image, image]);
+  // By the end of a join, the new leader has been over the older nodes.
+  await joinNode();
+  expect(await state()).toEqual(before);
+  expect((await cluster.api.get(paths.webhooks({ name: 'taintkeeper' }))).webhooks.some(isMuted)).toBe(true);
+  const lease = await cluster.api.get(paths.leases({ namespace: NAMESPACE, name: 'taintkeeper' }));
+  expect(Object.keys(lease.metadata.annotations)).not.toContain('taintkeeper.dev/records');
 
   const { admitted, faults } = await stopLoad();
   expect(faults).toEqual([]);

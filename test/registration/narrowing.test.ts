@@ -140,10 +140,10 @@ test('it also goes back where the copies of a large CA bundle would crowd etcd',
   expect(hasEntries(registration, narrowed(narrow, gates(15, byOwnKey)).webhooks)).toBe(true);
 });
 
-test("without the chart's annotation, as after a rollback, the narrow entries go", () => {
+test("without the chart's annotation, as under webhook.scope All, the narrow entries go", () => {
   const some = gates(2, byOwnKey);
-  const rolledBack = { ...narrowed(registrationOf(), some), metadata: {} };
-  expect(hasEntries(registrationOf(), narrowed(rolledBack, some).webhooks)).toBe(true);
+  const unmarked = { ...narrowed(registrationOf(), some), metadata: {} };
+  expect(hasEntries(registrationOf(), narrowed(unmarked, some).webhooks)).toBe(true);
 });
 
 test('a policy is not covered until it has an entry', () => {

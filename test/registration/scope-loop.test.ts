@@ -26,13 +26,9 @@ async function reportsAfter(status) {
   return loop.isCurrent;
 }
 
-test.each([0, 429, 500])(
+test.each([0, 403, 429, 500])(
   'no policy is Ready while reading the registration fails with %i',
   async (status) => {
     expect(await reportsAfter(status)).toBe(false);
   },
 );
-
-test('without the right to read it, as under the RBAC of 0.1.0, policies are still reported on', async () => {
-  expect(await reportsAfter(403)).toBe(true);
-});

@@ -63,7 +63,7 @@ export async function probeWebhook(installation: Installation): Promise<Finding[
   }
 }
 
-/** Judges the entries themselves, since a leader of 0.1.0 calls a policy Ready without looking at them. */
+/** Judges the entries themselves, since no leader may have seen the newest policies. */
 export function checkScope({ registration, snapshot }: Installation): Finding[] {
   if (!registration) return [];
   if (chartSelector(registration) && !registration.webhooks?.some(isMuted))

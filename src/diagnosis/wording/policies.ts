@@ -31,7 +31,7 @@ export const POLICIES: Table<PolicyFinding> = {
     ...PROBLEM,
     reason: 'PodsNotSelected',
     message: ({ policy, cause }) =>
-      `${policy} is not Ready: the webhook's registration leaves its pods out, and ${cause === undefined ? 'the leader is down, or its image is 0.1.0' : `cannot be changed: ${cause}`}`,
+      `${policy} is not Ready: the webhook's registration leaves its pods out, and ${cause === undefined ? 'no leader has added them' : `cannot be changed: ${cause}`}`,
     fix: () => ["# Mend what that names, or set the chart's webhook.scope to All."],
   },
   'unknown-field': {

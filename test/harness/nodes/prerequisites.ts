@@ -5,7 +5,7 @@ import { join, resolve } from 'node:path';
 import { kubernetesTool, setup as installControlPlane } from '../binaries.ts';
 
 export const ROOT = resolve(import.meta.dirname, '../../..');
-const RELEASED_COMMIT = '818d1a7';
+const RELEASED_COMMIT = 'adc2524';
 export const RELEASED_SOURCE = join(ROOT, '.cache', `source-${RELEASED_COMMIT}`);
 /** Debian's packages are unpacked here, because installing containerd would start it on the machine. */
 export const RUNTIME = join(ROOT, '.cache/container-runtime');

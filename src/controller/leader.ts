@@ -5,6 +5,7 @@ import type { StoredPolicy } from '../state/stored-policy.ts';
 import { leaderGauges } from './gauges.ts';
 import type { LeaderContext } from './context.ts';
 import { finalizerLoop } from './finalizer-loop.ts';
+import { moveLeaseRecords } from './move-lease-records.ts';
 import { NodeLoop } from './nodes/loop.ts';
 import { RepairLoop } from './repair-loop.ts';
 import { reportFor, watchFindings, type Loops } from './reports.ts';
@@ -66,7 +67,9 @@ export async function lead(context: LeaderContext): Promise<void> {
   metrics.leader.set(1);
   metrics.source.gauges = leaderGauges(loops, context.now);
   events.shouldYield = () => nodes.isSaturated;
-  await Promise.all([cache.run(signal), scope.run(signal), wakeForBudgets(context, cache, nodes)]);
+  // No node is planned before it has its record, or its taints would pass for someone else's.
+  const caching = moveLeaseRecords(context, publisher.inherited).then(() => cache.run(signal));
+  await Promise.all([caching, scope.run(signal), wakeForBudgets(context, cache, nodes)]);
 
   state.off('sources', refreshAll).off('object', onObject).off('policies', remember);
   drains.stop();

@@ -2,22 +2,22 @@
 import { EventEmitter } from 'node:events';
 import type { KnownGate } from '../diagnosis/observed.ts';
 import { rememberGates } from '../diagnosis/removed-gates.ts';
-import type { Lease } from '../kube/lease.ts';
+import type { Annotations, Lease } from '../kube/lease.ts';
 import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { own } from '../scheduling/objects.ts';
 import { readKnownGates, type LeaderFindings } from '../state/published.ts';
 import type { Settings } from '../model/view.ts';
-
-/** Of each kind. With their causes, that keeps a renewal under 50 KB. */
-const MAX_LISTED = 25;
+import { fitFindings, fitGates } from './lease-limits.ts';
 
 type Sources = () => Omit<LeaderFindings, 'holder' | 'moreRefusals'>;
 
+const NO_FINDINGS = { refusals: [], contests: [], repairs: [], notSelected: [], watches: [] };
+
 export class Publisher extends EventEmitter<{ gates: [] }> {
   knownGates: readonly KnownGate[] = [];
-  /** The last renewal before this term. */
-  ledUntil = 0;
+  /** The Lease as the last leader left it. */
+  inherited: Lease | undefined;
   /** Set for the length of a term. */
   sources: Sources | undefined;
   /** What has been in force and may not be on the Lease yet, the present policies included. */
@@ -30,43 +30,32 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
     super();
   }
 
+  /** The last renewal before this term. */
+  get ledUntil(): number {
+    return Date.parse(this.inherited?.spec.renewTime ?? '') || 0;
+  }
+
   remember(policies: PolicySet): void {
     this.#inForce.push(policies);
     this.knownGates = rememberGates(this.knownGates, policies);
   }
 
   /** The gates are read back from the Lease, so that they outlast a leader and so that a user can have them forgotten. */
-  annotations(lease: Lease | undefined): Record<string, string> {
-    if (!this.sources) {
-      this.ledUntil = Date.parse(lease?.spec.renewTime ?? '') || 0;
-    }
+  annotations(lease: Lease | undefined): Annotations[] {
+    if (!this.sources) this.inherited = lease;
     const before = JSON.stringify(this.knownGates);
-    this.knownGates = this.#inForce.reduce(rememberGates, readKnownGates(lease));
+    this.knownGates = fitGates(this.#inForce.reduce(rememberGates, readKnownGates(lease)));
     const gates = JSON.stringify(this.knownGates);
     if (!this.sources) this.#inForce = [];
     else if (own(lease?.metadata.annotations, GATES_ANNOTATION) === gates)
       this.#inForce = this.#inForce.slice(-1);
     if (gates !== before) this.emit('gates');
-    const {
-      refusals = [],
-      contests = [],
-      repairs = [],
-      notSelected = [],
-      watches = [],
-    } = this.sources?.() ?? {};
-    const findings: LeaderFindings = {
-      holder: this.holder,
-      refusals: refusals.slice(0, MAX_LISTED),
-      moreRefusals: Math.max(0, refusals.length - MAX_LISTED),
-      contests: contests.slice(0, MAX_LISTED),
-      repairs: repairs.slice(0, MAX_LISTED),
-      notSelected: notSelected.slice(0, MAX_LISTED),
-      watches: watches.slice(0, MAX_LISTED),
-    };
-    return {
-      [SETTINGS_ANNOTATION]: JSON.stringify(this.settings),
-      [GATES_ANNOTATION]: gates,
-      [FINDINGS_ANNOTATION]: JSON.stringify(findings),
-    };
+    const findings = fitFindings(this.holder, this.sources?.() ?? NO_FINDINGS);
+    const settings = { [SETTINGS_ANNOTATION]: JSON.stringify(this.settings) };
+    return [
+      { ...settings, [GATES_ANNOTATION]: gates, [FINDINGS_ANNOTATION]: JSON.stringify(findings) },
+      // Findings that cannot be brought up to date must not pass for the present ones.
+      { ...settings, [FINDINGS_ANNOTATION]: null },
+    ];
   }
 }

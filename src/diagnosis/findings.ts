@@ -118,6 +118,7 @@ export type InstallationFinding =
   | { type: 'webhook-unreached'; home: Named; cause: string }
   | { type: 'no-leader'; home: Named }
   | { type: 'crd-missing'; resource: string }
+  | { type: 'taints-abandoned'; nodeName: string; taints: Taint[] }
   | { type: 'watch-failing'; resource: string; cause: string };
 
 export type Finding =

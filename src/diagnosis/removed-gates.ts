@@ -93,12 +93,11 @@ const MAX_KNOWN_GATES = 64;
 
 /** Adds the gates in force. */
 export function rememberGates(known: readonly KnownGate[], { gates }: PolicySet): KnownGate[] {
-  const isTakenOver = ({ taint }: KnownGate): boolean =>
-    gates.some(({ spec }) => spec.taint.key === taint.key);
+  const keys = new Set(gates.map(({ spec }) => spec.taint.key));
   const inForce = gates.map(({ id, spec, agents }) => ({
     policy: id,
     taint: spec.taint,
     ...(spec.removal === 'External' && { agents }),
   }));
-  return [...known.filter((gate) => !isTakenOver(gate)).slice(-MAX_KNOWN_GATES), ...inForce];
+  return [...known.filter(({ taint }) => !keys.has(taint.key)).slice(-MAX_KNOWN_GATES), ...inForce];
 }

@@ -16,6 +16,9 @@ export interface Lease extends KubeObject {
   };
 }
 
+/** As in a merge patch, where null removes one. */
+export type Annotations = Record<string, string | null>;
+
 export interface ElectionOptions {
   client: KubeClient;
   log: Logger;
@@ -24,8 +27,8 @@ export interface ElectionOptions {
   name: string;
   identity: string;
   durationMs: number;
-  /** Asked at each renewal, with the Lease as it stands. */
-  annotations?(lease: Lease | undefined): Record<string, string>;
+  /** Asked at each renewal, with the Lease as it stands. The first set that the API server accepts is written, or none. */
+  annotations(lease: Lease | undefined): Annotations[];
 }
 
 /** One spell as leader. The client refuses to write once the signal has aborted. */
@@ -51,6 +54,7 @@ export class Election {
   /** When this process first saw the lease in its present state. Comparing that needs no agreement between clocks. */
   #observed = { state: '', at: 0 };
   #heldUntil = 0;
+  #wereAnnotationsRefused = false;
 
   constructor(private readonly options: ElectionOptions) {}
 
@@ -104,18 +108,19 @@ export class Election {
       // A Lease's times must have six fractional digits.
       const time = new Date(this.options.now()).toISOString().replace('Z', '000Z');
       const takeover = { acquireTime: time, leaseTransitions: (lease?.spec.leaseTransitions ?? -1) + 1 };
-      const annotations = this.options.annotations?.(lease);
-      const body = {
-        metadata: { name, labels: OWN_LABELS, annotations, resourceVersion: lease?.metadata.resourceVersion },
-        spec: {
-          holderIdentity: identity,
-          leaseDurationSeconds: Math.ceil(durationMs / 1000),
-          renewTime: time,
-          ...(!isMine && takeover),
-        },
+      const metadata = { name, labels: OWN_LABELS, resourceVersion: lease?.metadata.resourceVersion };
+      const spec = {
+        holderIdentity: identity,
+        leaseDurationSeconds: Math.ceil(durationMs / 1000),
+        renewTime: time,
+        ...(!isMine && takeover),
       };
-      if (lease) await client.patch(paths.leases({ namespace, name }), 'merge', body, options);
-      else await client.create(paths.leases({ namespace }), body, options);
+      await this.#writeAnnotated(this.options.annotations(lease), (annotations) => {
+        const body = { metadata: { ...metadata, annotations }, spec };
+        return lease
+          ? client.patch(paths.leases({ namespace, name }), 'merge', body, options)
+          : client.create(paths.leases({ namespace }), body, options);
+      });
       this.#observed = { state: '', at: 0 };
       this.#heldUntil = started + durationMs * RENEW_DEADLINE;
       return 'held';
@@ -123,6 +128,29 @@ export class Election {
       if (!hasStatus(error, 409)) log.warn({ cause: messageOf(error) }, 'cannot take or renew the lease');
       return 'unknown';
     }
+  }
+
+  /** Others may have filled the Lease's annotations, or a policy may forbid ours. Neither may cost the lead. */
+  async #writeAnnotated(
+    choices: Annotations[],
+    write: (annotations?: Annotations) => Promise<unknown>,
+  ): Promise<void> {
+    let refusal: string | undefined;
+    for (const annotations of [...choices, undefined]) {
+      try {
+        await write(annotations);
+        break;
+      } catch (error) {
+        if (!annotations || !hasStatus(error, 400, 403, 413, 422)) throw error;
+        refusal ??= error.message;
+      }
+    }
+    if (refusal !== undefined && !this.#wereAnnotationsRefused)
+      this.options.log.warn(
+        { cause: refusal },
+        "the lease's annotations are refused, so the commands cannot show what only the leader knows",
+      );
+    this.#wereAnnotationsRefused = refusal !== undefined;
   }
 
   #isFree(lease: Lease | undefined): boolean {

@@ -23,8 +23,10 @@ export const SETTINGS_ANNOTATION = `${GROUP}/settings`;
 export const FINDINGS_ANNOTATION = `${GROUP}/findings`;
 /** On the Lease: the gates that have been in force, whose taints node pools may still set. */
 export const GATES_ANNOTATION = `${GROUP}/gates`;
-/** On the Lease: the records of Nodes whose annotations are full. */
+/** On the Lease, from 0.1.0: the records of Nodes whose annotations were full. The next leader moves them. */
 export const RECORDS_ANNOTATION = `${GROUP}/records`;
+/** On the Lease: the taints that were taintkeeper's on the Nodes whose record could not be moved. */
+export const ABANDONED_ANNOTATION = `${GROUP}/abandoned`;
 /** A label that asks the webhook to answer with an annotation of the same name. */
 export const PROBE_LABEL = `${GROUP}/probe`;
 /** The field manager by which admission recognises a repair. */

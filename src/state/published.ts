@@ -1,12 +1,23 @@
 // What the leader publishes on its Lease, because only it can know.
 import * as z from 'zod';
+import type { InstallationFinding } from '../diagnosis/findings.ts';
 import type { KnownGate } from '../diagnosis/observed.ts';
 import type { Lease } from '../kube/lease.ts';
 import { podMatcher } from '../policy/fields.ts';
-import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
+import {
+  ABANDONED_ANNOTATION,
+  FINDINGS_ANNOTATION,
+  GATES_ANNOTATION,
+  RECORDS_ANNOTATION,
+  SETTINGS_ANNOTATION,
+} from '../policy/names.ts';
 import { nodeLimit } from '../policy/node-limit.ts';
 import { parseStored } from '../policy/stored.ts';
 import { own, taintSchema, tolerationSchema, type Taint } from '../scheduling/objects.ts';
+import { sameTaint } from '../scheduling/taints.ts';
+import type { NodeView } from '../model/node.ts';
+import { entryFor } from '../model/ownership.ts';
+import { readRecord } from '../model/record.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../model/view.ts';
 
 const taint: z.ZodType<Taint> = taintSchema;
@@ -32,7 +43,7 @@ export function readKnownGates(lease: Lease | undefined): KnownGate[] {
 }
 
 const findingsSchema = z.object({
-  /** The annotation outlives its writer, and a leader of an earlier release does not replace it. */
+  /** The annotation outlives its writer. */
   holder: z.string(),
   /** By node. */
   refusals: z.array(z.tuple([z.string(), z.string()])),
@@ -90,4 +101,37 @@ export function refusalOf(
   const likeFirst =
     first && isDue && moreRefusals > 0 ? `most likely as on ${first[0]}: ${first[1]}` : undefined;
   return refusals.find(([name]) => name === node)?.[1] ?? likeFirst;
+}
+
+const recordsSchema = z.array(z.tuple([z.string(), z.object({ text: z.string() })]));
+
+/** The records that 0.1.0 kept on the Lease, by the Node's UID. */
+export function readLeaseRecords(lease: Lease | undefined): Map<string, string> {
+  const stored = parseStored(recordsSchema, own(lease?.metadata.annotations, RECORDS_ANNOTATION)) ?? [];
+  return new Map(stored.flatMap(([uid, { text }]) => (readRecord(text) ? [[uid, text]] : [])));
+}
+
+/** The node's taints that are taintkeeper's by a record on the Lease. A record on the Node itself is newer. */
+export function ownedOnLease(node: NodeView, records: ReadonlyMap<string, string>): Taint[] {
+  if (node.recordText !== undefined) return [];
+  const record = readRecord(records.get(node.uid));
+  return node.taints.filter((each) => entryFor({ record }, each)?.added);
+}
+
+const abandonedSchema = z.array(z.tuple([z.string(), z.array(taint)]));
+
+/** By the Node's UID. */
+export function readAbandoned(lease: Lease | undefined): Map<string, Taint[]> {
+  return new Map(parseStored(abandonedSchema, own(lease?.metadata.annotations, ABANDONED_ANNOTATION)));
+}
+
+/** A node is reported for as long as it has an abandoned taint. */
+export function abandonedTaints(lease: Lease | undefined, nodes: readonly NodeView[]): InstallationFinding[] {
+  const abandoned = readAbandoned(lease);
+  return nodes.flatMap((node) => {
+    const taints = (abandoned.get(node.uid) ?? []).filter(
+      (each) => node.taints.some((present) => sameTaint(present, each)) && !entryFor(node, each)?.added,
+    );
+    return taints.length > 0 ? [{ type: 'taints-abandoned', nodeName: node.name, taints }] : [];
+  });
 }

@@ -17,7 +17,7 @@ import { protectedPods } from '../rules/plan-rule.ts';
 import { ifAllowed, OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
 import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
 import { selectorQuery, UNFINISHED_PODS } from './pod-watches.ts';
-import { readKnownGates, readLeaderFindings, readSettings, refusalOf } from './published.ts';
+import { abandonedTaints, readKnownGates, readLeaderFindings, readSettings, refusalOf } from './published.ts';
 import { observe, type Lists } from './snapshot.ts';
 import { heldInStatus } from './sources.ts';
 import { compileStored, conditionIn, type StoredPolicy } from './stored-policy.ts';
@@ -175,6 +175,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
     installation: [
       ...(hasLeader ? [] : [{ type: 'no-leader', home } as const]),
       ...missingCrds(reader, lease),
+      ...abandonedTaints(lease, nodes),
       ...(leader?.watches ?? []),
     ],
     published: [

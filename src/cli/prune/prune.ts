@@ -7,7 +7,13 @@ import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { isHeld, type Lease } from '../../kube/lease.ts';
 import { keyOf, paths, type KubeObject } from '../../kube/paths.ts';
 import { sleep } from '../../kube/timing.ts';
-import { readKnownGates, readSettings } from '../../state/published.ts';
+import {
+  abandonedTaints,
+  ownedOnLease,
+  readKnownGates,
+  readLeaseRecords,
+  readSettings,
+} from '../../state/published.ts';
 import { readNodePools } from '../../state/read-autoscalers.ts';
 import { compileStored } from '../../state/stored-policy.ts';
 import { trimNode, type RawNode } from '../../state/trim-node.ts';
@@ -89,7 +95,16 @@ async function readLeftBehind(reader: ClusterReader, lease: Lease | undefined): 
     }),
     reader.policies(),
   ]);
-  return leftBehind(nodes, pools, readKnownGates(lease), compileStored(stored, readSettings(lease)));
+  // What is taintkeeper's by a record on the Lease is about to be removed.
+  const records = readLeaseRecords(lease);
+  const pruned = nodes.map((node) => {
+    const owned = ownedOnLease(node, records);
+    return { ...node, taints: node.taints.filter((taint) => !owned.includes(taint)) };
+  });
+  return [
+    ...leftBehind(pruned, pools, readKnownGates(lease), compileStored(stored, readSettings(lease))),
+    ...abandonedTaints(lease, pruned),
+  ];
 }
 
 export async function prune(flags: PruneFlags): Promise<void> {
@@ -100,7 +115,7 @@ export async function prune(flags: PruneFlags): Promise<void> {
   const lease = await reader.lease();
   const left = await readLeftBehind(reader, lease);
   const stayShut = new Set(left.flatMap((finding) => ('node' in finding ? finding.node : [])));
-  await clean(nodesTarget(stayShut), reader, dryRun, result);
+  await clean(nodesTarget(stayShut, readLeaseRecords(lease)), reader, dryRun, result);
   // A finalizer comes off only after its taint.
   if (result.failures.length === 0) await clean(REMEDIATIONS, reader, dryRun, result);
   await clean(CONDITIONS, reader, dryRun, result);

@@ -13,6 +13,7 @@ import {
 } from '../../policy/names.ts';
 import { own } from '../../scheduling/objects.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
+import { ownedOnLease } from '../../state/published.ts';
 import { trimNode, type RawNode } from '../../state/trim-node.ts';
 import { entryFor } from '../../model/ownership.ts';
 import { writeRecord } from '../../model/record.ts';
@@ -32,25 +33,30 @@ export interface Target<Raw extends KubeObject> {
 }
 
 /** The record of a node that stays shut is kept, so that the next run names the node again. */
-export const nodesTarget = (stayShut: ReadonlySet<string>): Target<RawNode> => ({
+export const nodesTarget = (
+  stayShut: ReadonlySet<string>,
+  leaseRecords: ReadonlyMap<string, string>,
+): Target<RawNode> => ({
   kind: 'node',
   path: paths.nodes,
   plan(raw, client) {
     const node = trimNode(raw);
-    if (node.recordText === undefined) return undefined;
     if (!node.record) {
       const command = shellCommand('kubectl', 'annotate', 'node', node.name, `${RECORD_ANNOTATION}-`);
       throw new Error(
         `its record is unreadable. Remove any taint of taintkeeper's by hand, and then: ${command}`,
       );
     }
-    const owned = node.taints.filter((taint) => entryFor(node, taint)?.added);
+    const owned = [
+      ...node.taints.filter((taint) => entryFor(node, taint)?.added),
+      ...ownedOnLease(node, leaseRecords),
+    ];
     const taints = node.taints.filter((taint) => !owned.includes(taint));
     const held = stayShut.has(node.name) ? node.record.taints.filter(({ added }) => !added) : [];
     const recordText = writeRecord({ taints: held });
     const removes = [
       ...owned.map((taint) => `taint ${formatTaint(taint)}`),
-      ...(recordText ? [] : [`annotation ${RECORD_ANNOTATION}`]),
+      ...(recordText || node.recordText === undefined ? [] : [`annotation ${RECORD_ANNOTATION}`]),
     ];
     if (removes.length === 0) return undefined;
     return {

@@ -1,9 +1,10 @@
 // Findings on taintkeeper itself.
-import { GROUP } from '../../policy/names.ts';
+import { ABANDONED_ANNOTATION, GROUP } from '../../policy/names.ts';
+import { formatTaint } from '../../scheduling/taints.ts';
 import type { InstallationFinding } from '../findings.ts';
 import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';
-import { showLogs } from './fixes.ts';
+import { showLogs, untaint } from './fixes.ts';
 
 const WEBHOOK = { severity: 'problem', check: 'webhook' } as const;
 const WATCHES = { severity: 'problem', check: 'watches' } as const;
@@ -60,6 +61,20 @@ export const INSTALLATION: Table<InstallationFinding> = {
     fix: ({ home }) => [
       kubectl('-n', home.namespace, 'rollout', 'status', `deployment/${home.name}`),
       showLogs(home),
+    ],
+  },
+  'taints-abandoned': {
+    severity: 'problem',
+    check: 'nodes',
+    reason: 'WriteRefused',
+    message: ({ nodeName, taints }) =>
+      `Node ${nodeName} did not take the record that taintkeeper 0.1.0 kept for it on the Lease` +
+      (taints.length > 0
+        ? `, so these taints are no longer taintkeeper's to remove: ${taints.map(formatTaint).join(', ')}.`
+        : '.'),
+    fix: ({ nodeName, taints }) => [
+      ...taints.map((taint) => untaint(nodeName, taint)),
+      `# To keep them and end this report, remove the annotation ${ABANDONED_ANNOTATION} from taintkeeper's Lease.`,
     ],
   },
   'crd-missing': {

@@ -1,13 +1,14 @@
 // Which DaemonSets admission has missed, and where that keeps them off a node.
+import { mayInitialise } from '../policy/cloud-taint.ts';
 import type { Grant } from '../policy/grants.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { daemonTolerations, whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
-import type { Taint, Toleration } from '../scheduling/objects.ts';
+import type { PodSpec, Taint, Toleration } from '../scheduling/objects.ts';
 import { tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
 import { lastingTaints } from '../model/known-taints.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
-import { addTolerations, grantsFor } from './tolerations.ts';
+import { addTolerations, cloudGrantsFor, grantsFor } from './tolerations.ts';
 import type { AdmissionContext } from './types.ts';
 import { isAllowed, refusedIn } from './whitelist.ts';
 
@@ -28,7 +29,8 @@ function lacking({ namespace, labels, spec }: DaemonSetView, context: RepairCont
   const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace) };
   const whitelist = context.whitelistOf?.(namespace);
   const isRefused = (toleration: Toleration): boolean => !isAllowed(toleration, whitelist);
-  const grants = grantsFor(subject, context.policies);
+  const named = grantsFor(subject, context.policies);
+  const grants = [...named, ...cloudGrantsFor(spec, named, context.policies)];
   const refusedAlready = grants.length > 0 ? refusedIn(spec, whitelist) : [];
   const allowed = refusedAlready.length > 0 ? [] : grants.filter(({ toleration }) => !isRefused(toleration));
   const { tolerations, added } = addTolerations(spec.tolerations ?? [], allowed);
@@ -50,6 +52,11 @@ export function forbiddenTo(daemonSet: DaemonSetView, context: RepairContext): F
   return missing.length > 0 ? { daemonSet, missing, refused } : undefined;
 }
 
+/** Whether lacking the grant is a fault on a node with these taints. A cloud controller waits at an initialised one. */
+export function isNeededOn(grant: Grant, spec: PodSpec, taints: readonly Taint[]): boolean {
+  return !grant.isForCloudController || mayInitialise(spec, taints);
+}
+
 /**
  * The taint, on the node or `coming` to it, that a repair would get the DaemonSet past. There is none if the
  * DaemonSet would stay off the node anyway, since a repair rolls its pods.
@@ -60,12 +67,14 @@ export function blockingTaint(
   coming: readonly Taint[],
   policies: PolicySet,
 ): Taint | undefined {
+  const taints = [...node.taints, ...coming];
+  const needed = missing.filter((grant) => isNeededOn(grant, spec, taints));
   const repaired = {
     ...spec,
-    tolerations: [...missing.map(({ toleration }) => toleration), ...(spec.tolerations ?? [])],
+    tolerations: [...needed.map(({ toleration }) => toleration), ...(spec.tolerations ?? [])],
   };
   if (whyDaemonDoesNotFit(repaired, node, lastingTaints(node.taints, policies))) return undefined;
-  return [...node.taints, ...coming].find(
+  return taints.find(
     (taint) =>
       taint.effect !== 'PreferNoSchedule' &&
       !toleratesForGood(daemonTolerations(spec), taint) &&

@@ -1,7 +1,8 @@
+import { namesCloudTaint } from '../policy/cloud-taint.ts';
 import type { Grant } from '../policy/grants.ts';
 import type { Subject } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
-import type { Toleration } from '../scheduling/objects.ts';
+import type { PodSpec, Toleration } from '../scheduling/objects.ts';
 import { placeFor, secondsTolerated, type Need } from '../scheduling/tolerations.ts';
 
 /** The deferred ones come last, so that a toleration which is granted both ways does not count as one. */
@@ -9,6 +10,15 @@ export function grantsFor(subject: Subject, policies: PolicySet): Grant[] {
   const grants: Grant[] = [];
   for (const list of policies.grants.lookup(subject)) for (const grant of list()) grants.push(grant);
   return grants.toSorted((a, b) => Number(!!a.isDeferred) - Number(!!b.isDeferred));
+}
+
+/**
+ * What a repair gives a DaemonSet besides its `grants`, if it may be a cloud controller. One that a gate names gets
+ * nothing more: it passes every gate already, apart from those that `after` tells it to wait for.
+ */
+export function cloudGrantsFor(spec: PodSpec, grants: readonly Grant[], policies: PolicySet): Grant[] {
+  if (!namesCloudTaint(spec)) return [];
+  return grants.some(({ taint }) => policies.gatesByKey.has(taint.key)) ? [] : policies.cloudGrants;
 }
 
 /** Past this many pairs of a need and a toleration, a need is served only by its exact copy, and goes last. */

@@ -128,6 +128,13 @@ function outsideTemplate(object: unknown): unknown[] {
 const BY_HAND = ['kubectl-edit', 'kubectl-patch'];
 const KEPT = `stored tolerations are kept, since ${REPAIR_ANNOTATION} is "false"; kubectl edit removes one, as does any other change to the template`;
 
+/** Those of the grants that the stored template has. An update keeps them, unless it takes them out by hand. */
+export function alreadyGiven(workload: Workload, grants: readonly Grant[]): Grant[] {
+  if (grants.length === 0 || BY_HAND.includes(workload.request.fieldManager ?? '')) return [];
+  const present = new Set(storedPod(workload)?.spec.tolerations?.map(spellingOf));
+  return grants.filter(({ toleration }) => present.has(spellingOf(toleration)));
+}
+
 /** A deleted policy leaves no trace of what it gave. Where a roll is forbidden, what has its form is taken for it. */
 function presumedGiven({ request, metadata }: Workload, stored: Pod): Toleration[] {
   if (!refusesRepair(metadata) || BY_HAND.includes(request.fieldManager ?? '')) return [];

@@ -11,9 +11,9 @@ import { inheritConstraints, patchConstraints, type Inheritance } from './constr
 import { withoutInherited, type InheritedNote } from './inherited-note.ts';
 import { suitedToOs } from './os.ts';
 import { Patch } from './patch.ts';
-import { addTolerations, grantsFor } from './tolerations.ts';
+import { addTolerations, cloudGrantsFor, grantsFor } from './tolerations.ts';
 import { unchanged, type AdmissionContext, type Mutation, type Workload } from './types.ts';
-import { dueNow, holdTemplate, refusesRepair, storedOrder } from './update.ts';
+import { alreadyGiven, dueNow, holdTemplate, refusesRepair, storedOrder } from './update.ts';
 import { isAllowed, refusedIn } from './whitelist.ts';
 
 interface Choice {
@@ -130,6 +130,10 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
   const choice = isRepair ? undefined : choiceFor(subject, context);
   const inherited = choice && inherit(workload, authors, choice, context);
   const grants = grantsFor(subject, context.policies);
+  if (request.kind === 'DaemonSet') {
+    const forCloud = cloudGrantsFor(pod.spec, grants, context.policies);
+    grants.push(...(isRepair ? forCloud : alreadyGiven(workload, forCloud)));
+  }
   const handedOn = inherited?.needs ?? [];
   const isPermitted = ({ toleration }: Need): boolean => isAllowed(toleration, whitelist);
   const permitted = [...grants, ...handedOn].filter(isPermitted);

@@ -116,9 +116,15 @@ export class RepairLoop {
     for (const { policy } of [...this.findings, ...findings]) this.onProblem(policy);
     this.findings = findings;
 
-    const [next] = blocked
+    const queued = blocked
       .filter(({ daemonSet }) => !daemonSet.refusesRepair)
       .toSorted((a, b) => a.history.retryAt - b.history.retryAt);
+    // Anyone can make DaemonSets that pass for a cloud controller, so those must not keep an agent waiting.
+    const next =
+      queued.find(
+        ({ missing, blockage, history }) =>
+          history.retryAt <= now() && pressing(missing, blockage).some((each) => !each.isForCloudController),
+      ) ?? queued[0];
     if (!next || !repair) return;
     if (next.history.retryAt <= now()) await this.#repair(next.daemonSet, next.blockage, next.history);
     this.queue.addAfter('daemonsets', next.history.retryAt - now());

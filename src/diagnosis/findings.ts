@@ -35,7 +35,7 @@ type GateOnNode = { policy: string } & (
       heldBack: string[];
       poolSetsTaint?: boolean;
     }
-  | ({ type: 'kept-off' } & KeptOff)
+  | ({ type: 'kept-off'; isCloudController?: boolean } & KeptOff)
   | ({ type: 'kept-off-by-pool' } & KeptOff)
   | { type: 'pod-refused'; daemonSet: Named; refusal: string }
   | {

@@ -3,6 +3,7 @@ import type { NodeView } from '../model/node.ts';
 import type { Change } from '../model/outcomes.ts';
 import { planNode, type Plan } from '../taints/plan.ts';
 import { policiesIn } from '../model/record.ts';
+import { cloudControllersKeptOff } from './cloud-controller.ts';
 import type { NodeState } from './findings.ts';
 import { findingsInGap, POD_CREATION_MS, statesBehindGate } from './gates-on-node.ts';
 import { conditionChange, type ConditionChange } from './node-condition.ts';
@@ -86,6 +87,7 @@ export function diagnoseNode(node: NodeView, cluster: Observed, now: number): No
           ({ type: 'contested', node: node.name, policy, taint, wanted }) as const,
       ),
     ...inForce,
+    ...cloudControllersKeptOff(node, cluster),
     ...removedGatesOn(node, plan.taints, cluster),
     ...(node.record ? [] : [{ type: 'record-unreadable', node: node.name } as const]),
     ...dryRuns.states,

@@ -1,5 +1,5 @@
 // DaemonSets that lack a toleration which the next new node, or their next pod, will ask of them.
-import { forbiddenTo, missedBy, type Forbidden, type Missed } from '../admission/repair.ts';
+import { forbiddenTo, isNeededOn, missedBy, type Forbidden, type Missed } from '../admission/repair.ts';
 import type { AdmissionContext } from '../admission/types.ts';
 import { agentDaemonSets } from '../policy/agents.ts';
 import type { Grant } from '../policy/grants.ts';
@@ -81,7 +81,7 @@ function neededOf({ daemonSet, missing }: Missed, question: Question): Grant[] {
     (node) => !daemonObstacle(repaired, node, lastingTaints(node.taints, cluster.policies)),
   );
   return missing.filter((grant) =>
-    (grant.isDeferred ? blocksNow : blocks)(grant, daemonSet, hosts, question),
+    (grant.isDeferred ? blocksNow : blocks)(grant, daemonSet, hosts.filter(({ taints }) => isNeededOn(grant, spec, taints)), question),
   );
 }
 

@@ -14,6 +14,8 @@ export interface Grant extends Need {
   policy: string;
   /** Not worth a rollout. A stored template gains it when it changes anyway, or when the taint blocks it. */
   isDeferred?: boolean;
+  /** For a cloud controller. Only a repair adds it, and only a node that is not initialised calls for one. */
+  isForCloudController?: boolean;
 }
 
 /** Listed on demand, since listing them for all gates at once is quadratic. */
@@ -60,7 +62,8 @@ function grantTo(matchers: readonly PodMatcher[], list: () => Grant[]): Granted[
   return matchers.map((matcher) => [matcher, once]);
 }
 
-function gateGrants(gates: readonly Gate[], rules: readonly Rule[]): Granted[] {
+/** A grant for each of the gates' taints, and the further ones for the other forms that such a taint can have. */
+function gateTaints(gates: readonly Gate[]) {
   // Of the gates that share a taint, the first speaks for all.
   const byTaint = new Map(
     gates.toReversed().map(({ id, spec }) => [formatTaint(spec.taint), grant(id, spec.taint)]),
@@ -69,6 +72,19 @@ function gateGrants(gates: readonly Gate[], rules: readonly Rule[]): Granted[] {
   const external = new Set(gates.filter(({ spec }) => spec.removal === 'External').map(({ id }) => id));
   const variants = (each: Grant): Grant[] =>
     external.has(each.policy) ? forAnyEffect(each) : forAnyValue(each);
+  return { all, variants };
+}
+
+/** What gets a cloud controller past every gate. */
+export function compileCloudGrants(gates: readonly Gate[]): Grant[] {
+  const { all, variants } = gateTaints(gates);
+  return [...all, ...all.flatMap(variants)]
+    .filter(({ taint }) => BLOCKING_EFFECTS.includes(taint.effect))
+    .map((each) => ({ ...deferred(each), isForCloudController: true }));
+}
+
+function gateGrants(gates: readonly Gate[], rules: readonly Rule[]): Granted[] {
+  const { all, variants } = gateTaints(gates);
   return gates.flatMap((gate) => {
     const own = grant(gate.id, gate.spec.taint);
     // Agents pass every other gate too, or two gates could block each other.

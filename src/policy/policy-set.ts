@@ -1,7 +1,7 @@
 // All policies together, checked against each other and indexed for admission.
 import { compareText } from '../scheduling/objects.ts';
 import { orderGates, type Gate } from './gate-order.ts';
-import { compileGrants, type Grant } from './grants.ts';
+import { compileCloudGrants, compileGrants, type Grant } from './grants.ts';
 import { policyId } from './kinds.ts';
 import { describeMatcher } from './matcher.ts';
 import { MatcherIndex } from './matcher-index.ts';
@@ -34,6 +34,8 @@ export interface PolicySet {
   /** Taint keys for which a toleration is never inherited. */
   guardedKeys: Set<string>;
   grants: MatcherIndex<() => Grant[]>;
+  /** For the DaemonSets that tolerate the cloud provider's taint by name. */
+  cloudGrants: Grant[];
   targets: MatcherIndex<{ policy: PlacementPolicy; narrowDaemonSets: boolean }>;
   usesNamespaceLabels: boolean;
   /** What a dry run reports is how `switchedOn`, which holds all policies, differs from this set. */
@@ -88,6 +90,7 @@ function compileAll(parsed: readonly ParsedPolicy[]): PolicySet {
       ...declaredGates.map(({ spec }) => spec.taint.key),
     ]),
     grants: new MatcherIndex(grants),
+    cloudGrants: compileCloudGrants(gates),
     targets: new MatcherIndex(targets),
     usesNamespaceLabels: matchers.some((matcher) => matcher?.namespaceSelector),
   };

@@ -2,6 +2,7 @@
 import type { RepairContext } from '../admission/repair.ts';
 import type { NamespaceView } from '../admission/whitelist.ts';
 import { targetsNamespace } from '../diagnosis/placements.ts';
+import { namesCloudTaint } from '../policy/cloud-taint.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { allGates, withDryRuns, type PolicySet } from '../policy/policy-set.ts';
 import { selects } from '../scheduling/selectors.ts';
@@ -28,8 +29,9 @@ export function toleratedPods(policies: PolicySet): PodMatcher[] {
   ]);
 }
 
-/** Whether some gate or rule gives it tolerations, as each does to whatever it names. */
-export function isGranted({ namespace, labels }: DaemonSetView, context: RepairContext): boolean {
+/** Whether some gate or rule gives it tolerations, as each does to whatever it names and gates do to a cloud controller. */
+export function isGranted({ namespace, labels, spec }: DaemonSetView, context: RepairContext): boolean {
+  if (namesCloudTaint(spec)) return true;
   const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace) };
   return bothSets(context.policies).some(({ grants }) => grants.lookup(subject).length > 0);
 }

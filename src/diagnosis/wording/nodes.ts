@@ -120,7 +120,8 @@ export const NODES: Table<NodeFinding> = {
     reason: 'KeptOffByTaint',
     check: 'agent-tolerations',
     message: (finding) =>
-      `Node ${finding.node} waits for ${finding.policy}, and ${describeKeptOff(finding)}.`,
+      `Node ${finding.node} waits for ${finding.policy}, and ${describeKeptOff(finding)}.` +
+      (finding.isCloudController ? ' The node is not initialised, and that DaemonSet may be its cloud controller.' : ''),
     fix: letOn,
   },
   'timed-out': {

@@ -1,0 +1,26 @@
+// A gate that waits for the cloud's controller to initialise a node, and keeps that controller off it.
+import { lastingTaints } from '../model/known-taints.ts';
+import type { NodeView } from '../model/node.ts';
+import { isCloudTaint, mayInitialise } from '../policy/cloud-taint.ts';
+import { isTaintOf } from '../policy/gate-order.ts';
+import { daemonObstacle } from '../scheduling/daemon-fit.ts';
+import { named, type NodeFinding } from './findings.ts';
+import { EVERYTHING, type Observed } from './observed.ts';
+
+export function cloudControllersKeptOff(node: NodeView, cluster: Observed): NodeFinding[] {
+  if (!node.taints.some(isCloudTaint)) return [];
+  const { policies } = cluster;
+  const lasting = lastingTaints(node.taints, policies);
+  const controllers = (cluster.daemonSets(EVERYTHING) ?? []).filter(
+    ({ spec }) => mayInitialise(spec, node.taints) && !daemonObstacle(spec, node, lasting),
+  );
+  return node.taints.flatMap((taint) => {
+    const gate = policies.gatesByKey.get(taint.key)?.find((each) => isTaintOf(each, taint));
+    if (!gate) return [];
+    const subject = { type: 'kept-off', node: node.name, policy: gate.id, isCloudController: true } as const;
+    return controllers.flatMap((daemonSet) => {
+      const obstacle = daemonObstacle(daemonSet.spec, node, [taint]);
+      return obstacle ? { ...subject, daemonSet: named(daemonSet), obstacle } : [];
+    });
+  });
+}

@@ -7,6 +7,7 @@ import type { Deadline } from '../taints/gate-verdict.ts';
 export type Unlifted =
   | { why: 'no-gate'; preset?: string }
   | { why: 'no-agent'; preset: string }
+  | { why: 'no-controller'; daemonSets: string[] }
   | { why: 'dry-run' | 'unselected'; policy: string }
   | { why: 'mismatch'; policy: string; declared: Taint };
 

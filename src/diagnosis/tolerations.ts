@@ -81,7 +81,12 @@ function neededOf({ daemonSet, missing }: Missed, question: Question): Grant[] {
     (node) => !daemonObstacle(repaired, node, lastingTaints(node.taints, cluster.policies)),
   );
   return missing.filter((grant) =>
-    (grant.isDeferred ? blocksNow : blocks)(grant, daemonSet, hosts.filter(({ taints }) => isNeededOn(grant, spec, taints)), question),
+    (grant.isDeferred ? blocksNow : blocks)(
+      grant,
+      daemonSet,
+      hosts.filter(({ taints }) => isNeededOn(grant, spec, taints)),
+      question,
+    ),
   );
 }
 

@@ -5,6 +5,7 @@ import { requirementsOf, selects } from '../scheduling/selectors.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
 import { nameOf } from '../model/view.ts';
 import { lastingTaints } from '../model/known-taints.ts';
+import { cloudControllersIn } from '../rehearsal/cloud-controllers.ts';
 import { labelSets } from './coverage.ts';
 import type { Survey } from './survey.ts';
 
@@ -17,6 +18,8 @@ export function coldStartNotes(survey: Survey, policies: PolicySet): string[] {
   const removers = policies.gates
     .flatMap(({ spec }) => (spec.removal === 'External' ? spec.tolerate : []))
     .flatMap((matcher) => picked(matcher, deployments, survey));
+  const cloud = cloudControllersIn(survey.inventory).deployments.map(({ metadata }) => nameOf(metadata));
+  removers.push(...deployments.filter((each) => cloud.includes(nameOf(each))));
   return [...new Set(removers)].flatMap((remover) => {
     const hosts = survey.groups.filter(
       ({ taints }) => !firstUntolerated(remover.tolerations, lastingTaints(taints, policies)),

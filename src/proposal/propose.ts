@@ -15,6 +15,7 @@ import {
   type PolicyObject,
 } from '../rehearsal/inventory.ts';
 import { advise, type Advice } from './advice.ts';
+import { withCloudControllers } from './cloud-controller.ts';
 import { coldStartNotes } from './cold-start.ts';
 import { whereAgentsRun } from './coverage.ts';
 import { joined, notTranslated, type Draft, type Drafted, type GateDraft } from './draft.ts';
@@ -181,12 +182,19 @@ export function propose(inventory: Inventory, stage: Stage = {}): Proposal {
       staged(isGate(draft) ? whereAgentsRun(draft, survey, cluster) : draft, chosen, stage),
     ),
   );
-  const { drafts, notes } = admitted(fitted.drafts, existing);
+  const valid = admitted(fitted.drafts, existing);
+  const { drafts, notes } = withCloudControllers(valid.drafts, survey, withDrafts(valid.drafts).policies);
   const keys = new Set(drafts.filter(isGate).map(({ spec }) => spec.taint.key));
   const adopted = withDrafts(drafts);
   return {
     drafts,
-    notes: [...found.notes, ...fitted.notes, ...notes, ...coldStartNotes(survey, adopted.policies)],
+    notes: [
+      ...found.notes,
+      ...fitted.notes,
+      ...valid.notes,
+      ...notes,
+      ...coldStartNotes(survey, adopted.policies),
+    ],
     kept: existing.map(policyId),
     advice: advise(chosen, adopted, keys),
   };

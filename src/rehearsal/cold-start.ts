@@ -1,10 +1,12 @@
 // The start in which every node is new, so that taintkeeper and the Deployments that lift taints need a place too.
 import { named } from '../diagnosis/findings.ts';
 import type { LockedOut } from '../diagnosis/rehearsal.ts';
+import { CLOUD_TAINT } from '../policy/cloud-taint.ts';
 import type { PodSpec } from '../scheduling/objects.ts';
 import { obstacleTo } from '../scheduling/obstacles.ts';
 import { firstUntolerated, tolerates } from '../scheduling/tolerations.ts';
 import { grantsFor } from '../admission/tolerations.ts';
+import { cloudDeployments } from './cloud-controllers.ts';
 import { Join } from './join.ts';
 import type { Remover } from './removers.ts';
 import type { NewNode } from './new-node.ts';
@@ -18,8 +20,9 @@ export interface ColdStart {
   lockedOut: LockedOut[];
 }
 
-export function neededIn({ own }: ClusterModel, removers: readonly Remover[]): Deployment[] {
-  return [...new Set([...(own ? [own] : []), ...removers.flatMap(({ deployments }) => deployments)])];
+export function neededIn(model: ClusterModel, removers: readonly Remover[]): Deployment[] {
+  const lifting = [...removers.flatMap(({ deployments }) => deployments), ...cloudDeployments(model)];
+  return [...new Set([...(model.own ? [model.own] : []), ...lifting])];
 }
 
 function obstacleOn({ state: { node } }: Join, spec: PodSpec) {
@@ -45,6 +48,8 @@ function lockedOut(
     .slice(0, 1)
     .map(({ join: { newNode, model, remaining }, obstacle }) => {
       const own = removers.filter(({ deployments }) => deployments.includes(deployment));
+      const lifts = own.map(({ key }) => key);
+      if (cloudDeployments(model).includes(deployment)) lifts.push(CLOUD_TAINT.key);
       const subject = {
         ...deployment,
         namespaceLabels: model.admission.namespaceLabels(deployment.namespace),
@@ -61,11 +66,11 @@ function lockedOut(
       return {
         taints: inTheWay.filter((taint) => firstUntolerated(spec.tolerations ?? [], [taint])),
         deployment: named(deployment),
-        lifts: deployment === model.own ? undefined : own.map(({ key }) => key),
+        lifts: deployment === model.own ? undefined : lifts,
         providesNetwork: own.some(providesNetwork),
         group: newNode.group.name,
         obstacle,
-        policy: own.length > 0 && isGateTaint && !isGranted ? (gate ?? blocking)?.id : undefined,
+        policy: lifts.length > 0 && isGateTaint && !isGranted ? (gate ?? blocking)?.id : undefined,
       };
     });
 }
@@ -84,12 +89,14 @@ export function coldStart(
   const waiting = new Map(neededIn(model, removers).map((each) => [each, specOf(each)]));
   const placed: ColdStart['placed'] = [];
   const network = removers.filter(providesNetwork).flatMap(({ deployments }) => deployments);
+  const cloud = cloudDeployments(model);
   const start = (): Join[] => {
     const down = removers.filter(({ deployments }) => deployments.some((each) => waiting.has(each)));
     const running = {
       hasLeader: !model.own || !waiting.has(model.own),
       removers: removers.filter((each) => !down.includes(each)),
       down,
+      lacksCloudController: cloud.some((each) => waiting.has(each)),
     };
     return warm.map(
       ({ newNode }) =>

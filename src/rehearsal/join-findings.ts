@@ -4,6 +4,7 @@ import { named, type NodeFinding, type NodeState, type PolicyFinding } from '../
 import { EVERYTHING } from '../diagnosis/observed.ts';
 import type { GroupFinding, Unlifted } from '../diagnosis/rehearsal.ts';
 import { forbiddenFinding } from '../diagnosis/tolerations.ts';
+import { isCloudTaint } from '../policy/cloud-taint.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import { allGates } from '../policy/policy-set.ts';
 import type { Taint } from '../scheduling/objects.ts';
@@ -20,8 +21,9 @@ function isCause(state: NodeState): state is NodeFinding {
   return ['no-agent', 'pod-refused', 'kept-off', 'kept-off-by-pool'].includes(state.type);
 }
 
-function whyUnlifted(taint: Taint, { model }: Join): Unlifted {
-  const sharing = allGates(model.policies).filter(({ spec }) => spec.taint.key === taint.key);
+function whyUnlifted(taint: Taint, join: Join): Unlifted {
+  if (isCloudTaint(taint)) return { why: 'no-controller', daemonSets: join.awaitedCloudControllers() };
+  const sharing = allGates(join.model.policies).filter(({ spec }) => spec.taint.key === taint.key);
   const gate = sharing.find((each) => isTaintOf(each, taint));
   if (gate) return { why: gate.spec.dryRun ? 'dry-run' : 'unselected', policy: gate.id };
   if (sharing[0]) return { why: 'mismatch', policy: sharing[0].id, declared: sharing[0].spec.taint };

@@ -4,6 +4,7 @@ import type { NodeState } from '../diagnosis/findings.ts';
 import { diagnoseNode } from '../diagnosis/node.ts';
 import { EVERYTHING } from '../diagnosis/observed.ts';
 import { describeWaits } from '../diagnosis/wording/waits.ts';
+import { isCloudTaint } from '../policy/cloud-taint.ts';
 import { earlierTaintIn, type Gate } from '../policy/gate-order.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import type { Labels, PodSpec, Taint } from '../scheduling/objects.ts';
@@ -14,6 +15,7 @@ import type { Deadline } from '../taints/gate-verdict.ts';
 import { gatesFor } from '../taints/gates.ts';
 import { readRecord } from '../model/record.ts';
 import { canBeLabelled, labelsToCome, lateLabelsFor, supplyEvidence } from './assumptions.ts';
+import { cloudControllersIn } from './cloud-controllers.ts';
 import { readinessRuleFor, type Remover } from './removers.ts';
 import type { NewNode } from './new-node.ts';
 import { lacksNetwork } from './pod-network.ts';
@@ -41,6 +43,8 @@ export interface Running {
   removers: readonly Remover[];
   /** The removers whose Deployments do not run yet. */
   down?: readonly Remover[];
+  /** The cloud controller is a Deployment that does not run yet. */
+  lacksCloudController?: boolean;
 }
 
 /** How a gate stood at the last moment that it was closed. */
@@ -96,9 +100,13 @@ export class Join {
       this.#assume();
       this.#lift();
       if (this.running.hasLeader) this.#repair();
+      this.#initialise();
       this.#startPods();
       const isQuiet = this.timeline.length === steps && this.state.node.labels === node.labels;
-      if (isQuiet && (recheckAt === Infinity || this.remaining.length === 0)) break;
+      // A timeout would let the cloud controller on, but only by opening a node without its gates' agreement.
+      const isOver =
+        recheckAt === Infinity || this.remaining.length === 0 || this.running.lacksCloudController;
+      if (isQuiet && isOver) break;
       this.#now = Math.max(this.#now + 1, isQuiet ? Math.ceil(recheckAt) : 0);
     }
     this.#note('stays', this.remaining.map(formatTaint));
@@ -107,6 +115,15 @@ export class Join {
 
   lacksNetwork(spec: PodSpec): boolean {
     return lacksNetwork(spec, this.newNode, this.running.down ?? [], this.model);
+  }
+
+  /** The cloud controller's DaemonSets that are meant for the node and have not started there. */
+  awaitedCloudControllers(): string[] {
+    const { node, pods } = this.state;
+    return cloudControllersIn(this.model.inventory)
+      .daemonSets.filter(({ spec }) => !daemonObstacle(spec.template.spec, node, this.newNode.taints))
+      .map(({ metadata }) => nameOf(metadata))
+      .filter((name) => !pods.has(name));
   }
 
   #note(type: Step['type'], names: string[]): void {
@@ -203,6 +220,17 @@ export class Join {
         this.running.removers.some((each) => each.key === key && lifts(each)) ||
         readinessRuleFor(key, this.model),
     );
+    this.#remove(lifted);
+  }
+
+  #initialise(): void {
+    const taint = this.remaining.find(isCloudTaint);
+    if (taint && !this.running.lacksCloudController && this.awaitedCloudControllers().length === 0)
+      this.#remove([taint]);
+  }
+
+  #remove(lifted: readonly Taint[]): void {
+    const { state } = this;
     state.node = { ...state.node, taints: without(state.node.taints, lifted) };
     this.remaining = without(this.remaining, lifted);
     this.#note('lifted', lifted.map(formatTaint));

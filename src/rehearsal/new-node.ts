@@ -2,6 +2,7 @@
 import type { SampleNode } from '../autoscaler/inputs.ts';
 import { poolListsValues, UNNAMED } from '../autoscaler/node-pools.ts';
 import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
+import { CLOUD_TAINT } from '../policy/cloud-taint.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { allGates, withDryRuns } from '../policy/policy-set.ts';
 import { PRESETS } from '../policy/presets.ts';
@@ -10,6 +11,7 @@ import { requirementsOf } from '../scheduling/selectors.ts';
 import { sameTaint, taintId } from '../scheduling/taints.ts';
 import { hasStartupName, lastingTaints } from '../model/known-taints.ts';
 import { readRecord } from '../model/record.ts';
+import { cloudControllersIn } from './cloud-controllers.ts';
 import type { Group } from './groups.ts';
 import { kindsAmong, kindsOf } from './node-kinds.ts';
 import type { ClusterModel } from './cluster-model.ts';
@@ -47,7 +49,10 @@ export function poolTaintsOn({ metadata, spec }: SampleNode): Taint[] {
   return (spec?.taints ?? []).filter((taint) => !added?.some((each) => sameTaint(each, taint)));
 }
 
-/** Kubernetes' lifecycle taints and the like are left out: they lift unaided. */
+/**
+ * Kubernetes' lifecycle taints and the like are left out: they lift unaided. The cloud provider's taint counts
+ * where its controller runs in the cluster.
+ */
 function taintsOf(group: Group, model: ClusterModel): Pick<NewNode, 'taints' | 'startupTaints'> {
   const isStartup = ({ key }: Taint): boolean => isStartupKey(key, model);
   const lasting = (taints: readonly Taint[]): Taint[] =>
@@ -62,9 +67,11 @@ function taintsOf(group: Group, model: ClusterModel): Pick<NewNode, 'taints' | '
   // One that some running node lacks was put on by hand.
   const isOnAll = (taint: Taint): boolean =>
     runningNodes(group).every(({ spec }) => spec?.taints?.some((each) => sameTaint(each, taint)));
+  const { daemonSets, deployments } = cloudControllersIn(model.inventory);
+  const cloud = daemonSets.length + deployments.length > 0 ? [CLOUD_TAINT] : [];
   return {
     taints: distinct(lasting(pool ? pool.taints : poolTaintsOn(group.sample).filter(isOnAll))),
-    startupTaints: distinct([...all.filter(isStartup), ...lasting(pool?.startupTaints ?? [])]),
+    startupTaints: distinct([...cloud, ...all.filter(isStartup), ...lasting(pool?.startupTaints ?? [])]),
   };
 }
 

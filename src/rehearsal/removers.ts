@@ -15,7 +15,7 @@ export interface Remover {
   deployments: Deployment[];
 }
 
-const PRESET_GATES = compilePolicies(
+export const PRESET_GATES = compilePolicies(
   PRESETS.map(({ name, spec }) => parsePolicy('StartupGate', name, spec)),
 ).gates;
 

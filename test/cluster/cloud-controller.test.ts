@@ -25,7 +25,7 @@ const stored = ({ metadata }) => cluster.api.get(paths.daemonSets(metadata));
 
 async function setUp(name, gateSpec = {}) {
   await cluster.applyPolicies(gate(name, { onTimeout: 'Keep', ...gateSpec }));
-  await cluster.apply(agentFor(name));
+  await cluster.apply(agentFor(name, name, { tolerations: [{ operator: 'Exists' }] }));
 }
 
 async function join(name, taints) {
@@ -43,7 +43,10 @@ test('a cloud controller gets onto the gated node that waits for it, and is roll
   const [controller, bystander] = [controllerFor('first'), controllerFor('initialised')];
   await Promise.all([setUp('first'), setUp('initialised')]);
   await cluster.apply(controller, bystander);
-  await cluster.addNode('initialised', { labels: { case: 'initialised' }, taints: [gateTaint('initialised')] });
+  await cluster.addNode('initialised', {
+    labels: { case: 'initialised' },
+    taints: [gateTaint('initialised')],
+  });
   await join('first', [UNINITIALIZED, gateTaint('first')]);
   await initialise('first');
   await expect.poll(() => cluster.taintsOf('first')).toEqual([]);

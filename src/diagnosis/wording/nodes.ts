@@ -121,7 +121,9 @@ export const NODES: Table<NodeFinding> = {
     check: 'agent-tolerations',
     message: (finding) =>
       `Node ${finding.node} waits for ${finding.policy}, and ${describeKeptOff(finding)}.` +
-      (finding.isCloudController ? ' The node is not initialised, and that DaemonSet may be its cloud controller.' : ''),
+      (finding.isCloudController
+        ? ' The node is not initialised, and that DaemonSet may be its cloud controller.'
+        : ''),
     fix: letOn,
   },
   'timed-out': {

@@ -20,6 +20,8 @@ function describeUnlifted(cause: Unlifted): string {
       return 'no gate covers it, and nobody is known to lift it';
     case 'no-agent':
       return `the agent of ${cause.preset}, which would lift it, does not start there`;
+    case 'no-controller':
+      return `the cloud controller ${someOf(cause.daemonSets)}, which would lift it, does not start there`;
     case 'dry-run':
       return `${cause.policy} is a dry run, which lifts nothing`;
     case 'unselected':
@@ -37,6 +39,8 @@ function mendUnlifted(cause: Unlifted): string {
         : '# Add a StartupGate for it, with removal: External if its agent lifts it.';
     case 'no-agent':
       return `# Install that agent, or let it onto these nodes. The preset ${cause.preset} gets it past the other gates.`;
+    case 'no-controller':
+      return "# Have the controller tolerate the gates' taints, or allow its repair.";
     case 'dry-run':
       return `${onPolicy('edit', cause.policy)}  # take dryRun away`;
     case 'unselected':
@@ -83,7 +87,10 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     reason: 'TaintNeverLifted',
     message: ({ groups, taint, cause }) =>
       `${newNode(groups)} is stuck behind ${formatTaint(taint)}: ${describeUnlifted(cause)}.`,
-    fix: ({ cause }) => [mendUnlifted(cause), '# Or take the taint out of the pool.'],
+    fix: ({ cause }) => [
+      mendUnlifted(cause),
+      ...(cause.why === 'no-controller' ? [] : ['# Or take the taint out of the pool.']),
+    ],
   },
   'locked-out': {
     ...PROBLEM,

@@ -21,6 +21,7 @@ const controllerFor = (name, metadata = {}) =>
     metadata,
     spec: { hostNetwork: true, nodeSelector: { case: name }, tolerations: [UNINITIALIZED] },
   });
+const run = (...args) => taintkeeper([...args, '--kubeconfig', cluster.kubeconfig]);
 const stored = ({ metadata }) => cluster.api.get(paths.daemonSets(metadata));
 
 async function setUp(name, gateSpec = {}) {
@@ -51,6 +52,8 @@ test('a cloud controller gets onto the gated node that waits for it, and is roll
   await initialise('first');
   await expect.poll(() => cluster.taintsOf('first')).toEqual([]);
 
+  expect((await run('doctor')).stdout).not.toContain('-ccm');
+
   await cluster.applyPolicies(gate('later'));
   await cluster.apply(controller);
   expect((await stored(controller)).metadata.generation).toBe(2);
@@ -76,9 +79,25 @@ test('one that may not be repaired is named by status, explain and doctor, with 
     .poll(async () => (await cluster.condition('StartupGate', 'refusing', 'Degraded')).message)
     .toContain('kube-system/refusing-ccm');
   for (const command of [['status'], ['explain', 'refusing'], ['doctor']]) {
-    const { stdout } = await taintkeeper([...command, '--kubeconfig', cluster.kubeconfig]);
+    const { stdout } = await run(...command);
     expect(stdout).toMatch(/kube-system\/refusing-ccm does not tolerate.*cloud controller/);
     expect(stdout).toContain('{key: example.com/refusing, operator: Equal');
   }
   expect((await stored(controller)).metadata.generation).toBe(1);
+});
+
+test('an agent is repaired before a cloud controller', async () => {
+  await cluster.stopReplicas();
+  const controller = controllerFor('queue');
+  const agent = daemonSet('queue', {
+    namespace: 'kube-system',
+    spec: { nodeSelector: { case: 'queue' } },
+  });
+  // By age and by name, the controller comes first.
+  controller.metadata.name = 'a-controller';
+  await cluster.apply(controller, agent, gate('queue'));
+  await cluster.addNode('queue', { labels: { case: 'queue' }, taints: [UNINITIALIZED, gateTaint('queue')] });
+  await cluster.startReplica();
+  await expect.poll(async () => (await stored(controller)).metadata.generation, { timeout: 60_000 }).toBe(2);
+  expect((await stored(agent)).metadata.generation).toBe(2);
 });

@@ -2,7 +2,7 @@
 import { mayInitialise } from '../policy/cloud-taint.ts';
 import type { Grant } from '../policy/grants.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
-import { daemonTolerations, whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
+import { daemonObstacle, daemonTolerations } from '../scheduling/daemon-fit.ts';
 import type { PodSpec, Taint, Toleration } from '../scheduling/objects.ts';
 import { tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
 import { lastingTaints } from '../model/known-taints.ts';
@@ -73,7 +73,7 @@ export function blockingTaint(
     ...spec,
     tolerations: [...needed.map(({ toleration }) => toleration), ...(spec.tolerations ?? [])],
   };
-  if (whyDaemonDoesNotFit(repaired, node, lastingTaints(node.taints, policies))) return undefined;
+  if (daemonObstacle(repaired, node, lastingTaints(node.taints, policies))) return undefined;
   return taints.find(
     (taint) =>
       taint.effect !== 'PreferNoSchedule' &&

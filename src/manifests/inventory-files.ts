@@ -9,6 +9,7 @@ import { API_VERSION } from '../policy/names.ts';
 import { compilePolicies, setOf } from '../policy/policy-set.ts';
 import {
   isNidhoggConfig,
+  isStaying,
   parsePolicies,
   withPolicies,
   workloadSchema,
@@ -71,7 +72,7 @@ export function inventoryIn(manifests: readonly Manifest[], now: number): Invent
   for (const manifest of manifests) refuseTypos(manifest);
   const ofKind = (group: string, kind: string) =>
     manifests.filter((each) => each.kind === kind && groupOf(each.apiVersion) === group);
-  /** Of two with one name the later stands, as with `kubectl apply`. */
+  /** If two have the same name, the later one wins, as with `kubectl apply`. */
   const read = <T extends { metadata: z.infer<typeof metadata> }>(
     schema: z.ZodType<T>,
     given: Manifest[],
@@ -81,6 +82,7 @@ export function inventoryIn(manifests: readonly Manifest[], now: number): Invent
       ...new Map(objects.map((each) => [`${each.metadata.namespace}/${each.metadata.name}`, each])).values(),
     ];
   };
+  const workloads = (kind: string) => read(workloadSchema, ofKind('apps', kind)).filter(isStaying);
   const isPolicy = ({ apiVersion, kind }: Manifest): boolean =>
     isKind(kind) || groupOf(apiVersion) === groupOf(API_VERSION);
   return {
@@ -91,8 +93,8 @@ export function inventoryIn(manifests: readonly Manifest[], now: number): Invent
       drivers: (each.spec?.drivers ?? []).map(({ name }) => name),
     })),
     nodePools: read(nodePoolSchema, ofKind('karpenter.sh', 'NodePool')).map(trimNodePool),
-    daemonSets: read(workloadSchema, ofKind('apps', 'DaemonSet')),
-    deployments: read(workloadSchema, ofKind('apps', 'Deployment')),
+    daemonSets: workloads('DaemonSet'),
+    deployments: workloads('Deployment'),
     namespaces: read(z.object({ metadata }), ofKind('', 'Namespace')).map((each) =>
       viewOfNamespace(each.metadata),
     ),

@@ -34,6 +34,11 @@ export const workloadSchema = z.object({
 });
 export type Workload = z.infer<typeof workloadSchema>;
 
+/** A workload that is being deleted counts as gone. */
+export function isStaying({ metadata }: Pick<Workload, 'metadata'>): boolean {
+  return !metadata.deletionTimestamp;
+}
+
 /** A policy as it was written. */
 export interface PolicyObject {
   kind: Kind;

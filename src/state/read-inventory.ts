@@ -3,7 +3,13 @@ import { viewOfNamespace } from '../admission/whitelist.ts';
 import { sampleNodeSchema } from '../autoscaler/inputs.ts';
 import { unlessMissing } from '../kube/errors.ts';
 import { paths, resource, type KubeObject } from '../kube/paths.ts';
-import { isNidhoggConfig, workloadSchema, type Inventory, type OtherObject } from '../rehearsal/inventory.ts';
+import {
+  isNidhoggConfig,
+  isStaying,
+  workloadSchema,
+  type Inventory,
+  type OtherObject,
+} from '../rehearsal/inventory.ts';
 import { ifAllowed, type ClusterReader } from './cluster-reader.ts';
 import { readSettings } from './published.ts';
 import { readNodePools } from './read-autoscalers.ts';
@@ -13,7 +19,7 @@ import { trimCsiNode, type RawCsiNode } from './trim-node.ts';
 type Warn = (text: string) => void;
 
 function trimWorkload(raw: KubeObject) {
-  return raw.metadata.deletionTimestamp ? undefined : workloadSchema.parse(raw);
+  return [workloadSchema.parse(raw)].find(isStaying);
 }
 
 const OTHERS = [

@@ -214,3 +214,12 @@ test("Cilium's operator is told which taints would lock it out of a cold start",
     `kube-system/cilium-operator may start before taintkeeper in a cold start, so add to its own tolerations: ${DATADOG}.`,
   );
 });
+
+test('a DaemonSet that is being deleted counts as gone in a file, as it does in a cluster', () => {
+  const leaving = agent('cilium').map((each) => ({
+    ...each,
+    metadata: { ...each.metadata, deletionTimestamp: '2026-01-01T00:00:00Z' },
+  }));
+  expect(proposed([...agent('cilium'), nodePool('a')]).specs).toHaveProperty('cilium');
+  expect(proposed([...leaving, nodePool('a')]).specs).toEqual({});
+});

@@ -1,18 +1,35 @@
 // How the commands read a cluster: whole lists, a page at a time, keeping little of each object.
+import type { AdmissionContext } from '../admission/types.ts';
+import { viewOfNamespace, type NamespaceView } from '../admission/whitelist.ts';
 import type { KubeClient, Query } from '../kube/client.ts';
 import { hasStatus, unlessMissing } from '../kube/errors.ts';
 import { isHeld, type Lease } from '../kube/lease.ts';
-import { paths, policyPath } from '../kube/paths.ts';
+import { paths, policyPath, type KubeObject } from '../kube/paths.ts';
+import type { NodeView } from '../model/node.ts';
+import type { Settings } from '../model/view.ts';
 import { KIND_NAMES, type Kind } from '../policy/kinds.ts';
 import { OWN_LABELS } from '../policy/names.ts';
+import type { PolicySet } from '../policy/policy-set.ts';
 import { formatSelector } from '../scheduling/selectors.ts';
-import { toStoredPolicy, type RawPolicy, type StoredPolicy } from './stored-policy.ts';
+import { readSettings } from './published.ts';
+import { heldInStatus } from './sources.ts';
+import { compileStored, toStoredPolicy, type RawPolicy, type StoredPolicy } from './stored-policy.ts';
+import { trimNode, type RawNode } from './trim-node.ts';
 
 export const OWN_OBJECTS = { labelSelector: formatSelector({ matchLabels: OWN_LABELS }) };
 
+/** taintkeeper as it is installed: its Lease, and the policies as its leader compiles them. */
+export interface Release extends Pick<AdmissionContext, 'sourceOf'> {
+  lease: Lease | undefined;
+  hasLeader: boolean;
+  settings: Settings;
+  stored: StoredPolicy[];
+  policies: PolicySet;
+}
+
 type WithProgress = <T>(work: (show: (text: string) => void) => Promise<T>) => Promise<T>;
 
-/** For what only adds detail, so that a role without the right still serves. */
+/** For an optional read: it gives undefined if the user's role forbids it. */
 export async function ifAllowed<T>(
   what: string,
   read: Promise<T>,
@@ -57,6 +74,28 @@ export class ClusterReader {
     return (await unlessMissing(this.list(path, keep, query))) ?? [];
   }
 
+  nodes(): Promise<NodeView[]> {
+    return this.list(paths.nodes(), (raw: RawNode) => trimNode(raw));
+  }
+
+  namespaces(): Promise<NamespaceView[]> {
+    return this.list(paths.namespaces(), ({ metadata }: KubeObject) => viewOfNamespace(metadata));
+  }
+
+  async release(): Promise<Release> {
+    const [stored, lease] = await Promise.all([this.policies(), this.lease()]);
+    const settings = readSettings(lease);
+    return {
+      lease,
+      // Judged now, because reading the rest of a large cluster takes longer than a lease lasts.
+      hasLeader: !!lease && isHeld(lease, this.client.now()),
+      settings,
+      stored,
+      policies: compileStored(stored, settings),
+      sourceOf: (policy) => heldInStatus(policy, stored.find(({ id }) => id === policy.id)?.status),
+    };
+  }
+
   async policies(): Promise<StoredPolicy[]> {
     const lists = KIND_NAMES.map((kind) =>
       unlessMissing(this.list(policyPath(kind), (raw: RawPolicy) => toStoredPolicy(kind, raw))).then(
@@ -69,7 +108,7 @@ export class ClusterReader {
     return (await Promise.all(lists)).flat();
   }
 
-  /** The one that is held, or else the last to be renewed: an earlier install may have left another. */
+  /** An earlier install may have left a Lease behind. So take the one that is held, or else the one renewed last. */
   async lease(): Promise<Lease | undefined> {
     const leases = await this.client.list<Lease>(paths.leases(), { query: OWN_OBJECTS });
     const renewedAt = ({ spec }: Lease): number => Date.parse(spec.renewTime ?? '') || 0;

@@ -1,25 +1,35 @@
-// Whether a change to a DaemonSet or a namespace concerns any policy. No answer looks at another object.
+// Which pods, DaemonSets and namespaces the policies are concerned with.
 import type { RepairContext } from '../admission/repair.ts';
 import type { NamespaceView } from '../admission/whitelist.ts';
 import { targetsNamespace } from '../diagnosis/placements.ts';
+import { agentDaemonSets } from '../policy/agents.ts';
 import { namesCloudTaint } from '../policy/cloud-taint.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { allGates, withDryRuns, type PolicySet } from '../policy/policy-set.ts';
+import { awaitedPods } from '../policy/startup-gate.ts';
 import { selects } from '../scheduling/selectors.ts';
-import type { DaemonSetView } from '../model/view.ts';
+import type { ClusterView, DaemonSetView } from '../model/view.ts';
 
 export interface NamespaceChange {
   before: NamespaceView | undefined;
   after: NamespaceView | undefined;
 }
 
-/** A dry run can put a policy out of force, so neither set holds all. */
+/** The policies with and without the dry runs. Both are needed, because a dry run can put another policy out of force. */
 function bothSets(policies: PolicySet): PolicySet[] {
   return [...new Set([policies, withDryRuns(policies)])];
 }
 
 export function agentsOf(policies: PolicySet): PodMatcher[] {
   return allGates(policies).flatMap(({ agents }) => agents);
+}
+
+/** The pods that some gate awaits: those of its agents, and those in `waitFor`. */
+export function podsOfGates(policies: PolicySet, cluster: Pick<ClusterView, 'daemonSets'>): PodMatcher[] {
+  return allGates(policies).flatMap((gate) => [
+    ...agentDaemonSets(gate, cluster).map(({ pods }) => pods),
+    ...awaitedPods(gate.spec),
+  ]);
 }
 
 export function toleratedPods(policies: PolicySet): PodMatcher[] {
@@ -29,7 +39,7 @@ export function toleratedPods(policies: PolicySet): PodMatcher[] {
   ]);
 }
 
-/** Whether some gate or rule gives it tolerations, as each does to whatever it names and gates do to a cloud controller. */
+/** Whether a policy gives the DaemonSet tolerations: a gate or rule names it, or it is a cloud controller. */
 export function isGranted({ namespace, labels, spec }: DaemonSetView, context: RepairContext): boolean {
   if (namesCloudTaint(spec)) return true;
   const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace) };

@@ -10,7 +10,6 @@ import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { allGates, awaitsCsiDrivers, type PolicySet } from '../policy/policy-set.ts';
-import { awaitedPods } from '../policy/startup-gate.ts';
 import { Budgets } from '../taints/budgets.ts';
 import { discoveredFeatures } from '../rules/node-features.ts';
 import { policiesIn } from '../model/record.ts';
@@ -258,11 +257,7 @@ export class LeaderCache extends EventEmitter<Events> {
     this.#daemonSets.invalidate();
     const granted = this.allDaemonSets.values().filter((each) => concerns.isGranted(each, this.state));
     this.#grantedNamespaces = new Set(granted.map(({ namespace }) => namespace));
-    const agents = concerns.agentsOf(this.policies).flatMap((matcher) => this.daemonSets(matcher) ?? []);
-    this.#agentPods.follow([
-      ...agents.map(({ pods }) => pods),
-      ...allGates(this.policies).flatMap(({ spec }) => awaitedPods(spec)),
-    ]);
+    this.#agentPods.follow(concerns.podsOfGates(this.policies, this));
     if (!this.allDaemonSets.synced) return;
     this.#wakeGated();
     this.emit('daemonSets');

@@ -1,5 +1,4 @@
 // An inventory from a cluster. Without Nodes or DaemonSets there is none; any other list may be refused.
-import { viewOfNamespace } from '../admission/whitelist.ts';
 import { sampleNodeSchema } from '../autoscaler/inputs.ts';
 import { unlessMissing } from '../kube/errors.ts';
 import { paths, resource, type KubeObject } from '../kube/paths.ts';
@@ -34,7 +33,7 @@ export async function readOthers(
   kinds?: readonly OtherObject['kind'][],
 ): Promise<OtherObject[]> {
   const lists = OTHERS.filter(([kind]) => kinds?.includes(kind) ?? true).map(async ([kind, apiVersion]) => {
-    // A list is refused before it is found missing. Anyone may ask whether its API is there.
+    // Without the right to list, a missing API also answers 403. Discovery is open to all, so ask that first.
     if (kind !== 'ConfigMap' && !(await unlessMissing(reader.client.get(`/apis/${apiVersion}`)))) return [];
     const keep = ({ metadata: { name, namespace }, spec, data }: OtherObject): OtherObject | undefined =>
       kind !== 'ConfigMap' || isNidhoggConfig(data)
@@ -73,7 +72,7 @@ export async function readClusterInventory(reader: ClusterReader, warn: Warn): P
     reader.list(paths.nodes(), (raw) => sampleNodeSchema.parse(raw)),
     reader.list(paths.daemonSets(), trimWorkload),
     listed('Deployments', resource('apps/v1', 'deployments')(), trimWorkload),
-    listed('Namespaces', paths.namespaces(), ({ metadata }: KubeObject) => viewOfNamespace(metadata)),
+    ifAllowed('Namespaces', reader.namespaces(), warn),
     listed('CSINodes', paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw)),
     ifAllowed('NodePools', readNodePools(reader), warn),
     ifAllowed('policies', reader.policies(), warn),

@@ -4,15 +4,11 @@ import { viewOfNamespace, whitelistsIn } from '../admission/whitelist.ts';
 import type { OwningDaemonSet } from '../diagnosis/pod-admission.ts';
 import type { PodState } from '../diagnosis/pod.ts';
 import { unlessMissing } from '../kube/errors.ts';
-import type { Lease } from '../kube/lease.ts';
 import { paths, type KubeObject } from '../kube/paths.ts';
 import { pickSourcePod, replicasOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
 import { daemonSetOwner, podSchema, valueAt, type Pod } from '../scheduling/objects.ts';
 import { OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
-import { readSettings } from './published.ts';
-import { heldInStatus } from './sources.ts';
-import { compileStored } from './stored-policy.ts';
 import { trimNode, type RawNode } from './trim-node.ts';
 import type { RawPod } from './trim-pod.ts';
 
@@ -23,7 +19,7 @@ export interface PodReading extends Omit<PodState, 'webhooks'> {
   phase: string | undefined;
 }
 
-/** A binding sets `nodeName` after admission and leaves no field manager, so a manager means that the author did. */
+/** The pod as admission saw it. Its author set `nodeName` only if the field has a manager, which a binding does not leave. */
 function asAdmitted(raw: WholePod): Pod {
   const pod = podSchema.parse(raw);
   const isAuthors = raw.metadata.managedFields?.some((entry) =>
@@ -35,13 +31,11 @@ function asAdmitted(raw: WholePod): Pod {
 async function readAdmission(
   reader: ClusterReader,
   namespace: string,
-  lease: Lease | undefined,
 ): Promise<Pick<PodState, 'context' | 'policyCreatedAt'>> {
-  const [stored, { metadata }] = await Promise.all([
-    reader.policies(),
+  const [{ lease, stored, policies, sourceOf }, { metadata }] = await Promise.all([
+    reader.release(),
     reader.client.get<KubeObject>(paths.namespaces({ name: namespace })),
   ]);
-  const policies = compileStored(stored, readSettings(lease));
   // Only a pod in taintkeeper's namespace can be one of its own.
   const replicas =
     lease?.metadata.namespace === namespace
@@ -51,7 +45,7 @@ async function readAdmission(
   const context: AdmissionContext = {
     policies,
     ownPods: ownPod && replicasOf(ownPod),
-    sourceOf: (policy) => heldInStatus(policy, stored.find(({ id }) => id === policy.id)?.status),
+    sourceOf,
     namespaceLabels: (name) => (name === namespace ? (metadata.labels ?? {}) : undefined),
     whitelistOf: whitelistsIn([viewOfNamespace(metadata)]),
   };
@@ -72,11 +66,7 @@ async function readUnscheduled(reader: ClusterReader, raw: WholePod): Promise<Po
   const schedulerMessage = status.conditions?.find(({ type }) => type === 'PodScheduled')?.message;
   // The DaemonSet controller names the pod's one node in its affinity.
   const name = daemonSetOwner(metadata) && requiredTerms(spec)?.[0]?.matchFields?.[0]?.values?.[0];
-  if (!name)
-    return {
-      nodes: await reader.list(paths.nodes(), (each: RawNode) => trimNode(each)),
-      schedulerMessage,
-    };
+  if (!name) return { nodes: await reader.nodes(), schedulerMessage };
   const node = await unlessMissing(reader.client.get<RawNode>(paths.nodes({ name })));
   return { nodes: node ? [trimNode(node)] : [], schedulerMessage };
 }
@@ -89,9 +79,8 @@ export async function readPod(
 ): Promise<PodReading | undefined> {
   const raw = await unlessMissing(reader.client.get<WholePod>(paths.pods({ namespace, name })));
   if (!raw) return undefined;
-  const lease = await reader.lease();
   const [admission, daemonSet, unscheduled] = await Promise.all([
-    readAdmission(reader, namespace, lease),
+    readAdmission(reader, namespace),
     readOwner(reader, raw),
     readUnscheduled(reader, raw),
   ]);

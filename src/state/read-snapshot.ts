@@ -1,31 +1,27 @@
 // What the commands read in order to plan and diagnose as the leader does.
-import { viewOfNamespace, whitelistsIn, type NamespaceView } from '../admission/whitelist.ts';
+import { whitelistsIn, type NamespaceView } from '../admission/whitelist.ts';
 import type { Snapshot } from '../diagnosis/cluster.ts';
 import type { InstallationFinding, Named, PolicyFinding } from '../diagnosis/findings.ts';
 import { forbiddenPlacement } from '../diagnosis/placements.ts';
-import { isHeld, type Lease } from '../kube/lease.ts';
-import { named, paths, type KubeObject } from '../kube/paths.ts';
+import type { Lease } from '../kube/lease.ts';
+import { named, paths } from '../kube/paths.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
-import { agentDaemonSets } from '../policy/agents.ts';
 import { DaemonSetIndex } from '../model/daemon-sets.ts';
-import { allGates, awaitsCsiDrivers, type PolicySet } from '../policy/policy-set.ts';
-import { awaitedPods } from '../policy/startup-gate.ts';
+import { awaitsCsiDrivers } from '../policy/policy-set.ts';
 import { compareText, type Labels } from '../scheduling/objects.ts';
 import { discoveredFeatures } from '../rules/node-features.ts';
 import { protectedPods } from '../rules/plan-rule.ts';
-import { ifAllowed, OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
+import { ifAllowed, OWN_OBJECTS, type ClusterReader, type Release } from './cluster-reader.ts';
+import { podsOfGates } from './concerns.ts';
 import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
 import { selectorQuery, UNFINISHED_PODS } from './pod-watches.ts';
-import { abandonedTaints, readKnownGates, readLeaderFindings, readSettings, refusalOf } from './published.ts';
+import { abandonedTaints, readKnownGates, readLeaderFindings, refusalOf } from './published.ts';
 import { observe, type Lists } from './snapshot.ts';
-import { heldInStatus } from './sources.ts';
-import { compileStored, conditionIn, type StoredPolicy } from './stored-policy.ts';
+import { conditionIn } from './stored-policy.ts';
 import {
   NODE_NAME_LABEL,
   trimCsiNode,
-  trimNode,
-  type RawNode,
   trimNodeFeature,
   type RawCsiNode,
   type RawNodeFeature,
@@ -35,8 +31,7 @@ import { trimDaemonSet } from './trim-daemon-set.ts';
 
 export type OwnPod = RawPod & { spec: { volumes?: { name: string; secret?: { secretName: string } }[] } };
 
-export interface ClusterSnapshot extends Snapshot {
-  policies: readonly StoredPolicy[];
+export interface ClusterSnapshot extends Snapshot, Pick<Release, 'sourceOf'> {
   namespaces: ReadonlyMap<string, Labels>;
   /** Where taintkeeper is installed, and what its Deployment is called. */
   home: Named;
@@ -66,13 +61,12 @@ async function readPods(
   return [...pods.values()];
 }
 
-/** A placement's source is watched by the replicas alone, so its status is believed. */
+/** Only the replicas watch a placement's source, so the commands go by the policy's status. */
 function placementFindings(
-  { placements }: PolicySet,
-  stored: readonly StoredPolicy[],
+  { policies, stored, sourceOf }: Release,
   namespaces: readonly NamespaceView[],
 ): PolicyFinding[] {
-  return placements.flatMap((placement): PolicyFinding[] => {
+  return policies.placements.flatMap((placement): PolicyFinding[] => {
     const { id: policy, sourceKey } = placement;
     const status = stored.find(({ id }) => id === policy)?.status ?? {};
     if (conditionIn(status, 'Ready')?.reason === 'SourceNotFound')
@@ -80,7 +74,7 @@ function placementFindings(
     const hasKeyless = conditionIn(status, 'Degraded')?.reason === 'KeylessToleration';
     return [
       ...(hasKeyless ? [{ type: 'keyless-toleration', policy, pod: String(status.sourcePod) } as const] : []),
-      ...forbiddenPlacement(placement, heldInStatus(placement, status)?.placement, namespaces),
+      ...forbiddenPlacement(placement, sourceOf(placement)?.placement, namespaces),
     ];
   });
 }
@@ -93,9 +87,8 @@ function missingCrds({ missingKinds }: ClusterReader, lease: Lease | undefined):
 
 /** With `only`, pods, CSINodes and NodeFeatures are read for that node alone. Budgets need every Node all the same. */
 export async function readSnapshot(reader: ClusterReader, only?: string): Promise<ClusterSnapshot> {
-  const [stored, lease, ownPods, daemonSets, refusals = [], labelled] = await Promise.all([
-    reader.policies(),
-    reader.lease(),
+  const [release, ownPods, daemonSets, refusals = [], namespaceViews] = await Promise.all([
+    reader.release(),
     reader.list(
       paths.pods(),
       (pod: OwnPod) => (pod.metadata.deletionTimestamp ? undefined : pod),
@@ -103,32 +96,21 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
     ),
     reader.list(paths.daemonSets(), trimDaemonSet),
     ifAllowed('Events', reader.list(paths.events(), trimRefusal, REFUSED_PODS)),
-    reader.list(paths.namespaces(), ({ metadata }: KubeObject) => viewOfNamespace(metadata)),
+    reader.namespaces(),
   ]);
-  // Judged now, since reading a large cluster takes longer than a lease lasts.
-  const hasLeader = !!lease && isHeld(lease, reader.client.now());
-  const settings = readSettings(lease);
-  const policies = compileStored(stored, settings);
-  const namespaces = new Map(labelled.map(({ name, labels }) => [name, labels]));
+  const { lease, hasLeader, settings, stored, policies } = release;
+  const namespaces = new Map(namespaceViews.map(({ name, labels }) => [name, labels]));
   const namespaceLabels = (name: string): Labels | undefined => namespaces.get(name);
   const { pickedBy } = new DaemonSetIndex(() => daemonSets, { namespaceLabels });
-  const agents = allGates(policies).flatMap((gate) => agentDaemonSets(gate, { daemonSets: pickedBy }));
+  const podMatchers = [...podsOfGates(policies, { daemonSets: pickedBy }), ...protectedPods(policies)];
   const wanted = discoveredFeatures(policies);
   const ofNode = only ? { labelSelector: `${NODE_NAME_LABEL}=${only}` } : undefined;
   const [nodes, csiNodes, pods, nodeFeatures] = await Promise.all([
-    reader.list(paths.nodes(), (raw: RawNode) => trimNode(raw)),
+    reader.nodes(),
     awaitsCsiDrivers(policies)
       ? reader.list(paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw), only ? named(only) : undefined)
       : [],
-    readPods(
-      reader,
-      [
-        ...allGates(policies).flatMap(({ spec }) => awaitedPods(spec)),
-        ...agents.map((each) => each.pods),
-        ...protectedPods(policies),
-      ],
-      only,
-    ),
+    readPods(reader, podMatchers, only),
     wanted.size > 0
       ? reader.listIfInstalled(
           paths.nodeFeatures(),
@@ -167,9 +149,9 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
     },
     nodes,
     now,
-    policies: stored,
+    sourceOf: release.sourceOf,
     namespaces,
-    whitelistOf: whitelistsIn(labelled),
+    whitelistOf: whitelistsIn(namespaceViews),
     home,
     newestOwnPod,
     installation: [
@@ -181,7 +163,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
     published: [
       ...(leader?.notSelected ?? []),
       ...(leader?.repairs ?? []),
-      ...placementFindings(policies, stored, labelled),
+      ...placementFindings(release, namespaceViews),
     ],
   };
 }

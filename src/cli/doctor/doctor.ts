@@ -6,10 +6,8 @@ import type { Check } from '../../diagnosis/wording/entry.ts';
 import { describeAll } from '../../diagnosis/wording/table.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { paths } from '../../kube/paths.ts';
-import type { PlacementPolicy } from '../../policy/policy-set.ts';
 import { readAutoscalers, readNodePools } from '../../state/read-autoscalers.ts';
 import { readSnapshot } from '../../state/read-snapshot.ts';
-import { heldInStatus } from '../../state/sources.ts';
 import { isOwn, type Registration } from '../../registration/registration.ts';
 import { describeFailure, isMissingPermission } from '../errors.ts';
 import { readerFor, type ClusterFlags } from '../find-cluster.ts';
@@ -73,8 +71,6 @@ async function examine(flags: DoctorFlags, omissions: Omissions): Promise<Findin
     reader.list(paths.webhooks(), (each: Registration) => (each.webhooks?.some(isOwn) ? each : undefined)),
   ]);
   const installation = { client: reader.client, snapshot, registration };
-  const sourceOf = (policy: PlacementPolicy) =>
-    heldInStatus(policy, snapshot.policies.find(({ id }) => id === policy.id)?.status);
   return [
     ...((await omissions.attempt('webhook', probeWebhook(installation))) ?? []),
     ...checkScope(installation),
@@ -84,7 +80,7 @@ async function examine(flags: DoctorFlags, omissions: Omissions): Promise<Findin
     ...doctorFindings(snapshot, {
       ...autoscalers,
       nodePools,
-      sourceOf,
+      sourceOf: snapshot.sourceOf,
       namespaceLabels: (name) => snapshot.namespaces.get(name),
     }),
   ];

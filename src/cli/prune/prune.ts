@@ -4,20 +4,12 @@ import { leftBehind } from '../../diagnosis/removed-gates.ts';
 import { oneLine } from '../../diagnosis/text.ts';
 import { describeAll } from '../../diagnosis/wording/table.ts';
 import { hasStatus, unlessMissing } from '../../kube/errors.ts';
-import { isHeld, type Lease } from '../../kube/lease.ts';
-import { keyOf, paths, type KubeObject } from '../../kube/paths.ts';
+import { isHeld } from '../../kube/lease.ts';
+import { keyOf, type KubeObject } from '../../kube/paths.ts';
 import { sleep } from '../../kube/timing.ts';
-import {
-  abandonedTaints,
-  ownedOnLease,
-  readKnownGates,
-  readLeaseRecords,
-  readSettings,
-} from '../../state/published.ts';
+import { abandonedTaints, ownedOnLease, readKnownGates, readLeaseRecords } from '../../state/published.ts';
 import { readNodePools } from '../../state/read-autoscalers.ts';
-import { compileStored } from '../../state/stored-policy.ts';
-import { trimNode, type RawNode } from '../../state/trim-node.ts';
-import type { ClusterReader } from '../../state/cluster-reader.ts';
+import type { ClusterReader, Release } from '../../state/cluster-reader.ts';
 import { describeFailure } from '../errors.ts';
 import { readerFor, type ClusterFlags } from '../find-cluster.ts';
 import { say, sayFinding, sayJson, sayTable, warn, withProgress } from '../terminal.ts';
@@ -86,14 +78,13 @@ async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFla
   }
 }
 
-async function readLeftBehind(reader: ClusterReader, lease: Lease | undefined): Promise<Finding[]> {
-  const [nodes, pools, stored] = await Promise.all([
-    reader.list(paths.nodes(), (raw: RawNode) => trimNode(raw)),
+async function readLeftBehind(reader: ClusterReader, { lease, policies }: Release): Promise<Finding[]> {
+  const [nodes, pools] = await Promise.all([
+    reader.nodes(),
     readNodePools(reader).catch((error) => {
       warn(`NodePools are not checked: ${describeFailure(error)}`);
       return [];
     }),
-    reader.policies(),
   ]);
   // What is taintkeeper's by a record on the Lease is about to be removed.
   const records = readLeaseRecords(lease);
@@ -101,10 +92,7 @@ async function readLeftBehind(reader: ClusterReader, lease: Lease | undefined): 
     const owned = ownedOnLease(node, records);
     return { ...node, taints: node.taints.filter((taint) => !owned.includes(taint)) };
   });
-  return [
-    ...leftBehind(pruned, pools, readKnownGates(lease), compileStored(stored, readSettings(lease))),
-    ...abandonedTaints(lease, pruned),
-  ];
+  return [...leftBehind(pruned, pools, readKnownGates(lease), policies), ...abandonedTaints(lease, pruned)];
 }
 
 export async function prune(flags: PruneFlags): Promise<void> {
@@ -112,10 +100,10 @@ export async function prune(flags: PruneFlags): Promise<void> {
   const reader = readerFor(flags);
   await requireNoLeader(reader, flags);
   const result: Result = { removed: [], failures: [] };
-  const lease = await reader.lease();
-  const left = await readLeftBehind(reader, lease);
+  const release = await reader.release();
+  const left = await readLeftBehind(reader, release);
   const stayShut = new Set(left.flatMap((finding) => ('node' in finding ? finding.node : [])));
-  await clean(nodesTarget(stayShut, readLeaseRecords(lease)), reader, dryRun, result);
+  await clean(nodesTarget(stayShut, readLeaseRecords(release.lease)), reader, dryRun, result);
   // A finalizer comes off only after its taint.
   if (result.failures.length === 0) await clean(REMEDIATIONS, reader, dryRun, result);
   await clean(CONDITIONS, reader, dryRun, result);

@@ -9,14 +9,17 @@ import type { NodeView } from '../model/node.ts';
 import type { Settings } from '../model/view.ts';
 import { KIND_NAMES, type Kind } from '../policy/kinds.ts';
 import { OWN_LABELS } from '../policy/names.ts';
+import { compareAge, pickSourcePod } from '../policy/placement.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { formatSelector } from '../scheduling/selectors.ts';
+import { UNFINISHED_PODS } from './pod-watches.ts';
 import { readSettings } from './published.ts';
 import { heldInStatus } from './sources.ts';
 import { compileStored, toStoredPolicy, type RawPolicy, type StoredPolicy } from './stored-policy.ts';
 import { trimNode, type RawNode } from './trim-node.ts';
+import type { RawPod } from './trim-pod.ts';
 
-export const OWN_OBJECTS = { labelSelector: formatSelector({ matchLabels: OWN_LABELS }) };
+const OWN_OBJECTS = { labelSelector: formatSelector({ matchLabels: OWN_LABELS }) };
 
 /** taintkeeper as it is installed: its Lease, and the policies as its leader compiles them. */
 export interface Release extends Pick<AdmissionContext, 'sourceOf'> {
@@ -26,6 +29,8 @@ export interface Release extends Pick<AdmissionContext, 'sourceOf'> {
   stored: StoredPolicy[];
   policies: PolicySet;
 }
+
+export type OwnPod = RawPod & { spec: { volumes?: { name: string; secret?: { secretName: string } }[] } };
 
 type WithProgress = <T>(work: (show: (text: string) => void) => Promise<T>) => Promise<T>;
 
@@ -106,6 +111,17 @@ export class ClusterReader {
       ),
     );
     return (await Promise.all(lists)).flat();
+  }
+
+  /** taintkeeper's live pods: those in the Lease's namespace, or in any before there is a Lease. */
+  async ownPods(lease: Lease | undefined): Promise<{ all: OwnPod[]; newest: OwnPod | undefined }> {
+    const all = await this.list(
+      paths.pods({ namespace: lease?.metadata.namespace }),
+      (pod: OwnPod) => (pod.metadata.deletionTimestamp ? undefined : pod),
+      { ...OWN_OBJECTS, fieldSelector: UNFINISHED_PODS },
+    );
+    // A pod that has no node cannot be the leader, so it counts only if no pod has one.
+    return { all, newest: pickSourcePod(all) ?? all.toSorted(compareAge).at(-1) };
   }
 
   /** An earlier install may have left a Lease behind. So take the one that is held, or else the one renewed last. */

@@ -5,10 +5,10 @@ import type { OwningDaemonSet } from '../diagnosis/pod-admission.ts';
 import type { PodState } from '../diagnosis/pod.ts';
 import { unlessMissing } from '../kube/errors.ts';
 import { paths, type KubeObject } from '../kube/paths.ts';
-import { pickSourcePod, replicasOf } from '../policy/placement.ts';
+import { replicasOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
 import { daemonSetOwner, podSchema, valueAt, type Pod } from '../scheduling/objects.ts';
-import { OWN_OBJECTS, type ClusterReader } from './cluster-reader.ts';
+import type { ClusterReader } from './cluster-reader.ts';
 import { trimNode, type RawNode } from './trim-node.ts';
 import type { RawPod } from './trim-pod.ts';
 
@@ -37,11 +37,7 @@ async function readAdmission(
     reader.client.get<KubeObject>(paths.namespaces({ name: namespace })),
   ]);
   // Only a pod in taintkeeper's namespace can be one of its own.
-  const replicas =
-    lease?.metadata.namespace === namespace
-      ? await reader.list(paths.pods({ namespace }), (raw) => podSchema.parse(raw), OWN_OBJECTS)
-      : [];
-  const ownPod = pickSourcePod(replicas) ?? replicas[0];
+  const ownPod = lease?.metadata.namespace === namespace ? (await reader.ownPods(lease)).newest : undefined;
   const context: AdmissionContext = {
     policies,
     ownPods: ownPod && replicasOf(ownPod),

@@ -9,10 +9,10 @@ import type { PodMatcher } from '../policy/fields.ts';
 import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
 import { DaemonSetIndex } from '../model/daemon-sets.ts';
 import { awaitsCsiDrivers } from '../policy/policy-set.ts';
-import { compareText, type Labels } from '../scheduling/objects.ts';
+import type { Labels } from '../scheduling/objects.ts';
 import { discoveredFeatures } from '../rules/node-features.ts';
 import { protectedPods } from '../rules/plan-rule.ts';
-import { ifAllowed, OWN_OBJECTS, type ClusterReader, type Release } from './cluster-reader.ts';
+import { ifAllowed, type ClusterReader, type OwnPod, type Release } from './cluster-reader.ts';
 import { podsOfGates } from './concerns.ts';
 import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
 import { selectorQuery, UNFINISHED_PODS } from './pod-watches.ts';
@@ -28,8 +28,6 @@ import {
 } from './trim-node.ts';
 import { slimPod, trimReplica, type RawPod } from './trim-pod.ts';
 import { trimDaemonSet } from './trim-daemon-set.ts';
-
-export type OwnPod = RawPod & { spec: { volumes?: { name: string; secret?: { secretName: string } }[] } };
 
 export interface ClusterSnapshot extends Snapshot, Pick<Release, 'sourceOf'> {
   namespaces: ReadonlyMap<string, Labels>;
@@ -87,13 +85,8 @@ function missingCrds({ missingKinds }: ClusterReader, lease: Lease | undefined):
 
 /** With `only`, pods, CSINodes and NodeFeatures are read for that node alone. Budgets need every Node all the same. */
 export async function readSnapshot(reader: ClusterReader, only?: string): Promise<ClusterSnapshot> {
-  const [release, ownPods, daemonSets, refusals = [], namespaceViews] = await Promise.all([
+  const [release, daemonSets, refusals = [], namespaceViews] = await Promise.all([
     reader.release(),
-    reader.list(
-      paths.pods(),
-      (pod: OwnPod) => (pod.metadata.deletionTimestamp ? undefined : pod),
-      OWN_OBJECTS,
-    ),
     reader.list(paths.daemonSets(), trimDaemonSet),
     ifAllowed('Events', reader.list(paths.events(), trimRefusal, REFUSED_PODS)),
     reader.namespaces(),
@@ -105,7 +98,8 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
   const podMatchers = [...podsOfGates(policies, { daemonSets: pickedBy }), ...protectedPods(policies)];
   const wanted = discoveredFeatures(policies);
   const ofNode = only ? { labelSelector: `${NODE_NAME_LABEL}=${only}` } : undefined;
-  const [nodes, csiNodes, pods, nodeFeatures] = await Promise.all([
+  const [ownPods, nodes, csiNodes, pods, nodeFeatures] = await Promise.all([
+    reader.ownPods(lease),
     reader.nodes(),
     awaitsCsiDrivers(policies)
       ? reader.list(paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw), only ? named(only) : undefined)
@@ -119,7 +113,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
         )
       : [],
   ]);
-  const replicas = ownPods.flatMap((pod) => trimReplica(pod) ?? []);
+  const replicas = ownPods.all.flatMap((pod) => trimReplica(pod) ?? []);
   const lists: Lists = {
     policies: stored,
     replicas,
@@ -134,9 +128,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
 
   const now = reader.client.now();
   const leader = hasLeader ? readLeaderFindings(lease) : undefined;
-  const newestOwnPod = ownPods
-    .toSorted((a, b) => compareText(a.metadata.creationTimestamp, b.metadata.creationTimestamp))
-    .at(-1);
+  const newestOwnPod = ownPods.newest;
   const namespace = (lease ?? newestOwnPod)?.metadata.namespace ?? 'taintkeeper';
   const home = { namespace, name: lease?.metadata.name ?? 'taintkeeper' };
   return {

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
-import { app, daemonSet, gate, gateTaint, rule, taint } from '../builders.ts';
+import { app, daemonSet, gate, gateTaint, pod, rule, taint } from '../builders.ts';
 import { until, valuesDuring } from '../harness/processes.ts';
 import { setUpCase } from './gate-cases.ts';
 import { diagnosing, like, refuse } from './on-call.ts';
@@ -90,6 +90,24 @@ test('`explain` counts the other nodes that a gate has closed again, as the lead
   await expect
     .poll(async () => (await commands.json('explain', node)).findings.map(({ reason }) => reason))
     .toContain('BudgetExhausted');
+});
+
+test("a pod with taintkeeper's label is no replica if it is in another namespace, or has finished", async () => {
+  const { join } = await setUpCase(cluster, 'own');
+  await join();
+  const labels = { 'app.kubernetes.io/name': 'taintkeeper' };
+  const { namespace } = (await cluster.ownPod()).metadata;
+  const spec = { nodeName: 'own', serviceAccountName: 'default' };
+  const tolerationProblems = () => commands.doctor('example.com/own');
+  await cluster.apply(pod('z-elsewhere', { labels, spec }));
+  expect(await tolerationProblems()).toEqual([]);
+
+  await cluster.apply(pod('z-evicted', { namespace, labels, spec }));
+  await expect.poll(tolerationProblems).toMatchObject([{ check: 'own-tolerations' }]);
+  const evicted = ['-n', namespace, 'pod', 'z-evicted'];
+  await cluster.kubectl(['patch', ...evicted, '--subresource=status', '-p', '{"status":{"phase":"Failed"}}']);
+  expect(await tolerationProblems()).toEqual([]);
+  await cluster.kubectl(['delete', ...evicted]);
 });
 
 test("an agent's pod that is refused", async () => {

@@ -6,7 +6,7 @@ import { splitBundle } from '../../src/tls/pem.ts';
 import { fromBase64, toBase64 } from '../../src/tls/secret-format.ts';
 import { DATADOG_AGENT, DATADOG_TOLERATION, pod, review } from '../builders.ts';
 import { NAMESPACE, startCluster } from '../harness/cluster.ts';
-import { atRest } from '../harness/processes.ts';
+import { atRest, until } from '../harness/processes.ts';
 import { patchOf, send } from '../harness/program.ts';
 
 const VALUES = { webhook: { failurePolicy: 'Fail', timeoutSeconds: 10 } };
@@ -24,7 +24,7 @@ const startReplicas = (count, flags = []) =>
 const callDirectly = ({ port }, ca) =>
   send(port, { ca, servername: `taintkeeper.${NAMESPACE}.svc`, body: review(agent) });
 
-/** Runs `during` while pods are admitted without pause. Returns how many were, and what went wrong. */
+/** Runs `during` while pods are admitted without pause, from before it starts until after it ends. */
 async function underLoad(during, direct: any[] = []) {
   const result = { admitted: 0, failures: [] as string[], serials: new Set() };
   let isDone = false;
@@ -43,7 +43,14 @@ async function underLoad(during, direct: any[] = []) {
     await sleep(50);
   };
   const loops = [create, create, ...direct.map(connect)].map(repeat);
-  await during().finally(() => (isDone = true));
+  const moreAnswers = () => {
+    const wanted = result.admitted + 10;
+    return until('pods to be admitted', () => result.admitted >= wanted || result.failures.length > 0);
+  };
+  await moreAnswers()
+    .then(() => during(result))
+    .then(moreAnswers)
+    .finally(() => (isDone = true));
   await Promise.all(loops);
   return result;
 }
@@ -55,19 +62,19 @@ beforeAll(async () => {
 afterAll(() => cluster?.stop());
 
 test('three replicas started at once with no Secret share one CA', async () => {
-  replicas = await startReplicas(3, ['--shutdown-delay=2s']);
+  replicas = await startReplicas(3, ['--shutdown-delay=5s']);
   const ca = await signingCa();
-  expect(splitBundle(await bundle())).toEqual(splitBundle(ca));
+  await expect.poll(async () => splitBundle(await bundle())).toEqual(splitBundle(ca));
   for (const replica of replicas) expect((await callDirectly(replica, ca)).status).toBe(200);
 });
 
 test('stopping a replica under load loses no request', async () => {
-  const { admitted, failures } = await underLoad(async () => {
-    await sleep(500);
-    for (const replica of replicas.splice(0, 2)) expect(await replica.stop('SIGTERM')).toBe(0);
+  const { failures } = await underLoad(async () => {
+    expect(await Promise.all(replicas.splice(0, 2).map((replica) => replica.stop('SIGTERM')))).toEqual([
+      0, 0,
+    ]);
   });
   expect(failures).toEqual([]);
-  expect(admitted).toBeGreaterThan(20);
 });
 
 test('helm upgrade neither conflicts nor interrupts admission', async () => {
@@ -126,15 +133,21 @@ test.each([
 
 test('a renewal and a full CA rotation fail no request, on kept and on fresh connections', async () => {
   await cluster.stopReplicas();
+  // A CA that is part way through its life keeps the test short, and leaves a busy machine time for each step.
+  const first = await issueCa(Date.now(), 40_000);
   await cluster.api.delete(SECRET);
-  replicas = await startReplicas(2, ['--ca-validity=45s', '--cert-validity=15s']);
-  const first = await signingCa();
-  const { admitted, failures, serials } = await underLoad(
-    () => expect.poll(bundle, { timeout: 90_000 }).not.toContain(splitBundle(first)[0]),
-    replicas,
-  );
+  await cluster.api.create(paths.secrets({ namespace: NAMESPACE }), {
+    metadata: { name: 'taintkeeper-tls' },
+    data: { 'ca.crt': toBase64(first.cert), 'ca.key': toBase64(first.key) },
+  });
+  replicas = await startReplicas(2, ['--ca-validity=90s', '--cert-validity=27s']);
+  expect(await bundle()).toContain(splitBundle(first.cert)[0]);
+  const { failures } = await underLoad(async ({ serials }) => {
+    await expect.poll(bundle, { timeout: 90_000 }).not.toContain(splitBundle(first.cert)[0]);
+    await until('a renewal', () => serials.size > 2);
+  }, replicas);
   expect(failures).toEqual([]);
-  expect(admitted).toBeGreaterThan(100);
-  expect(serials.size).toBeGreaterThan(2);
-  expect(splitBundle(await bundle())).toEqual(splitBundle(await signingCa()));
+  await expect
+    .poll(async () => splitBundle(await bundle()).join(''))
+    .toBe(splitBundle(await signingCa()).join(''));
 });

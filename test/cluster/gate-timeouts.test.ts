@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
 import { gate, gateTaint } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
-import { until, valuesDuring } from '../harness/processes.ts';
+import { until } from '../harness/processes.ts';
 import { agentFor, setUpCase, shut } from './gate-cases.ts';
 
 let cluster;
@@ -23,9 +23,10 @@ test('with no agent pod, the scheduling timeout removes the taint, and an old no
   const { taints } = await setUpCase(cluster, 'none', { schedulingTimeout: '4s' }, []);
   await cluster.addNode('none');
   await sleep(5000);
+  const before = performance.now();
   await cluster.addTaint('none', gateTaint('none'));
-  expect(await valuesDuring(1500, taints)).toEqual([shut('none')]);
   await expect.poll(taints).toEqual([]);
+  expect(performance.now() - before).toBeGreaterThan(2500);
   await expect
     .poll(() => timeouts('none'))
     .toEqual([expect.stringMatching(/scheduling timeout.*app=none.*is removed/)]);

@@ -5,7 +5,7 @@ import { paths } from '../../src/kube/paths.ts';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { app, gate, gateTaint, pod, remediation, taint } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
-import { valuesDuring } from '../harness/processes.ts';
+import { until, valuesDuring } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 import { agentFor, setUpCase, shut } from './gate-cases.ts';
 
@@ -208,7 +208,13 @@ test("holdOpen lifts a pool's taint and says so, and a skip is counted", async (
 test('a node that registered while no replica answered is caught up, and one that was opened is not', async () => {
   const { ready } = await running('late', { taintNewNodes: true });
   await cluster.setReady(await cluster.podOn('late', 'late'), false);
-  await sleep(2000);
+  const createdAt = Date.parse((await cluster.getNode('late')).metadata.creationTimestamp);
+  await until('a renewal in a later second', async () => {
+    const { spec } = await cluster.api.get(
+      '/apis/coordination.k8s.io/v1/namespaces/taintkeeper/leases/taintkeeper',
+    );
+    return Date.parse(spec.renewTime) > createdAt + 1000;
+  });
   await cluster.stopReplicas();
   await cluster.addNode('missed', { labels: { case: 'late' } });
   await cluster.startReplica();

@@ -33,7 +33,7 @@ test('a DaemonSet whose selector is too long for a URL stops neither opening nor
   // Only now, or the timeout would race the Ready agent.
   await cluster.apply(gate('long', { readinessTimeout: '1s' }));
   await expect.poll(() => cluster.eventsOf('late')).toContainEqual(expect.stringMatching(/^GateTimedOut/));
-  expect((await cluster.eventsOf('long')).at(-1)).toMatch(/^GateOpened/);
+  await expect.poll(async () => (await cluster.eventsOf('long')).at(-1)).toMatch(/^GateOpened/);
 });
 
 test.each([
@@ -83,12 +83,18 @@ test('neither a remediation nor a rule takes the last replica, until another is 
 test("it backs off from a writer that keeps removing a rule's taint, and says so", async () => {
   await cluster.applyPolicies(rule('fought', ['fought:NoSchedule']));
   await cluster.addNode('fought', { labels: { fought: '' } });
-  let removals = 0;
-  await valuesDuring(5000, async () => {
-    if ((await cluster.taintsOf('fought')).length > 0)
-      await cluster.removeTaint('fought', 'fought').then(() => removals++);
-  });
-  expect(removals).toBeLessThanOrEqual(7);
+  const tainted = () => until('the taint', async () => (await cluster.taintsOf('fought')).length > 0);
+  const undo = async () => {
+    await cluster.removeTaint('fought', 'fought');
+    await tainted();
+  };
+  await tainted();
+  for (let count = 0; count < 3; count++) await undo();
+  // The fifth write is followed by a wait of 2 s. A busy machine can only make that longer.
+  const before = performance.now();
+  await undo();
+  await undo();
+  expect(performance.now() - before).toBeGreaterThan(1500);
   await expect.poll(() => degraded('NodeTaintRule', 'fought')).toMatchObject({ reason: 'TaintContested' });
   expect(await replica.metric('taintkeeper_node_events_total{reason="TaintContested"}')).toBe(1);
   // The commands learn of it with the Lease's next renewal.
@@ -112,7 +118,8 @@ test('a gate with a field from a later release stays in force without it, and na
   await expect
     .poll(() => degraded('StartupGate', 'later'))
     .toMatchObject({ reason: 'UnknownField', message: expect.stringContaining('spec.fromTheFuture') });
-  expect((await cluster.admit(pod('later'))).spec.tolerations).toContainEqual(
-    expect.objectContaining(gateTaint('later')),
-  );
+  // The API server takes up the registration's new entry a moment after it is written.
+  await expect
+    .poll(async () => (await cluster.admit(pod('later'))).spec.tolerations)
+    .toContainEqual(expect.objectContaining(gateTaint('later')));
 });

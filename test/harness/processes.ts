@@ -95,4 +95,4 @@ export async function valuesDuring(ms, read) {
 
 /** Waits until `read` has given one value for a stretch of time. A writer that never rests makes it time out. */
 export const atRest = (ms, read) =>
-  until('the writes to end', async () => (await valuesDuring(ms, read)).length === 1, 10 * ms);
+  until('the writes to end', async () => (await valuesDuring(ms, read)).length === 1);

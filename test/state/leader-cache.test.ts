@@ -67,9 +67,10 @@ async function startCache(gateSpec = {}, ...otherGates) {
   const removed = [{ policy: 'StartupGate/removed', taint: gateTaint('removed'), agents: [app('removed')] }];
   const cache = new LeaderCache(context, state, DEFAULT_SETTINGS, () => removed);
   void cache.run(context.signal);
-  await until(
-    'the cache',
-    () => cache.isWarm && cache.features.synced && watches['daemonsets'] && watches['namespaces'],
+  const warm = () => until('the cache', () => cache.isWarm && cache.features.synced);
+  await warm();
+  await until('the watches', () =>
+    ['daemonsets', 'namespaces', 'nodetaintrules'].every((each) => watches[each]),
   );
 
   const send = (resource, object) =>
@@ -96,10 +97,13 @@ async function startCache(gateSpec = {}, ...otherGates) {
     );
     await until('the change', () => JSON.stringify(store() ?? '').includes(mark.mark));
     const events = [...emitted.mock.calls, ...sourcesEmitted.mock.calls].map(([event]) => String(event));
-    return {
+    const work = {
       events: [...new Set(events)].filter((event) => event !== 'namespace').toSorted(),
       looks: looks.mock.calls.filter(([name]) => name !== 'last').length,
     };
+    // The change may have started a watch, whose list would count as work for the next change.
+    await warm();
+    return work;
   }
   await workFor('daemonsets', daemonSet('n0'));
   return { cache, state, send, workFor };

@@ -13,6 +13,7 @@ import {
 } from '../src/state/published.ts';
 import { toStoredPolicy } from '../src/state/stored-policy.ts';
 import { trimNode } from '../src/state/trim-node.ts';
+import { readGateState, writeGateState } from '../src/taints/gate-record.ts';
 import { verifies } from '../src/tls/pem.ts';
 import { bundleOf } from '../src/tls/rotation.ts';
 import { readAuthority, writeAuthority } from '../src/tls/secret-format.ts';
@@ -40,6 +41,30 @@ describe.each(RELEASES)('from %s', (release) => {
     "a Node's record is written back as it was: %s",
     (_, { record }) => {
       expect(writeRecord(readRecord(record)!)).toBe(record);
+    },
+  );
+
+  test.each(Object.entries<any>(stored(release, 'node-records')))(
+    "each gate's state is read from a Node's record with no clock restarted, and with nothing lost: %s",
+    (_, { record: text, taints }) => {
+      const record = readRecord(text)!;
+      const node: any = { record, taints: taints.map(taint) };
+      const owners = record.taints.flatMap((entry) => entry.owners.map((owner) => ({ entry, owner })));
+      const roundTrip = (id, spec) => {
+        const gate: any = { id, spec };
+        return writeGateState(gate, readGateState(gate, node, Date.parse('2040-01-01')));
+      };
+      const gates = owners.filter(({ owner }) => owner.policy.startsWith('StartupGate/') && owner.since);
+      const written = gates.map(
+        ({ entry, owner }) =>
+          roundTrip(owner.policy, { taint: entry, removal: owner.external ? 'External' : 'WhenReady' }).owner,
+      );
+      const startOf = ({ started, ...owner }: any) => ({ ...owner, started: started ?? owner.since });
+      expect(written.map(startOf)).toEqual(gates.map(({ owner }) => startOf(owner)));
+      for (const each of record.uncovered ?? [])
+        expect(
+          roundTrip(each.policy, { taint: record.taints[0] ?? taint('k:NoSchedule') }).uncovered,
+        ).toEqual(each);
     },
   );
 

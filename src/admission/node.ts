@@ -1,5 +1,6 @@
 // Admission of a Node.
 import type * as z from 'zod';
+import { roomForRecord } from '../model/record.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { own, type nodeSchema } from '../scheduling/objects.ts';
 import { planRegistration } from '../taints/node-registration.ts';
@@ -16,7 +17,13 @@ export function mutateNode(
   const before = own(metadata.annotations, RECORD_ANNOTATION);
   const isFromKubelet = !!request.user?.startsWith('system:node:');
   const { additions, recordText } = planRegistration(
-    { labels: metadata.labels ?? {}, taints, recordText: before, isFromKubelet },
+    {
+      labels: metadata.labels ?? {},
+      taints,
+      recordText: before,
+      roomForRecord: roomForRecord(metadata.annotations),
+      isFromKubelet,
+    },
     context.policies,
   );
 

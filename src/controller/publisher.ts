@@ -1,6 +1,6 @@
 // Puts on the Lease what only the leader can know. It rides on the renewals, so it costs no write.
 import { EventEmitter } from 'node:events';
-import type { KnownGate } from '../diagnosis/observed.ts';
+import type { KnownGate } from '../model/observed.ts';
 import { rememberGates } from '../diagnosis/removed-gates.ts';
 import type { Annotations, Lease } from '../kube/lease.ts';
 import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
@@ -28,11 +28,6 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
     private readonly settings: Settings,
   ) {
     super();
-  }
-
-  /** The last renewal before this term. */
-  get ledUntil(): number {
-    return Date.parse(this.inherited?.spec.renewTime ?? '') || 0;
   }
 
   remember(policies: PolicySet): void {

@@ -21,7 +21,6 @@ import type { LeaderFindings } from '../state/published.ts';
 import { isRolledOut, trimDaemonSet, type RawDaemonSet } from '../state/trim-daemon-set.ts';
 import { nameOf, type DaemonSetView } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
-import { withoutDowntimeTaints } from '../taints/downtime.ts';
 import { planNode } from '../taints/plan.ts';
 import { causeOf, reportFailure, type LeaderContext } from './context.ts';
 import type { NodeLoop } from './nodes/loop.ts';
@@ -143,7 +142,8 @@ export class RepairLoop {
         const coming = waiting.has(name) ? ruleTaints?.filter(({ effect }) => effect === 'NoExecute') : [];
         const taintOn = (each: NodeView): Taint | undefined =>
           blockingTaint(missed, each, coming ?? [], cache.policies);
-        const taint = node && taintOn(withoutDowntimeTaints(node));
+        // A node that is down could not start the repaired pod, so it is not worth a rollout.
+        const taint = node && !node.isDown && taintOn(node);
         if (taint && taintOn(this.#asPlanned(node))) return taint;
       }
     }

@@ -5,7 +5,8 @@ import { isCloudTaint, mayInitialise } from '../policy/cloud-taint.ts';
 import { isTaintOf } from '../policy/gate-order.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { named, type NodeFinding } from './findings.ts';
-import { EVERYTHING, type Observed } from './observed.ts';
+import { EVERYTHING } from '../model/daemon-sets.ts';
+import type { Observed } from '../model/observed.ts';
 
 export function cloudControllersKeptOff(node: NodeView, cluster: Observed): NodeFinding[] {
   if (!node.taints.some(isCloudTaint)) return [];

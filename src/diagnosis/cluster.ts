@@ -6,7 +6,7 @@ import { selects } from '../scheduling/selectors.ts';
 import type { NodeView } from '../model/node.ts';
 import { isFinding, type Finding, type InstallationFinding, type PolicyFinding } from './findings.ts';
 import { diagnoseNode } from './node.ts';
-import type { Observed } from './observed.ts';
+import type { Observed } from '../model/observed.ts';
 import {
   diagnoseGate,
   diagnoseRemediation,

@@ -1,18 +1,20 @@
 // A node's plan in words: for each taint, who owns it, what it waits for, and until when.
+import { isOpen } from '../gates/state.ts';
+import { isTaintOf } from '../policy/gate-order.ts';
 import { formatProblem } from '../policy/problems.ts';
 import type { Taint } from '../scheduling/objects.ts';
-import { formatTaint, sameIdentity, sameTaint } from '../scheduling/taints.ts';
+import { formatTaint, sameTaint } from '../scheduling/taints.ts';
 import type { NodeView } from '../model/node.ts';
-import type { GateOutcome } from '../taints/gates.ts';
+import type { WaitingGate } from '../taints/plan-gates.ts';
 import { entryFor } from '../model/ownership.ts';
 import { isoTime } from '../model/time.ts';
 import type { Owner } from '../model/record.ts';
 import { isFinding, type Finding, type NodeState } from './findings.ts';
 import { diagnoseNode, type NodeDiagnosis } from './node.ts';
-import type { Observed } from './observed.ts';
+import type { Observed } from '../model/observed.ts';
 import { oneLine } from './text.ts';
 import { describe, describeAll, type Diagnosis } from './wording/table.ts';
-import { CLOSED_FOR, describeAgents, describeWaits } from './wording/waits.ts';
+import { CLOSED_FOR, describeLacks, describeWaits } from './wording/waits.ts';
 
 export interface Hold {
   policy: string;
@@ -48,27 +50,29 @@ interface Subject extends NodeDiagnosis {
 }
 
 function gateOutcome(
-  { gate: { spec }, opens, agrees, owner, deadline, heldBy, awaitsReturn }: GateOutcome,
+  { gate: { spec }, opens, agrees, current, deadline }: WaitingGate,
   when: string,
 ): string {
+  const isTimedOut = current.phase === 'TimedOut';
   if (opens) return `the taint is due to be removed${when}`;
   if (agrees) return 'this gate agrees to open, and waits for the others or for another writer to stop';
-  if (heldBy || awaitsReturn) return "this gate's agents and clocks start";
+  if (current.phase === 'Queued') return "this gate's agents and clocks start";
+  if (current.phase === 'Blocked') return "this gate's clocks, which are paused, run on";
   if (spec.removal === 'External')
-    return `the agent lifts this taint itself; ${owner.timedOut ? 'it is overdue' : 'past the deadline it is reported as overdue'}`;
-  if (owner.timedOut) return 'it has timed out, and the taint stays until the agents are Ready';
+    return `the agent lifts this taint itself; ${isTimedOut ? 'it is overdue' : 'past the deadline it is reported as overdue'}`;
+  if (isTimedOut) return 'it has timed out, and the taint stays until the agents are Ready';
   if (!deadline) return 'the taint is removed';
   return `the ${deadline.phase} timeout fires, and the taint ${spec.onTimeout === 'Remove' ? 'is removed' : 'stays'}`;
 }
 
-function gateHold(outcome: GateOutcome, { node, cluster, when }: Subject): Hold {
-  const { gate, before, owner, isReady, deadline } = outcome;
+function gateHold(outcome: WaitingGate, { node, cluster, when }: Subject): Hold {
+  const { gate, previous, current, isReady, deadline } = outcome;
   return {
     policy: gate.id,
-    since: before && owner.since,
-    because: owner.closedFor && CLOSED_FOR[owner.closedFor],
+    since: isOpen(previous) ? undefined : isoTime(current.since),
+    because: current.cause === 'Join' ? undefined : CLOSED_FOR[current.cause],
     waitsFor: isReady || gate.spec.holdOpen ? [] : describeWaits(outcome, node, cluster),
-    deadline: deadline && !isReady && !owner.timedOut ? isoTime(deadline.at) : undefined,
+    deadline: deadline && current.phase === 'Waiting' ? isoTime(deadline.at) : undefined,
     outcome: gateOutcome(outcome, when),
   };
 }
@@ -112,7 +116,7 @@ function strands(state: NodeState, taint: Taint): boolean {
 
 function explainTaint(taint: Taint, subject: Subject): TaintExplanation {
   const entry = entryFor(subject.node, taint);
-  const gates = subject.plan.gates.filter((outcome) => sameIdentity(outcome.taint, taint));
+  const gates = subject.plan.waits.filter(({ gate }) => isTaintOf(gate, taint));
   const others = entry?.owners.filter(({ policy }) => !gates.some(({ gate }) => gate.id === policy)) ?? [];
   return {
     ...taint,
@@ -130,10 +134,12 @@ function explainTaint(taint: Taint, subject: Subject): TaintExplanation {
 
 function pending({ node, plan, states, cluster, when }: Subject): string[] {
   const coming = plan.taints.filter((taint) => !node.taints.some((each) => sameTaint(each, taint)));
-  const starting = plan.gaps.flatMap((gap) => {
-    if (gap.state !== 'passing') return [];
-    const lacks = describeAgents(gap.agents, node, cluster).join('; ');
-    return `an agent of ${gap.gate.id} is not Ready, and the node counts as uncovered if that lasts ${gap.gate.spec.readinessTimeout}: ${lacks}`;
+  const starting = plan.gates.flatMap(({ gate, current, checks, unrecorded }) => {
+    const isTimed =
+      current.phase === 'AgentUnready' || (current.phase === 'Open' && unrecorded?.unreadySince);
+    if (!isTimed) return [];
+    const lacks = describeLacks(checks, node, cluster).join('; ');
+    return `an agent of ${gate.id} is not Ready, and the node counts as uncovered if that lasts ${gate.spec.readinessTimeout}: ${lacks}`;
   });
   const skips = states.flatMap(({ type, policy, dryRun }) =>
     type === 'skipped' && !dryRun ? `${policy} skips an agent whose selector excludes the node` : [],

@@ -2,9 +2,9 @@
 import type { Taint, Toleration } from '../scheduling/objects.ts';
 import type { Obstacle } from '../scheduling/obstacles.ts';
 import type { WriteConflict } from '../model/view.ts';
-import type { Deadline } from '../taints/gate-verdict.ts';
+import type { Deadline } from '../gates/situation.ts';
 import type { PlanFinding } from '../model/outcomes.ts';
-import type { Uncovered } from '../model/record.ts';
+import type { UncoveredCause } from '../model/record.ts';
 import type { AutoscalerFinding } from './autoscalers.ts';
 import type { CertificateFinding } from './certificates.ts';
 import type { PodFinding } from './pod.ts';
@@ -40,13 +40,19 @@ type GateOnNode = { policy: string } & (
   | { type: 'pod-refused'; daemonSet: Named; refusal: string }
   | {
       type: 'uncovered';
-      cause: Uncovered['cause'];
+      cause: UncoveredCause;
+      isCrashLooping: boolean;
       lacks: string[];
       rules: string[];
       excluded: KeptOff[] | undefined;
     }
   | { type: 'not-covered'; lacks: string[]; excluded: KeptOff[] }
   | { type: 'gate-removed'; taint: Taint; fate: GateFate }
+  | { type: 'closing-over-budget'; limit: number }
+  /** Without `remediator`, the node is down. */
+  | { type: 'blocked'; remediator: Taint | undefined }
+  /** In place of a finding that the node is stuck. */
+  | { type: 'being-deleted' }
 );
 
 /** Facts that are counted, and need no words. */
@@ -62,7 +68,6 @@ export type NodeState = {
   | Counted
   | GateOnNode
   | { type: 'write-refused'; policy?: string; cause: string }
-  | { type: 'no-room-for-record'; policy: string; cause: string }
   | ({ type: 'contested' } & Omit<WriteConflict, 'retryAt'>)
   | { type: 'record-unreadable'; policy?: undefined }
 );

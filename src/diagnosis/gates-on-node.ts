@@ -3,13 +3,19 @@ import { earlierTaintIn } from '../policy/gate-order.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { nameOf, type DaemonSetView } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
-import type { Check, Exclusion } from '../gates/checks/checks.ts';
-import { rulesBehind, type Gap } from '../taints/coverage.ts';
-import type { GateOutcome } from '../taints/gates.ts';
-import { initializingTaint, lastingTaints } from '../model/known-taints.ts';
+import { unready, type Check, type Exclusion } from '../gates/checks/check.ts';
+import { rulesBehind } from '../model/ownership.ts';
+import type { GateOutcome, WaitingGate } from '../taints/plan-gates.ts';
+import {
+  hasRemediationTaint,
+  initializingTaint,
+  lastingTaints,
+  remediatorTaint,
+} from '../model/known-taints.ts';
 import { named, type KeptOff, type NodeFinding, type NodeState } from './findings.ts';
-import { EVERYTHING, type Observed } from './observed.ts';
-import { describeAgents, describeWaits } from './wording/waits.ts';
+import { EVERYTHING } from '../model/daemon-sets.ts';
+import type { Observed } from '../model/observed.ts';
+import { describeLacks, describeWaits } from './wording/waits.ts';
 
 /** Kubernetes drops repeats of an Event, so an old refusal still stands for a pod that has not come in this time. */
 export const POD_CREATION_MS = 10_000;
@@ -38,15 +44,15 @@ function heldBack({ excluded = [] }: Check, node: NodeView, cluster: Observed): 
 }
 
 function keptOffByTaints(
-  { gate, agents = [] }: GateOutcome,
+  { gate, checks = [] }: GateOutcome,
   node: NodeView,
   cluster: Observed,
 ): NodeFinding[] {
   const { lasting, all } = taintsWhileClosed(node, cluster);
   const toPass = all.filter((taint) => !earlierTaintIn([taint], gate));
   const isAccountedFor = (daemonSet: DaemonSetView): boolean =>
-    agents.some(({ excluded }) => excluded?.some((each) => each.daemonSet === daemonSet)) ||
-    !!cluster.agentPods(daemonSet, node.name)?.some(({ ownerUid }) => ownerUid === daemonSet.uid);
+    checks.some(({ excluded }) => excluded?.some((each) => each.daemonSet === daemonSet)) ||
+    !!cluster.agentPods(daemonSet, node.name)?.length;
   const daemonSets = new Set(
     [...gate.agents, ...gate.spec.tolerate].flatMap((each) => cluster.daemonSets(each) ?? []),
   );
@@ -61,7 +67,7 @@ function keptOffByTaints(
 
 function findingsOnAgent(
   agent: Check,
-  outcome: GateOutcome,
+  outcome: WaitingGate,
   node: NodeView,
   cluster: Observed,
   now: number,
@@ -74,60 +80,77 @@ function findingsOnAgent(
   }
   if (!daemonSet || pod || daemonObstacle(daemonSet.spec, node, node.taints)) return [];
   const refusal = cluster.podRefusal(daemonSet);
-  if (!refusal || (refusal.at < node.createdAt && now < outcome.closedAt + POD_CREATION_MS)) return [];
+  if (!refusal || (refusal.at < node.createdAt && now < outcome.current.since + POD_CREATION_MS)) return [];
   return [{ type: 'pod-refused', ...subject, daemonSet: named(daemonSet), refusal: refusal.message }];
 }
 
+/** `isRefused`: the write that the plan asks for fails, so the node stays as it is. */
 export function statesBehindGate(
-  outcome: GateOutcome,
-  node: NodeView,
-  cluster: Observed,
-  now: number,
+  outcome: WaitingGate,
+  { node, cluster, now, isRefused }: { node: NodeView; cluster: Observed; now: number; isRefused: boolean },
 ): NodeState[] {
-  const { gate, taint, owner, agents = [], opens, isReady, heldBy, deadline } = outcome;
+  const { gate, taint, current, checks = [], opens, isReady, deadline } = outcome;
   const subject = { node: node.name, policy: gate.id };
   const states: NodeState[] = [{ type: 'waiting', ...subject }];
-  if (agents.some(({ isSkipped }) => isSkipped)) states.push({ type: 'skipped', ...subject });
   if (gate.spec.holdOpen) return states;
   if (isReady) return [...states, { type: 'would-open', ...subject }];
-  if (owner.timedOut && !opens) {
-    const timeout = {
-      ...subject,
-      taint,
-      phase: deadline?.phase ?? 'scheduling',
-      waitsFor: describeWaits(outcome, node, cluster),
-    };
-    const hasAgent = !agents.some(({ excluded }) => excluded);
+  if (current.phase === 'TimedOut' && (!opens || isRefused)) {
+    const waitsFor = describeWaits(outcome, node, cluster);
+    const timeout = { ...subject, taint, phase: deadline?.phase ?? 'scheduling', waitsFor };
+    const hasAgent = !checks.some(({ excluded }) => excluded);
     states.push(
       gate.spec.removal === 'External'
         ? { type: 'overdue', ...timeout, hasAgent }
         : { type: 'timed-out', ...timeout },
     );
   }
-  if (heldBy || outcome.awaitsReturn || initializingTaint(node.taints)) return states;
+  if (current.phase === 'Queued' || current.phase === 'Blocked' || initializingTaint(node.taints))
+    return states;
   return [
     ...states,
-    ...agents.flatMap((agent) => findingsOnAgent(agent, outcome, node, cluster, now)),
+    ...checks.flatMap((check) => findingsOnAgent(check, outcome, node, cluster, now)),
     ...keptOffByTaints(outcome, node, cluster),
   ];
 }
 
-export function findingsInGap(gap: Gap, node: NodeView, cluster: Observed): NodeFinding[] {
-  if (gap.state === 'passing') return [];
-  const subject = { node: node.name, policy: gap.gate.id, lacks: describeAgents(gap.agents, node, cluster) };
-  const excluded = gap.agents.flatMap((agent) => agent.excluded ?? []).map(keptOff);
-  if (gap.state === 'excluded') return [{ type: 'not-covered', ...subject, excluded }];
+/** That an open node lacks a gate's agents. A node in remediation takes no workloads, so it does not count. */
+export function coverageFindings(
+  { gate, current, checks }: GateOutcome,
+  node: NodeView,
+  cluster: Observed,
+): NodeFinding[] {
+  const isLeftOut = current.phase === 'NotApplicable' && current.why === 'NoAgent';
+  if (!(isLeftOut || current.phase === 'Uncovered') || hasRemediationTaint(node.taints)) return [];
+  const subject = { node: node.name, policy: gate.id, lacks: describeLacks(checks, node, cluster) };
+  const excluded = unready(checks)
+    .flatMap((check) => check.excluded ?? [])
+    .map(keptOff);
+  if (current.phase !== 'Uncovered') return [{ type: 'not-covered', ...subject, excluded }];
   const rules = excluded.flatMap(({ obstacle }) =>
     obstacle.type === 'taint' ? rulesBehind(node, obstacle.taint) : [],
   );
-  const isTargeted = gap.agents.some((agent) => !agent.excluded);
+  const isTargeted = unready(checks).length === 0 || unready(checks).some((check) => !check.excluded);
+  const { cause, isCrashLooping } = current;
   return [
     {
       type: 'uncovered',
       ...subject,
-      cause: gap.cause,
+      cause,
+      isCrashLooping,
       rules: [...new Set(rules)],
       excluded: isTargeted ? undefined : excluded,
     },
   ];
+}
+
+/** All that follows from a gate's state, apart from the details of a wait. */
+export function statesOfGate(outcome: GateOutcome, node: NodeView, cluster: Observed): NodeState[] {
+  const { gate, current, checks, blockedTooLong, overBudget } = outcome;
+  const subject = { node: node.name, policy: gate.id };
+  const states: NodeState[] = coverageFindings(outcome, node, cluster);
+  if (current.phase === 'ClosedWhileDown') states.push({ type: 'waiting', ...subject });
+  if (checks?.some(({ isSkipped }) => isSkipped)) states.push({ type: 'skipped', ...subject });
+  if (blockedTooLong) states.push({ type: 'blocked', ...subject, remediator: remediatorTaint(node.taints) });
+  if (overBudget !== undefined) states.push({ type: 'closing-over-budget', ...subject, limit: overBudget });
+  return states;
 }

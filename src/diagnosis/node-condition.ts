@@ -1,12 +1,12 @@
 // What the Node condition StartupGateTimedOut should say.
-import { compareText, own } from '../scheduling/objects.ts';
-import { TIMEOUT_CONDITION } from '../policy/names.ts';
-import { checksOn, unready } from '../gates/checks/checks.ts';
-import type { ClusterView } from '../model/view.ts';
+import { unready } from '../gates/checks/check.ts';
+import { appliesTo } from '../gates/membership.ts';
+import { hasTimedOut } from '../gates/state.ts';
 import type { NodeView } from '../model/node.ts';
-import type { Plan } from '../taints/plan.ts';
+import { TIMEOUT_CONDITION } from '../policy/names.ts';
+import { compareText, own } from '../scheduling/objects.ts';
+import type { GateOutcome } from '../taints/plan-gates.ts';
 import type { Statement } from './conditions.ts';
-import type { NodeState } from './findings.ts';
 import { oneLine, someOf } from './text.ts';
 
 export interface ConditionChange {
@@ -15,58 +15,39 @@ export interface ConditionChange {
   policies: string[];
 }
 
-function isTimeout(state: NodeState): boolean {
-  if (state.type === 'uncovered') return state.cause === 'timeout';
-  return state.type === 'timed-out' || state.type === 'overdue';
+/** Names alone, so that a pod whose message flaps costs no write. */
+function describeTimeout({ gate, checks }: GateOutcome): string {
+  const names = [...new Set(unready(checks).map(({ name }) => name))].toSorted(compareText);
+  return `${gate.id} timed out${names.length > 0 ? ` waiting for ${someOf(names)}` : ''}.`;
 }
 
-/** Names alone, so that a pod whose message flaps costs no write. Undefined while a cache is cold. */
-function missing(policy: string, { gates, gaps }: Plan): string[] | undefined {
-  const { agents } = [...gates, ...gaps].find(({ gate }) => gate.id === policy) ?? {};
-  return agents && [...new Set(unready(agents).map(({ name }) => name))].toSorted(compareText);
+/** A cold cache shows nothing that is missing, and nor does a crash loop while the agent is Ready for a moment. */
+function hidesWhatIsMissing({ checks, current }: GateOutcome): boolean {
+  return !checks || (current.phase === 'Uncovered' && unready(checks).length === 0);
 }
 
-function describeTimeouts(policies: readonly string[], plan: Plan): string {
-  const sentences = policies.map((policy) => {
-    const names = missing(policy, plan) ?? [];
-    return `${policy} timed out${names.length > 0 ? ` waiting for ${someOf(names)}` : ''}.`;
-  });
-  return oneLine(sentences.join(' '));
+function idsOf(gates: readonly GateOutcome[]): string[] {
+  return gates.map(({ gate }) => gate.id);
 }
 
-/** Undefined when no write is due. The message is also the memory of which gates the condition speaks for. */
-export function conditionChange(
-  node: NodeView,
-  plan: Plan,
-  states: readonly NodeState[],
-  cluster: ClusterView,
-): ConditionChange | undefined {
+/** Undefined when no write is due. */
+export function conditionChange(node: NodeView, gates: readonly GateOutcome[]): ConditionChange | undefined {
   const status = own(node.conditions, TIMEOUT_CONDITION);
-  const asking = cluster.policies.gates.filter(({ spec }) => spec.setNodeCondition).map(({ id }) => id);
-  const words = node.timeoutMessage?.split(/,? /) ?? [];
-  const named = asking.filter((id) => words.includes(id));
-  const timedOut = asking.filter((id) => states.some((each) => each.policy === id && isTimeout(each)));
-  // The record knows of a timeout that no state shows: as the gate opens, in a remediation, or with a cold cache.
-  const isRecorded = (id: string): boolean =>
-    plan.coverage.some(({ gate, cause }) => gate.id === id && cause === 'timeout');
-  // Nor is it over because the gate's clocks start afresh.
-  const waitsAgain = (id: string): boolean => {
-    const outcome = plan.gates.find(({ gate, agrees }) => gate.id === id && !agrees);
-    const agents = outcome && checksOn(node, outcome.gate, cluster);
-    return !!outcome && (!agents || unready(agents).length > 0);
-  };
-  const isHidden = (id: string): boolean =>
-    timedOut.includes(id) ? !missing(id, plan) : isRecorded(id) || waitsAgain(id);
-  if (status === 'True' && named.some(isHidden)) return undefined;
-
+  const asking = gates.filter(({ gate: { spec } }) => spec.setNodeCondition && appliesTo(spec, node));
+  const timedOut = asking
+    .filter(({ current }) => hasTimedOut(current))
+    .toSorted((a, b) => compareText(a.gate.id, b.gate.id));
   if (timedOut.length > 0) {
-    const message = describeTimeouts(timedOut, plan);
-    if (status === 'True' && message === node.timeoutMessage) return undefined;
-    return { to: { status: 'True', reason: 'TimedOut', message }, policies: timedOut };
+    const message = oneLine(timedOut.map(describeTimeout).join(' '));
+    const isSaid =
+      status === 'True' && (message === node.timeoutMessage || timedOut.some(hidesWhatIsMissing));
+    return isSaid
+      ? undefined
+      : { to: { status: 'True', reason: 'TimedOut', message }, policies: idsOf(timedOut) };
   }
   if (status === undefined) return undefined;
-  if (named.length === 0) return { to: undefined, policies: [] };
+  if (asking.length === 0) return { to: undefined, policies: [] };
   if (status === 'False') return undefined;
-  const message = `The timeout of ${named.join(', ')} is over.`;
-  return { to: { status: 'False', reason: 'TimeoutOver', message }, policies: named };
+  const message = 'No gate is timed out on this node.';
+  return { to: { status: 'False', reason: 'TimeoutOver', message }, policies: idsOf(asking) };
 }

@@ -1,13 +1,15 @@
 // From one node and its plan to how it stands. The leader and the commands both ask here, so they agree.
 import type { NodeView } from '../model/node.ts';
 import type { Change } from '../model/outcomes.ts';
-import { planNode, type Plan } from '../taints/plan.ts';
+import { soonest } from '../gates/situation.ts';
+import type { GateMemory } from '../taints/plan-gates.ts';
+import { planNode, planUnrecorded, type Plan } from '../taints/plan.ts';
 import { policiesIn } from '../model/record.ts';
 import { cloudControllersKeptOff } from './cloud-controller.ts';
 import type { NodeState } from './findings.ts';
-import { findingsInGap, POD_CREATION_MS, statesBehindGate } from './gates-on-node.ts';
+import { POD_CREATION_MS, statesBehindGate, statesOfGate } from './gates-on-node.ts';
 import { conditionChange, type ConditionChange } from './node-condition.ts';
-import type { Observed } from './observed.ts';
+import type { Observed } from '../model/observed.ts';
 import { removedGatesOn } from './removed-gates.ts';
 
 export interface NodeDiagnosis {
@@ -20,7 +22,22 @@ export interface NodeDiagnosis {
 }
 
 /** These follow from a dry run giving no tolerations and writing nothing. */
-const NOT_IN_A_DRY_RUN = new Set<NodeState['type']>(['kept-off', 'would-evict', 'over-budget', 'tainted']);
+const NOT_IN_A_DRY_RUN = new Set<NodeState['type']>([
+  'kept-off',
+  'would-evict',
+  'over-budget',
+  'tainted',
+  'no-room-for-record',
+]);
+
+const STUCK = new Set<NodeState['type']>([
+  'timed-out',
+  'overdue',
+  'blocked',
+  'mismatch',
+  'unselected',
+  'gate-removed',
+]);
 
 function policiesBehind(change: Change): string[] {
   if (change.type === 'taint-added') return change.claimants.map(({ policy }) => policy);
@@ -28,15 +45,15 @@ function policiesBehind(change: Change): string[] {
   return change.type === 'record-replaced' ? [] : [change.policy];
 }
 
-function refusals(
-  node: NodeView,
-  plan: Plan,
-  condition: ConditionChange | undefined,
-  cluster: Observed,
-): NodeState[] {
-  const cause = cluster.writeRefusal(node.name, plan.isChange || !!condition);
+/** A write that only notes a gate's state has no Event, and is owed to every gate with something to note. */
+function policiesChanging({ changes, gates }: Plan): string[] {
+  return changes.length > 0
+    ? changes.flatMap(policiesBehind)
+    : gates.filter(({ stored }) => stored.owner ?? stored.note).map(({ gate }) => gate.id);
+}
+
+function refusals(node: NodeView, cause: string | undefined, changing: readonly string[]): NodeState[] {
   if (cause === undefined) return [];
-  const changing = plan.isChange ? plan.changes.flatMap(policiesBehind) : (condition?.policies ?? []);
   const policies = new Set(changing.length > 0 ? changing : policiesIn(node.record));
   return (policies.size > 0 ? [...policies] : [undefined]).map((policy) => ({
     type: 'write-refused',
@@ -46,18 +63,26 @@ function refusals(
   }));
 }
 
-function statesIn(plan: Plan, node: NodeView, cluster: Observed, now: number): NodeState[] {
+function statesIn(
+  plan: Plan,
+  node: NodeView,
+  cluster: Observed,
+  now: number,
+  isRefused = false,
+): NodeState[] {
   return [
-    ...plan.gates.flatMap((outcome) => statesBehindGate(outcome, node, cluster, now)),
-    ...plan.closedWhileDown.map(({ id }) => ({ type: 'waiting', node: node.name, policy: id }) as const),
-    ...plan.gaps
-      .filter(({ gate }) => !plan.closedWhileDown.includes(gate))
-      .flatMap((gap) => findingsInGap(gap, node, cluster)),
-    ...plan.coverage
-      .filter(({ isSkipped }) => isSkipped)
-      .map(({ gate }) => ({ type: 'skipped', node: node.name, policy: gate.id }) as const),
+    ...plan.waits.flatMap((outcome) => statesBehindGate(outcome, { node, cluster, now, isRefused })),
+    ...plan.gates.flatMap((outcome) => statesOfGate(outcome, node, cluster)),
     ...plan.findings.map((finding) => ({ ...finding, node: node.name })),
   ];
+}
+
+/** Nobody needs to open a node that is being deleted. */
+function unlessLeaving(state: NodeState, { isDeleting }: NodeView): NodeState {
+  const { node, policy, dryRun } = state;
+  return isDeleting && policy && STUCK.has(state.type)
+    ? { type: 'being-deleted', node, policy, dryRun }
+    : state;
 }
 
 function diagnoseDryRuns(node: NodeView, cluster: Observed, now: number): Omit<NodeDiagnosis, 'plan'> {
@@ -69,32 +94,47 @@ function diagnoseDryRuns(node: NodeView, cluster: Observed, now: number): Omit<N
     .filter(({ policy = '', type }) => dryRuns.ids.has(policy) && !NOT_IN_A_DRY_RUN.has(type))
     .map((state) => ({ ...state, dryRun: true as const }));
   // A dry run keeps no clocks, so its timeouts would recede for ever.
-  const settling = plan.gates.map(({ settledAt = 0 }) => (settledAt > now ? settledAt : Infinity));
-  return { states, recheckAt: Math.min(...settling) };
+  return { states, recheckAt: soonest(now, ...plan.waits.map(({ settledAt }) => settledAt)) };
 }
 
-export function diagnoseNode(node: NodeView, cluster: Observed, now: number): NodeDiagnosis {
-  const plan = planNode(node, cluster, now);
+/** `memory` is the leader's. It decides when a write is due, and never what is reported. */
+export function diagnoseNode(
+  node: NodeView,
+  cluster: Observed,
+  now: number,
+  memory?: GateMemory,
+): NodeDiagnosis {
+  const plan = planNode(node, cluster, now, memory);
+  const refusal = cluster.writeRefusal(node.name, plan.isChange);
+  // What cannot be written is known to the leader alone, so such a node is judged by the cluster's objects.
+  const reported = refusal === undefined ? plan : planUnrecorded(node, cluster, now);
+  const condition = conditionChange(node, reported.gates);
   const dryRuns = diagnoseDryRuns(node, cluster, now);
-  const inForce = statesIn(plan, node, cluster, now);
-  const condition = conditionChange(node, plan, inForce, cluster);
   const states: NodeState[] = [
-    ...refusals(node, plan, condition, cluster),
+    ...refusals(
+      node,
+      refusal ?? cluster.writeRefusal(node.name, !!condition),
+      plan.isChange ? policiesChanging(plan) : (condition?.policies ?? []),
+    ),
     ...cluster
       .writeConflicts(node.name)
       .map(
         ({ policy, taint, wanted }) =>
           ({ type: 'contested', node: node.name, policy, taint, wanted }) as const,
       ),
-    ...inForce,
     ...cloudControllersKeptOff(node, cluster),
+    ...statesIn(reported, node, cluster, now, refusal !== undefined),
     ...removedGatesOn(node, plan.taints, cluster),
     ...(node.record ? [] : [{ type: 'record-unreadable', node: node.name } as const]),
     ...dryRuns.states,
   ];
-  const podsDue = plan.gates
-    .filter(({ agents }) => agents?.some(({ daemonSet, pod }) => daemonSet && !pod))
-    .map(({ closedAt }) => closedAt + POD_CREATION_MS)
-    .filter((at) => at > now);
-  return { plan, states, condition, recheckAt: Math.min(plan.recheckAt, dryRuns.recheckAt, ...podsDue) };
+  const podsDue = plan.waits
+    .filter(({ checks }) => checks?.some(({ daemonSet, pod }) => daemonSet && !pod))
+    .map(({ current }) => current.since + POD_CREATION_MS);
+  return {
+    plan,
+    states: states.map((state) => unlessLeaving(state, node)),
+    condition,
+    recheckAt: Math.min(plan.recheckAt, reported.recheckAt, dryRuns.recheckAt, soonest(now, ...podsDue)),
+  };
 }

@@ -1,7 +1,7 @@
 // What only a rehearsal can find. `groups` are those whose new nodes it concerns.
 import type { Taint } from '../scheduling/objects.ts';
 import type { Obstacle } from '../scheduling/obstacles.ts';
-import type { Deadline } from '../taints/gate-verdict.ts';
+import type { Deadline } from '../gates/situation.ts';
 
 /** Why nothing takes a startup taint off. */
 export type Unlifted =

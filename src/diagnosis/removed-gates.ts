@@ -9,7 +9,7 @@ import type { NodeView } from '../model/node.ts';
 import { entryFor } from '../model/ownership.ts';
 import { isOpenedByUs } from '../model/record.ts';
 import type { Finding, GateFate, NodeFinding, PolicyFinding } from './findings.ts';
-import type { KnownGate } from './observed.ts';
+import type { KnownGate } from '../model/observed.ts';
 
 interface Gates {
   policies: PolicySet;

@@ -11,11 +11,10 @@ import { tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
 import { checksOn } from '../gates/checks/checks.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
-import { withoutDowntimeTaints } from '../taints/downtime.ts';
 import { lastingTaints } from '../model/known-taints.ts';
 import type { Snapshot } from './cluster.ts';
 import { named, type Named, type PolicyFinding } from './findings.ts';
-import { EVERYTHING } from './observed.ts';
+import { EVERYTHING } from '../model/daemon-sets.ts';
 import { isInUse, type GateSetting } from './policies.ts';
 import type { StateIndex } from './state-index.ts';
 
@@ -64,7 +63,7 @@ function blocksNow(
     !toleratesForGood(daemonTolerations(spec), each);
   const waiting = taint.effect === 'NoExecute' ? index.nodes(policy, 'would-evict') : undefined;
   return hosts
-    .map(withoutDowntimeTaints)
+    .filter(({ isDown }) => !isDown)
     .some(({ name, taints }) => waiting?.has(name) || taints.some(isInTheWay));
 }
 

@@ -74,7 +74,5 @@ export function viewOf(source: ClusterSource): Observed {
     knownGates: [],
     writeConflicts: none,
     writeRefusal: nothing,
-    ledUntil: Infinity,
-    agentMemory: nothing,
   };
 }

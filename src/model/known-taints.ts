@@ -10,6 +10,9 @@ export const OUT_OF_SERVICE = {
   effect: 'NoExecute',
 };
 
+/** Cluster Autoscaler is draining the node, and will delete it. */
+export const SCALE_DOWN_TAINT = 'ToBeDeletedByClusterAutoscaler';
+
 export const AUTOSCALER_STARTUP_PREFIXES = [
   'startup-taint.cluster-autoscaler.kubernetes.io/',
   'ignore-taint.cluster-autoscaler.kubernetes.io/',
@@ -25,7 +28,14 @@ export function hasStartupName(key: string): boolean {
   );
 }
 
-const INITIALIZING_KEYS = ['node.cloudprovider.kubernetes.io/uninitialized', 'karpenter.sh/unregistered'];
+const INITIALIZING_KEYS = [
+  'node.cloudprovider.kubernetes.io/uninitialized',
+  'karpenter.sh/unregistered',
+  'node.cluster.x-k8s.io/uninitialized',
+];
+
+/** Node Health Check's remediators. Their older releases, and their drains, use the second. */
+const REMEDIATOR_PREFIXES = ['remediation.medik8s.io/', 'medik8s.io/'];
 
 /** Kubernetes' own, by name: `node.kubernetes.io/os=windows` is there to stay. */
 const LIFECYCLE_KEYS = [
@@ -46,7 +56,7 @@ const PASSING_KEYS = new Set([
   ...LIFECYCLE_KEYS,
   ...INITIALIZING_KEYS,
   'node.cloudprovider.kubernetes.io/shutdown',
-  'ToBeDeletedByClusterAutoscaler',
+  SCALE_DOWN_TAINT,
   'DeletionCandidateOfClusterAutoscaler',
   'karpenter.sh/disrupted',
   'karpenter.sh/disruption',
@@ -57,6 +67,7 @@ const PASSING_PREFIXES = [
   ...AUTOSCALER_STARTUP_PREFIXES,
   'status-taint.cluster-autoscaler.kubernetes.io/',
   READINESS_PREFIX,
+  ...REMEDIATOR_PREFIXES,
 ];
 
 /** Fargate and virtual-kubelet run no DaemonSet. */
@@ -75,6 +86,22 @@ export function isVirtual({ labels, taints }: { labels: Labels; taints: readonly
 /** While this is on a node its labels may still be arriving, so nobody knows yet which agents it needs. */
 export function initializingTaint(taints: readonly Taint[]): Taint | undefined {
   return taints.find(({ key }) => INITIALIZING_KEYS.includes(key));
+}
+
+export function hasRemediationTaint(taints: readonly Taint[]): boolean {
+  return taints.some(({ key }) => key === REMEDIATION_TAINT);
+}
+
+/** A remediator's taint, taintkeeper's own included. It keeps agents off until the remediation ends. */
+export function remediatorTaint(taints: readonly Taint[]): Taint | undefined {
+  const isRemediator = (key: string): boolean =>
+    key === REMEDIATION_TAINT || REMEDIATOR_PREFIXES.some((prefix) => key.startsWith(prefix));
+  return taints.find(({ key, effect }) => effect !== 'PreferNoSchedule' && isRemediator(key));
+}
+
+/** Whether a gate's taint keeps workloads off the node. */
+export function isBehindGate(taints: readonly Taint[], { gatesByKey }: PolicySet): boolean {
+  return taints.some(({ key, effect }) => effect !== 'PreferNoSchedule' && gatesByKey.has(key));
 }
 
 /** The taints that say what a node is for: all but the passing ones. */

@@ -22,17 +22,22 @@ export interface NodeView {
   recordText: string | undefined;
   /** Undefined when the annotation is unreadable. */
   record: TaintRecord | undefined;
+  /** In bytes. Infinity where the annotations are far from full. */
+  roomForRecord: number;
   /** From type to status. */
   conditions: Labels;
+  /** Since when the Ready condition has had its status, whatever the boot. */
+  readyChangedAt: number;
   /** Its kubelet has gone silent, or says that the machine is shutting down. */
   isDown: boolean;
+  isDeleting: boolean;
   /** Of the condition StartupGateTimedOut. */
   timeoutMessage?: string;
   info: Labels;
   allocatable: Labels;
   /** It has the ignore label, so it is not tainted as it registers. */
   isIgnored: boolean;
-  /** Undefined where no change of boot is known. */
+  /** Undefined where no change of boot is known, as on a node whose record holds no boot. */
   reboot: Reboot | undefined;
   /** By type: since when a condition has had its status. One that was last reported in an earlier boot is absent. */
   conditionsSince: Times;
@@ -42,4 +47,20 @@ export interface NodeView {
 
 export function bootIdOf({ info }: NodeView): string {
   return own(info, 'bootID') ?? '';
+}
+
+/** Whether the node is in another boot than its record says. */
+export function hasRebooted(node: NodeView): boolean {
+  const recorded = node.record?.boot?.id;
+  return recorded !== undefined && !!bootIdOf(node) && recorded !== bootIdOf(node);
+}
+
+export function isReady({ conditions }: NodeView): boolean {
+  return own(conditions, 'Ready') === 'True';
+}
+
+/** One of these times, but not before the Node was created. */
+export function timeOnNode(times: Times, key: string, { createdAt }: NodeView): number | undefined {
+  const time = own(times, key);
+  return time === undefined ? undefined : Math.max(time, createdAt);
 }

@@ -1,13 +1,13 @@
 // What a plan reports besides the taints. `diagnosis/` puts it into words.
 import type { Taint } from '../scheduling/objects.ts';
-import type { Owner } from './record.ts';
+import type { ClosedFor } from './record.ts';
 
 /** How one node stands with one policy. It describes the node as it was given, not as the plan leaves it. */
 export type PlanFinding = { policy: string } & (
   | { type: 'tainted' }
   | { type: 'unselected'; taint: Taint }
   | { type: 'mismatch'; taint: Taint; declared: Taint }
-  | { type: 'closing-over-budget'; limit: number }
+  | { type: 'no-room-for-record' }
   | { type: 'matched'; rule: string }
   | { type: 'unknown'; rule: string; cause: string }
   | { type: 'conflict'; taint: Taint }
@@ -28,15 +28,16 @@ export interface Claimant {
   rule?: string;
 }
 
-/** What writing a plan does to a node. */
-export type Change =
+export type GateEvent =
   | {
       type: 'gate-closed' | 'gate-opened' | 'gate-timed-out' | 'gate-opened-by-hand';
       policy: string;
       taint: Taint;
     }
-  | { type: 'gate-closed-again'; policy: string; taint: Taint; closedFor: Owner['closedFor'] }
-  | { type: 'uncovered'; policy: string }
-  | { type: 'taint-added'; taint: Taint; claimants: Claimant[] }
-  | { type: 'taint-removed'; taint: Taint; owners: string[] }
-  | { type: 'record-replaced' };
+  | { type: 'gate-closed-again'; policy: string; taint: Taint; closedFor: ClosedFor }
+  | { type: 'uncovered' | 'gate-retried'; policy: string }
+  | { type: 'taint-removed'; taint: Taint; owners: string[] };
+
+/** What writing a plan does to a node. */
+export type Change =
+  GateEvent | { type: 'taint-added'; taint: Taint; claimants: Claimant[] } | { type: 'record-replaced' };

@@ -3,6 +3,7 @@ import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, sameTaint } from '../scheduling/taints.ts';
 import type { PlanFinding } from './outcomes.ts';
 import { ownerIn, type Entry, type Owner } from './record.ts';
+import { isRuleBudget } from './slots.ts';
 import type { NodeView } from './node.ts';
 
 /** A policy's wish for a taint. */
@@ -23,6 +24,11 @@ export interface DesiredTaints {
 /** A node's entry for a taint. Once someone has changed the value, the taint is theirs and has none. */
 export function entryFor({ record }: Pick<NodeView, 'record'>, taint: Taint): Entry | undefined {
   return record?.taints.find((entry) => sameTaint(entry, taint));
+}
+
+/** The NodeTaintRules that put a taint on a node. */
+export function rulesBehind(node: NodeView, taint: Taint): string[] {
+  return (entryFor(node, taint)?.owners ?? []).map(({ policy }) => policy).filter(isRuleBudget);
 }
 
 export function carriesTaintOf(node: NodeView, policy: string): boolean {

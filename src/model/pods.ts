@@ -20,6 +20,10 @@ export interface AgentPod {
   unreadySince: number | undefined;
   /** It has been Ready, or its containers fail. One that is neither is still starting. */
   hasStarted: boolean;
+  /** The kubelet is waiting to restart one of its containers, which keeps crashing. */
+  isCrashLooping?: boolean;
+  /** A container has been restarted more than once, and its last run was short. It may be running now. */
+  keepsCrashing?: boolean;
   /** Why it is not scheduled or not Ready, as Kubernetes says. */
   problem: string | undefined;
 }

@@ -1,5 +1,6 @@
 // The Node annotation that says which policies own which taints.
 import * as z from 'zod';
+import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { parseStored } from '../policy/stored.ts';
 import { compareText, listOf } from '../scheduling/objects.ts';
 import { taintId } from '../scheduling/taints.ts';
@@ -7,22 +8,33 @@ import { taintId } from '../scheduling/taints.ts';
 const time = z.iso.datetime();
 const flag = z.literal(true).optional();
 
+/** The keys after `scheduled` came with 0.2.0. A leader of 0.1.0 erases them, and the clock then runs as it did there. */
+const clockSchema = z.object({
+  /** When the clock started, if not at `since`. */
+  started: time.optional(),
+  scheduled: flag,
+  neverReady: flag,
+  pausedMs: z.number().min(0).optional(),
+  pause: z.object({ on: z.enum(['NodeDown', 'Remediation']), since: time }).optional(),
+});
+export type StoredClock = z.infer<typeof clockSchema>;
+
+const closedFor = z.enum(['Reboot', 'RemediationEnd', 'AgentUnready', 'CatchUp', 'NodeDown']);
+export type ClosedFor = z.infer<typeof closedFor>;
+/** `Join`: admission or someone else put the taint on. */
+export type CloseCause = Exclude<ClosedFor, 'NodeDown'> | 'Join';
+
+/** `taints/gate-record.ts` turns a gate's keys into its state, and `gates/state.ts` says what they mean. */
 const ownerSchema = z.object({
   policy: z.string(),
   /** Absent in what admission wrote, which must not read a clock. The Node's creation stands in. */
   since: time.optional(),
-  /** A gate that waits for the gates it comes after, or for a node that was down as it closed. */
+  /** A gate whose clock has not started. */
   held: flag,
-  /** When that wait ended, and the gate's clocks started. */
-  started: time.optional(),
-  /** Every agent has had a pod. Written only once it matters, to spare most nodes a write. */
-  scheduled: flag,
+  ...clockSchema.shape,
   timedOut: flag,
   /** Why taintkeeper closed a node that was open. */
-  closedFor: z
-    .enum(['Reboot', 'RemediationEnd', 'AgentUnready', 'CatchUp', 'NodeDown'])
-    .optional()
-    .catch(undefined),
+  closedFor: closedFor.optional().catch(undefined),
   /** The agent lifts this taint, so it strands nothing when the gate goes. */
   external: flag,
   /** The NodeFeatures that a rule matched on, so that their disappearance is noticed. */
@@ -51,6 +63,21 @@ const uncoveredSchema = z.object({
 });
 export type Uncovered = z.infer<typeof uncoveredSchema>;
 
+export type UncoveredCause = Uncovered['cause'];
+
+/** What outlasts a gate's taint. */
+const gateNoteSchema = z.object({
+  policy: z.string(),
+  wasReady: flag,
+  holdsSlot: flag,
+  timeout: z.enum(['Fired', 'Retrying', 'FiredAgain']).optional(),
+  liftedWhileDown: flag,
+  unreadySince: time.optional(),
+  crashLoop: flag,
+  retry: clockSchema.optional(),
+});
+export type GateNote = z.infer<typeof gateNoteSchema>;
+
 const recordSchema = z.object({
   version: z.literal(1),
   taints: listOf(entrySchema),
@@ -58,6 +85,8 @@ const recordSchema = z.object({
   rested: listOf(z.object({ policy: z.string(), until: time })).optional(),
   /** Gates whose agents this open node lacks. If this is lost, they count again after `readinessTimeout`. */
   uncovered: listOf(uncoveredSchema).optional().catch(undefined),
+  /** If this is lost, the node is judged like one that was open before its gates. */
+  gates: listOf(gateNoteSchema).optional().catch(undefined),
   /** The boot that the node was in when it was last `seen`, and after a reboot when it `began`. If this is lost, no reboot is known. */
   boot: z
     .object({ id: z.string(), seen: time, began: z.object({ after: time, by: time }).optional() })
@@ -74,8 +103,14 @@ export function readRecord(text: unknown): TaintRecord | undefined {
 }
 
 /** The same text for the same content. Undefined when there is nothing to record. */
-export function writeRecord({ taints, rested = [], uncovered = [], boot }: TaintRecord): string | undefined {
-  if (taints.length + rested.length + uncovered.length === 0 && !boot) return undefined;
+export function writeRecord({
+  taints,
+  rested = [],
+  uncovered = [],
+  gates = [],
+  boot,
+}: TaintRecord): string | undefined {
+  if (taints.length + rested.length + uncovered.length + gates.length === 0 && !boot) return undefined;
   const byPolicy = (a: { policy: string }, b: { policy: string }): number => compareText(a.policy, b.policy);
   const record = {
     version: 1,
@@ -84,10 +119,24 @@ export function writeRecord({ taints, rested = [], uncovered = [], boot }: Taint
       .toSorted((a, b) => compareText(taintId(a), taintId(b))),
     rested: rested.length > 0 ? rested.toSorted(byPolicy) : undefined,
     uncovered: uncovered.length > 0 ? uncovered.toSorted(byPolicy) : undefined,
+    gates: gates.length > 0 ? gates.toSorted(byPolicy) : undefined,
     boot,
   };
   // Parsing puts the keys in the schema's order.
   return JSON.stringify(recordSchema.parse(record));
+}
+
+/** The API server's limit on the keys and values of all of an object's annotations. */
+const MAX_ANNOTATION_BYTES = 256 * 1024;
+/** More than any record needs. All nodes with this much room look alike, so an annotation's change wakes none. */
+const AMPLE_BYTES = 64 * 1024;
+
+/** The bytes that a Node's other annotations leave for the record. */
+export function roomForRecord(annotations: Record<string, unknown> | null | undefined): number {
+  let room = MAX_ANNOTATION_BYTES - RECORD_ANNOTATION.length;
+  for (const [key, value] of Object.entries(annotations ?? {}))
+    if (key !== RECORD_ANNOTATION && typeof value === 'string') room -= key.length + Buffer.byteLength(value);
+  return room < AMPLE_BYTES ? room : Infinity;
 }
 
 export function ownerIn(entry: Entry | undefined, policy: string): Owner | undefined {

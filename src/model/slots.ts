@@ -16,7 +16,7 @@ export function isControlPlane(labels: Labels): boolean {
   );
 }
 
-/** The nodes that a gate has closed again for an agent that is not Ready. */
+/** The nodes that a gate has closed for an agent that is not Ready, until that agent is. */
 export function closedBudget(gate: string): string {
   return `closed by ${gate}`;
 }
@@ -32,6 +32,7 @@ export function slotsIn(record: TaintRecord | undefined, labels: Labels): string
   const slots = new Set(evicting.map(({ policy }) => policy).filter(isRuleBudget));
   for (const { policy, closedFor } of entries.flatMap(({ owners }) => owners))
     if (closedFor === 'AgentUnready') slots.add(closedBudget(policy));
+  for (const { policy, holdsSlot } of record?.gates ?? []) if (holdsSlot) slots.add(closedBudget(policy));
   const remediations = entries.filter(({ key }) => key === REMEDIATION_TAINT).flatMap(({ owners }) => owners);
   if (remediations.length > 0 && !remediations.some(({ fenced }) => fenced)) {
     slots.add(REMEDIATIONS);

@@ -62,14 +62,6 @@ export interface Settings {
   budgetRestMs: number;
 }
 
-/** What the present leader has seen of one gate's agents on one node. */
-export interface AgentMemory {
-  wasReady: boolean;
-  unreadySince?: number;
-  /** It may have missed the taint at its registration, and that is not decided yet. */
-  mayHaveMissed?: boolean;
-}
-
 export const DEFAULT_SETTINGS: Settings = {
   enableTaints: false,
   maxRemediations: '10%',
@@ -82,8 +74,6 @@ export interface ClusterView {
   readonly settings: Settings;
   readonly budgets: { usedBy(budget: string, now: number): Set<string> };
   readonly nodeCount: number;
-  /** When the last leader was last heard of. It has seen the nodes that are older. */
-  readonly ledUntil: number;
   /** Timeouts wait for a cold cache until this time, and then fire without it. */
   readonly warmBy: number;
   /** The tolerations of taintkeeper's own pod. Undefined if there is no such pod. */
@@ -105,6 +95,4 @@ export interface ClusterView {
   csiDrivers(node: string): Times | undefined;
   boundPods(matcher: PodMatcher, node: string): readonly BoundPod[] | undefined;
   nodeFeatures(node: string): readonly NodeFeature[] | undefined;
-  /** Undefined for a node that the present leader has not looked at. */
-  agentMemory(gate: string, node: string): AgentMemory | undefined;
 }

@@ -13,8 +13,8 @@ export interface Gate {
   spec: StartupGateSpec;
   /** Read these, and not `spec.agents`. */
   agents: PodMatcher[];
-  /** Undefined for one from a file. */
-  createdAt: number | undefined;
+  /** When it was created or last edited. Undefined for one from a file. */
+  changedAt: number | undefined;
   /** The gates that this one comes after, directly or not. */
   earlier: Pick<Gate, 'id' | 'spec' | 'agents'>[];
   /** Names in `after` that are no gate in force. They are passed over, so that deleting one gate strands no node. */
@@ -61,7 +61,7 @@ export function orderGates(policies: readonly Policy<'StartupGate'>[]): {
   const gates = [...compiled].map(([policy, gate]) => ({
     ...gate,
     name: policy.name,
-    createdAt: policy.createdAt,
+    changedAt: policy.changedAt,
     earlier: [...reachable(named(policy), named)].flatMap((each) => compiled.get(each) ?? []),
     unknownAfter: policy.spec.after.filter((name) => !byName.has(name)),
     rank: taintsBefore(waitsFor.get(idOf(policy)) ?? []).size,

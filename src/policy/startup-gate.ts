@@ -18,7 +18,7 @@ import {
 } from './fields.ts';
 import { nodeLimit } from './node-limit.ts';
 
-const EVIDENCE = ['nodeCondition', 'csiDriver', 'resource', 'pod'] as const;
+export const EVIDENCE = ['nodeCondition', 'csiDriver', 'resource', 'pod'] as const;
 
 const evidence = cel(
   z.strictObject({

@@ -1,7 +1,7 @@
 // What one join shows to be wrong.
 import { forbiddenTo, blockingTaint, pressing } from '../admission/repair.ts';
 import { named, type NodeFinding, type NodeState, type PolicyFinding } from '../diagnosis/findings.ts';
-import { EVERYTHING } from '../diagnosis/observed.ts';
+import { EVERYTHING } from '../model/daemon-sets.ts';
 import type { GroupFinding, Unlifted } from '../diagnosis/rehearsal.ts';
 import { forbiddenFinding } from '../diagnosis/tolerations.ts';
 import { isCloudTaint } from '../policy/cloud-taint.ts';

@@ -2,18 +2,20 @@
 import { blockingTaint } from '../admission/repair.ts';
 import type { NodeState } from '../diagnosis/findings.ts';
 import { diagnoseNode } from '../diagnosis/node.ts';
-import { EVERYTHING } from '../diagnosis/observed.ts';
+import { EVERYTHING } from '../model/daemon-sets.ts';
 import { describeWaits } from '../diagnosis/wording/waits.ts';
 import { isCloudTaint } from '../policy/cloud-taint.ts';
 import { earlierTaintIn, type Gate } from '../policy/gate-order.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import type { Labels, PodSpec, Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
-import { checksOn, type Check } from '../gates/checks/checks.ts';
+import { checksOn } from '../gates/checks/checks.ts';
+import type { Check } from '../gates/checks/check.ts';
 import { nameOf } from '../model/view.ts';
-import type { Deadline } from '../taints/gate-verdict.ts';
-import { gatesFor } from '../taints/gates.ts';
+import type { Deadline } from '../gates/situation.ts';
+import { gatesFor } from '../gates/membership.ts';
 import { readRecord } from '../model/record.ts';
+import type { WaitingGate } from '../taints/plan-gates.ts';
 import { canBeLabelled, labelsToCome, lateLabelsFor, supplyEvidence } from './assumptions.ts';
 import { cloudControllersIn } from './cloud-controllers.ts';
 import { readinessRuleFor, type Remover } from './removers.ts';
@@ -133,9 +135,11 @@ export class Join {
   #lead(): number {
     const { state, cluster } = this;
     const { plan, states, recheckAt } = diagnoseNode(state.node, cluster, this.#now);
-    for (const outcome of plan.gates) {
-      const { gate, agents = [], timesOut, deadline } = outcome;
-      const timeout = timesOut
+    const timesOut = ({ events }: WaitingGate): boolean =>
+      events.some(({ type }) => type === 'gate-timed-out');
+    for (const outcome of plan.waits) {
+      const { gate, checks: agents = [], deadline } = outcome;
+      const timeout = timesOut(outcome)
         ? {
             afterMs: this.#now,
             phase: deadline?.phase ?? 'scheduling',
@@ -147,13 +151,11 @@ export class Join {
     const { taints, recordText, changes } = plan;
     state.node = { ...state.node, taints, recordText, record: readRecord(recordText) };
     this.remaining = without(this.remaining, without(this.remaining, taints));
-    const gateNames = (field: 'timesOut' | 'opens'): string[] => [
-      ...new Set(plan.gates.filter((each) => each[field]).map(({ gate }) => gate.name)),
-    ];
+    const gateNames = (waits: WaitingGate[]): string[] => waits.map(({ gate }) => gate.name);
     const added = changes.flatMap((each) => (each.type === 'taint-added' ? each.taint : []));
     this.#note('tainted', added.map(formatTaint));
-    this.#note('times-out', gateNames('timesOut'));
-    this.#note('opens', gateNames('opens'));
+    this.#note('times-out', gateNames(plan.waits.filter(timesOut)));
+    this.#note('opens', gateNames(plan.waits.filter(({ opens }) => opens)));
     return recheckAt;
   }
 

@@ -18,7 +18,7 @@ export function fails(outcome: GateResult['outcome']): boolean {
 
 export function resultOf(gate: Gate, { waits, remaining, state, cluster }: Join): GateResult {
   const wait = waits.get(gate);
-  // A gate that never got its turn has not looked at its agents.
+  // With no leader, no gate has looked at its agents.
   const agents = wait?.agents.length ? wait.agents : (checksOn(state.node, gate, cluster) ?? []);
   const waitsFor = agents.filter(({ isSkipped }) => !isSkipped).map(({ name }) => name);
   const outcome = (): GateResult['outcome'] => {

@@ -2,9 +2,8 @@
 import type { KubeObject } from '../kube/paths.ts';
 import { own, valueAt, type Labels } from '../scheduling/objects.ts';
 import { parseMilli } from '../scheduling/quantity.ts';
-import { INHERITED_STATUS_MS } from '../gates/checks/checks.ts';
+import { INHERITED_STATUS_MS, endOfSecond } from '../model/time.ts';
 import type { NodeView, Reboot, Times } from '../model/node.ts';
-import { endOfSecond } from '../model/time.ts';
 import type { TaintRecord } from '../model/record.ts';
 
 export interface RawCondition {
@@ -22,16 +21,18 @@ export interface Sighting {
 /** A change that a watch brings later than this may have happened well before. */
 const PROMPT_MS = 5000;
 
-/** No field changed later than the last write of its owners. */
-export function writtenBy(
-  { managedFields = [] }: KubeObject['metadata'],
-  ...path: string[]
-): number | undefined {
+/** When each of a field's owners last wrote to the object. */
+export function writeTimes({ managedFields = [] }: KubeObject['metadata'], ...path: string[]): number[] {
   const fieldPath = path.map((name) => `f:${name}`);
-  const times = managedFields
+  return managedFields
     .filter(({ fieldsV1 }) => valueAt(fieldsV1, fieldPath))
     .map(({ time }) => Date.parse(time ?? ''))
     .filter(Number.isFinite);
+}
+
+/** No field changed later than the last write of its owners. */
+export function writtenBy(metadata: KubeObject['metadata'], ...path: string[]): number | undefined {
+  const times = writeTimes(metadata, ...path);
   return times.length > 0 ? Math.min(...times) : undefined;
 }
 
@@ -41,14 +42,24 @@ export function rebootOf(
   recorded: TaintRecord['boot'],
   { previous, now }: Sighting,
 ): Reboot | undefined {
+  // Without a recorded boot, only this leader would know of the reboot, and the next would judge the node otherwise.
+  if (!recorded) return undefined;
   const seen = own(previous?.info, 'bootID');
   if (!bootId || seen === bootId) return previous?.reboot;
-  if (!seen && recorded?.id === bootId)
+  if (!seen && recorded.id === bootId)
     return recorded.began && { after: Date.parse(recorded.began.after), by: Date.parse(recorded.began.by) };
-  if (!seen && !recorded) return undefined;
   const by = endOfSecond(writtenBy(metadata, 'status', 'nodeInfo', 'bootID') ?? now, now);
   if (seen && now - by < PROMPT_MS) return { after: now, by: now };
-  return { after: Math.min(by, recorded ? endOfSecond(Date.parse(recorded.seen)) : 0), by };
+  return { after: Math.min(by, endOfSecond(Date.parse(recorded.seen))), by };
+}
+
+export function readyTime(
+  ready: RawCondition | undefined,
+  createdAt: number,
+  { previous, now }: Sighting,
+): number {
+  if (previous) return own(previous.conditions, 'Ready') === ready?.status ? previous.readyChangedAt : now;
+  return Math.max(createdAt, endOfSecond(Date.parse(ready?.lastTransitionTime ?? '') || 0, now));
 }
 
 export function conditionTimes(

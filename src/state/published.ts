@@ -1,7 +1,7 @@
 // What the leader publishes on its Lease, because only it can know.
 import * as z from 'zod';
 import type { InstallationFinding } from '../diagnosis/findings.ts';
-import type { KnownGate } from '../diagnosis/observed.ts';
+import type { KnownGate } from '../model/observed.ts';
 import type { Lease } from '../kube/lease.ts';
 import { podMatcher } from '../policy/fields.ts';
 import {

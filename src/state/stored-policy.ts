@@ -5,6 +5,7 @@ import { policyId, type Kind } from '../policy/kinds.ts';
 import { isValid, parseStoredPolicy, type ParsedPolicy } from '../policy/parse.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
 import { compareText } from '../scheduling/objects.ts';
+import { writeTimes } from './node-times.ts';
 
 export type PolicyStatus = CommonStatus & Record<string, unknown>;
 
@@ -20,6 +21,8 @@ export interface StoredPolicy {
   resourceVersion: string;
   generation: number;
   createdAt: number;
+  /** When it was created or last edited. */
+  changedAt: number;
   isDeleting: boolean;
   finalizers: string[];
   /** As written. After etcd is restored, one generation can stand for two specs. */
@@ -50,6 +53,10 @@ export function toStoredPolicy(
     resourceVersion,
     generation,
     createdAt: Date.parse(metadata.creationTimestamp),
+    changedAt: Math.max(
+      Date.parse(metadata.creationTimestamp),
+      ...(generation > 1 ? writeTimes(metadata, 'spec') : []),
+    ),
     isDeleting: !!metadata.deletionTimestamp,
     finalizers: metadata.finalizers ?? [],
     spec,
@@ -79,7 +86,7 @@ export function compileStored(
   options: { enableTaints: boolean },
 ): PolicySet {
   return compilePolicies(
-    bySeniority(policies).map(({ parsed, createdAt }) => ({ ...parsed, createdAt })),
+    bySeniority(policies).map(({ parsed, changedAt }) => ({ ...parsed, changedAt })),
     options,
   );
 }

@@ -5,11 +5,13 @@ import type { Elements } from '../policy/feature-match.ts';
 import { namesRead, type FeatureRead, type FeatureReads } from '../policy/feature-reads.ts';
 import { RECORD_ANNOTATION, TIMEOUT_CONDITION } from '../policy/names.ts';
 import { isRecord, own, valueAt, type Labels, type Taint } from '../scheduling/objects.ts';
-import { readRecord } from '../model/record.ts';
+import { SCALE_DOWN_TAINT } from '../model/known-taints.ts';
+import { readRecord, roomForRecord } from '../model/record.ts';
 import type { NodeFeature } from '../model/view.ts';
 import type { NodeView, Times } from '../model/node.ts';
 import {
   conditionTimes,
+  readyTime,
   rebootOf,
   resourceTimes,
   timesOf,
@@ -54,18 +56,22 @@ export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sight
   const info = textsIn(status?.nodeInfo);
   const sighting = seen.previous?.uid === metadata.uid ? seen : { previous: undefined, now: seen.now };
   const reboot = rebootOf(metadata, own(info, 'bootID'), record?.boot, sighting);
+  const createdAt = Date.parse(metadata.creationTimestamp);
   const ready = status?.conditions?.find(({ type }) => type === 'Ready');
   return {
     name: metadata.name,
     uid: metadata.uid,
-    createdAt: Date.parse(metadata.creationTimestamp),
+    createdAt,
     labels: metadata.labels ?? {},
     taints: spec?.taints ?? [],
     taintedBy: writtenBy(metadata, 'spec', 'taints'),
     recordText,
     record,
+    roomForRecord: roomForRecord(metadata.annotations),
     conditions: Object.fromEntries((status?.conditions ?? []).map((each) => [each.type, each.status])),
+    readyChangedAt: readyTime(ready, createdAt, sighting),
     isDown: ready?.status === 'Unknown' || !!ready?.message?.includes(SHUTDOWN_MESSAGE),
+    isDeleting: !!metadata.deletionTimestamp || !!spec?.taints?.some(({ key }) => key === SCALE_DOWN_TAINT),
     timeoutMessage: status?.conditions?.find(({ type }) => type === TIMEOUT_CONDITION)?.message,
     info,
     allocatable: status?.allocatable ?? {},

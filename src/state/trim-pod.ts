@@ -3,13 +3,20 @@ import type { KubeObject } from '../kube/paths.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
 import { compareText, daemonSetOwner, isMirrorPod, podSpecSchema, type Pod } from '../scheduling/objects.ts';
-import { endOfSecond } from '../model/time.ts';
+import { endOfSecond, STABLE_MS } from '../model/time.ts';
 import type { AgentPod, BoundPod, Replica } from '../model/pods.ts';
+
+interface ContainerState {
+  waiting?: { reason?: string };
+  running?: { startedAt?: string };
+  terminated?: { exitCode?: number; startedAt?: string | null; finishedAt?: string | null };
+}
 
 interface ContainerStatus {
   name: string;
   restartCount?: number;
-  state?: { waiting?: { reason?: string }; running?: { startedAt?: string } };
+  state?: ContainerState;
+  lastState?: ContainerState;
 }
 
 export type RawPod = KubeObject &
@@ -34,25 +41,39 @@ export function slimPod({ metadata, spec, status }: RawPod): RawPod {
   };
 }
 
-function problemOf({ status = {} }: RawPod): string | undefined {
-  const waiting = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].find(
-    ({ state }) => state?.waiting?.reason,
-  );
+function containersOf({ status }: RawPod): ContainerStatus[] {
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+}
+
+function problemOf(raw: RawPod): string | undefined {
+  const waiting = containersOf(raw).find(({ state }) => state?.waiting?.reason);
   if (waiting) return `container ${waiting.name}: ${waiting.state?.waiting?.reason}`;
-  const failing = status.conditions?.find((each) => each.status === 'False' && each.message);
+  const failing = raw.status?.conditions?.find((each) => each.status === 'False' && each.message);
   return failing?.message?.slice(0, MAX_PROBLEM_LENGTH);
 }
 
 /** The kubelet writes Ready=False as it takes a pod up, so a later time is a fall from True. */
-function showsStart({ metadata, status }: RawPod, unreadyAt: string | null | undefined): boolean {
+function showsStart(raw: RawPod, unreadyAt: string | null | undefined): boolean {
+  const { metadata, status } = raw;
   const hasFallen =
     Date.parse(unreadyAt ?? '') > Date.parse(status?.startTime ?? metadata.creationTimestamp) + 2000;
   return (
     hasFallen ||
-    [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].some(
+    containersOf(raw).some(
       ({ restartCount, state }) => !!restartCount || /BackOff|Err|Invalid/.test(state?.waiting?.reason ?? ''),
     )
   );
+}
+
+function keepsCrashing({ restartCount = 0, lastState }: ContainerStatus): boolean {
+  const { startedAt, finishedAt } = lastState?.terminated ?? {};
+  return restartCount > 1 && Date.parse(finishedAt ?? '') - Date.parse(startedAt ?? '') < STABLE_MS;
+}
+
+/** A kubelet can show a container that waits out its back-off as terminated. */
+function isCrashLooping(container: ContainerStatus): boolean {
+  const { waiting, terminated } = container.state ?? {};
+  return waiting?.reason === 'CrashLoopBackOff' || (!!terminated?.exitCode && keepsCrashing(container));
 }
 
 export interface CachedAgentPod extends AgentPod {
@@ -101,6 +122,8 @@ export function trimAgentPod(
           ? 0
           : becameReady - Date.parse(readyStamp ?? ''),
     readyStamp,
+    isCrashLooping: !metadata.deletionTimestamp && containersOf(raw).some(isCrashLooping),
+    keepsCrashing: !!status?.containerStatuses?.some(keepsCrashing),
     problem: ready ? undefined : problemOf(raw),
   };
 }

@@ -59,12 +59,14 @@ export class Budgets {
   /** Follows the node cache. */
   observe(before: NodeView | undefined, after: NodeView | undefined, now: number): void {
     if (before) this.#recorded.clear(before.name);
-    // An autoscaler soon deletes an emptied node, and its record with it. Its slot must rest all the same.
+    // An autoscaler soon deletes an emptied node, and its record with it. Its slot must rest all the same. It
+    // is filed by UID, so that a Node which reuses the name cannot take it for its own.
     if (before && before.uid !== after?.uid) {
+      this.#lingering.clear(before.name);
       for (const { policy, until } of before.record?.rested ?? [])
-        this.#lingering.set(policy, before.name, Date.parse(until));
+        this.#lingering.set(policy, before.uid, Date.parse(until));
       for (const budget of slotsIn(before.record, before.labels).filter(isRuleBudget))
-        this.#lingering.set(budget, before.name, now + this.restMs);
+        this.#lingering.set(budget, before.uid, now + this.restMs);
     }
     if (!after) return;
     for (const { policy, until } of after.record?.rested ?? [])

@@ -59,15 +59,12 @@ export class Ledger {
   }
 
   /** Puts a gate's taint on a node that lacks it. Gates that share the taint may each ask. */
-  close({ key, value, effect }: Taint, owner: Owner): boolean {
+  close({ key, value, effect }: Taint, owner: Owner): void {
     const taint = { key, ...(value && { value }), effect };
     const shared = this.entries.find((entry) => sameIdentity(entry, taint));
-    if (shared && !sameTaint(shared, taint)) return false;
-    if (shared) shared.owners.push(owner);
-    else this.#record(taint, true, [owner]);
-    if (!shared) this.taints = [...this.taints, taint];
-    this.changes.push({ type: 'gate-closed-again', policy: owner.policy, taint, closedFor: owner.closedFor });
-    return true;
+    if (shared) return void shared.owners.push(owner);
+    this.#record(taint, true, [owner]);
+    this.taints = [...this.taints, taint];
   }
 
   mayLift(taint: Taint): boolean {

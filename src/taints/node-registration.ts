@@ -1,18 +1,16 @@
 // The taints that `taintNewNodes` gives a Node as it registers, and the record of them.
-import { earlierTaintIn } from '../policy/gate-order.ts';
+import { earlierTaintIn, type Gate } from '../policy/gate-order.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
-import type { StartupGateSpec } from '../policy/startup-gate.ts';
 import type { Labels, Taint } from '../scheduling/objects.ts';
-import { selects } from '../scheduling/selectors.ts';
 import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
-import { gatesFor } from './gates.ts';
-import { isVirtual } from '../model/known-taints.ts';
+import { gatesFor, taintsAtRegistration } from '../gates/membership.ts';
 import { readRecord, writeRecord, type Entry } from '../model/record.ts';
 
 export interface RegisteringNode {
   labels: Labels;
   taints: readonly Taint[];
   recordText: unknown;
+  roomForRecord?: number;
   /** A kubelet's record is not believed, beyond what an earlier pass of admission can have written. */
   isFromKubelet: boolean;
 }
@@ -22,17 +20,10 @@ export interface RegistrationPlan {
   recordText: unknown;
 }
 
-export function taintsAtRegistration(
-  spec: StartupGateSpec,
-  node: Pick<RegisteringNode, 'labels' | 'taints'>,
-): boolean {
-  return spec.taintNewNodes && !spec.holdOpen && selects(spec.nodeSelector, node.labels) && !isVirtual(node);
-}
-
-export function planRegistration(node: RegisteringNode, policies: PolicySet): RegistrationPlan {
+function planWith(node: RegisteringNode, gates: readonly Gate[], policies: PolicySet): RegistrationPlan {
   const additions: RegistrationPlan['additions'] = [];
   const taints = [...node.taints];
-  for (const { id, spec } of policies.gates) {
+  for (const { id, spec } of gates) {
     if (!taintsAtRegistration(spec, node)) continue;
     // The same key and effect twice would make the Node invalid.
     if (taints.some((each) => sameIdentity(each, spec.taint))) continue;
@@ -44,8 +35,8 @@ export function planRegistration(node: RegisteringNode, policies: PolicySet): Re
     policies.gates.filter((gate) => gate.spec.taintNewNodes && earlierTaintIn(taints, gate)),
   );
   const entryOf = (taint: Taint): Entry[] => {
-    const gates = gatesFor(taint, node, policies).filter(({ spec }) => spec.taintNewNodes);
-    const owners = gates.map((gate) => ({
+    const owning = gatesFor(taint, node, policies).filter(({ spec }) => spec.taintNewNodes);
+    const owners = owning.map((gate) => ({
       policy: gate.id,
       held: held.has(gate) || undefined,
     }));
@@ -65,4 +56,12 @@ export function planRegistration(node: RegisteringNode, policies: PolicySet): Re
     additions,
     recordText: writeRecord({ ...record, taints: [...others, ...added.flatMap(entryOf)] }),
   };
+}
+
+/** A record that does not fit would make the API server refuse the Node, so such a Node gets no taint. */
+export function planRegistration(node: RegisteringNode, policies: PolicySet): RegistrationPlan {
+  const plan = planWith(node, policies.gates, policies);
+  const fits =
+    typeof plan.recordText !== 'string' || plan.recordText.length <= (node.roomForRecord ?? Infinity);
+  return fits ? plan : planWith(node, [], policies);
 }

@@ -1,21 +1,28 @@
 // The one function that decides a node's taints. Gates, rules and remediations are its inputs.
-import type { Gate } from '../policy/gate-order.ts';
-import type { Taint } from '../scheduling/objects.ts';
-import { sameIdentity, taintId } from '../scheduling/taints.ts';
-import { isRuleBudget, OWN_REPLICAS, slotsIn } from '../model/slots.ts';
-import { bootToRecord, planClosings } from './closing.ts';
-import { planCoverage, type Coverage, type Gap } from './coverage.ts';
-import { closedWhileDown, planDowntime, withoutDowntimeTaints } from './downtime.ts';
-import { planGates, type GateOutcome } from './gates.ts';
-import { Ledger } from './ledger.ts';
+import { gatesFor } from '../gates/membership.ts';
+import type { NodeView } from '../model/node.ts';
 import type { Change, PlanFinding } from '../model/outcomes.ts';
 import { evictedBy } from '../model/own-replicas.ts';
-import { isoTime } from '../model/time.ts';
+import type { Claim } from '../model/ownership.ts';
 import { policiesIn, writeRecord, type TaintRecord } from '../model/record.ts';
+import { isRuleBudget, OWN_REPLICAS, slotsIn } from '../model/slots.ts';
+import { endOfSecond, isoTime, type Time } from '../model/time.ts';
+import type { ClusterView } from '../model/view.ts';
 import { planRemediations } from '../remediation/plan-remediations.ts';
 import { planRule } from '../rules/plan-rule.ts';
-import type { NodeView } from '../model/node.ts';
-import type { ClusterView } from '../model/view.ts';
+import type { Taint } from '../scheduling/objects.ts';
+import { sameIdentity, taintId } from '../scheduling/taints.ts';
+import { bootToRecord } from './boot.ts';
+import { Ledger } from './ledger.ts';
+import {
+  planGates,
+  strandingOf,
+  waitOf,
+  type WaitingGate,
+  type GateMemory,
+  type GateOutcome,
+  type PlanInput,
+} from './plan-gates.ts';
 
 export interface Plan {
   taints: readonly Taint[];
@@ -25,13 +32,12 @@ export interface Plan {
   /** They have happened only once the plan is written. */
   changes: Change[];
   /** When time alone changes the plan. Infinity if it never does. */
-  recheckAt: number;
+  recheckAt: Time;
   findings: PlanFinding[];
+  /** One for each gate in force. */
   gates: GateOutcome[];
-  gaps: Gap[];
-  coverage: Coverage[];
-  /** The gates whose taint is on because the node is down. */
-  closedWhileDown: Gate[];
+  /** Those of the gates that the node waits for. */
+  waits: WaitingGate[];
   /** The budgets in which the change takes a slot. */
   slotsTaken: string[];
   /** The policies that owned a taint here and no longer do. */
@@ -54,88 +60,144 @@ function restingSlots(node: NodeView, slots: readonly string[], cluster: Cluster
   );
 }
 
-export function planNode(found: NodeView, cluster: ClusterView, now: number): Plan {
-  const node = withoutDowntimeTaints(found);
-  const { policies } = cluster;
-  const resisted = cluster.writeConflicts(node.name).filter(({ retryAt }) => retryAt > now);
-  const ledger = new Ledger(node, (policy) => policies.invalid.has(policy), resisted, now);
-  const gates = planGates(node, ledger, cluster, now);
-  const coverage = planCoverage(node, gates.outcomes, cluster, now);
-  const desired = [
-    ...policies.rules.map((rule) => planRule(rule, node, cluster, now)),
-    planRemediations(node, cluster, now),
-  ];
-  const claims = desired.flatMap((each) => each.claims);
+/** Settles every taint that is recorded or claimed, apart from those that a gate holds. */
+function settleClaims(claims: readonly Claim[], ledger: Ledger, { node, cluster }: PlanInput): void {
+  const gated = node.taints.filter((taint) => gatesFor(taint, node, cluster.policies).length > 0);
   const named = [...(node.record?.taints ?? []), ...claims.map(({ taint }) => taint)];
   for (const identity of new Map(named.map((taint) => [taintId(taint), taint])).values()) {
-    if (gates.outcomes.some(({ taint }) => sameIdentity(taint, identity))) continue;
+    if (gated.some((taint) => sameIdentity(taint, identity))) continue;
     ledger.settle(
       identity,
       claims.filter(({ taint }) => sameIdentity(taint, identity)),
     );
   }
+}
 
-  const question = { node, cluster, now };
-  const shut = closedWhileDown(found, policies.gates);
-  const closings = planClosings(coverage, ledger, shut, question);
-  // A node that is closed for its downtime is not uncovered. If it is once it returns, that is news then.
-  const isOpen = ({ gate }: Coverage): boolean => !(node.isDown && shut.includes(gate));
-  const open = coverage.filter(
-    (each) => !closings.closed.has(each.gate) && (isOpen(each) || !each.changes?.length),
+function namedIn(record: TaintRecord | undefined): string[] {
+  const noted = [...(record?.uncovered ?? []), ...(record?.gates ?? [])].map(({ policy }) => policy);
+  return [...new Set([...policiesIn(record), ...noted])];
+}
+
+function planFor(input: PlanInput): Plan & { record: TaintRecord } {
+  const { node, cluster, now } = input;
+  const { policies } = cluster;
+  const isFrozen = ({ policy }: { policy: string }): boolean => policies.invalid.has(policy);
+  const resisted = cluster.writeConflicts(node.name).filter(({ retryAt }) => retryAt > now);
+  const ledger = new Ledger(node, (policy) => isFrozen({ policy }), resisted, now);
+  const desired = [
+    ...policies.rules.map((rule) => planRule(rule, node, cluster, now)),
+    planRemediations(node, cluster, now),
+  ];
+  settleClaims(
+    desired.flatMap(({ claims }) => claims),
+    ledger,
+    input,
   );
-  const downtime = planDowntime(found, closings.dueOnReturn, ledger, cluster, now);
-  const gaps = coverage.filter(isOpen).flatMap(({ gap }) => gap ?? []);
+  const gates = planGates(ledger, input);
 
-  const slots = slotsIn({ taints: ledger.entries }, node.labels);
+  const held = {
+    taints: ledger.entries,
+    uncovered: [
+      ...gates.flatMap(({ stored }) => stored.uncovered ?? []),
+      ...(node.record?.uncovered?.filter(isFrozen) ?? []),
+    ],
+    gates: [
+      ...gates.flatMap(({ stored }) => stored.note ?? []),
+      ...(node.record?.gates?.filter(isFrozen) ?? []),
+    ],
+  };
+  const [slotsBefore, slots] = [slotsIn(node.record, node.labels), slotsIn(held, node.labels)];
   const resting = restingSlots(node, slots, cluster, now);
   const record: TaintRecord = {
-    taints: [...ledger.entries, ...downtime.entries],
+    ...held,
     rested: resting.map(({ policy, at }) => ({ policy, until: isoTime(at) })),
-    uncovered: [
-      ...open.flatMap(({ gate, cause }) => (cause ? { policy: gate.id, cause } : [])),
-      ...(node.record?.uncovered ?? []).filter(({ policy }) => policies.invalid.has(policy)),
-    ],
-    // An invalid gate that holds the node needs the old boot, once it is mended.
-    boot:
-      bootToRecord(ledger, closings.isUndecided, question) ??
-      (downtime.entries.length > 0 ? node.record?.boot : undefined),
+    boot: bootToRecord(gates, ledger, input),
   };
-  // An unreadable record may be a later release's, so it stays until there is something to put in its place.
-  const recordText = writeRecord(record) ?? (node.record ? undefined : node.recordText);
+  // An unreadable record may be a later release's, so it stays until there is a taint to record in its place.
+  const recordText = node.record || record.taints.length > 0 ? writeRecord(record) : node.recordText;
   const isReplaced = !node.record && recordText !== node.recordText;
-  const [slotsBefore, owners] = [slotsIn(node.record, node.labels), policiesIn(record)];
   const evictsReplica = ledger.changes.some(
     (change) =>
       change.type === 'taint-added' && evictedBy(change.taint, node, cluster.replicas() ?? []).length > 0,
   );
-  const moments = [
-    ...resisted.map(({ retryAt }) => retryAt),
-    ...gates.outcomes.map(({ recheckAt = Infinity }) => recheckAt),
-    ...resting.map(({ at }) => at),
-    closings.recheckAt,
-    ...gaps.map((gap) => (gap.state === 'passing' ? gap.countsAt : Infinity)),
-  ];
+  const isChange = ledger.taints !== node.taints || recordText !== node.recordText;
+  const owners = policiesIn(record);
   return {
-    taints: downtime.taints,
+    taints: ledger.taints,
+    record,
     recordText,
-    isChange: downtime.taints !== found.taints || recordText !== node.recordText,
+    isChange,
     changes: [
       ...(isReplaced ? [{ type: 'record-replaced' } as const] : []),
-      ...gates.changes,
-      ...open.flatMap(({ changes = [] }) => changes),
+      ...gates.flatMap(({ events }) => events),
       ...ledger.changes,
-      ...downtime.changes,
     ],
-    recheckAt: Math.min(...moments),
-    findings: [...gates.findings, ...closings.findings, ...desired.flatMap((each) => each.findings)],
-    gaps,
-    coverage,
-    closedWhileDown: shut,
-    gates: gates.outcomes,
+    recheckAt: Math.min(
+      ...resisted.map(({ retryAt }) => retryAt),
+      ...gates.map(({ requeueAt }) => requeueAt),
+      ...resting.map(({ at }) => at),
+    ),
+    findings: [
+      ...node.taints.flatMap((taint) => strandingOf(taint, node, policies)),
+      ...desired.flatMap(({ findings }) => findings),
+    ],
+    gates,
+    waits: gates.flatMap((outcome) => waitOf(outcome) ?? []),
     slotsTaken: [
       ...slots.filter((slot) => !slotsBefore.includes(slot)),
       ...(evictsReplica ? [OWN_REPLICAS] : []),
     ],
-    formerOwners: policiesIn(found.record).filter((policy) => !owners.includes(policy)),
+    formerOwners: policiesIn(node.record).filter((id) => !owners.includes(id)),
   };
+}
+
+/** For a Node that has no room for the record: the taints that the plan lifts, and nothing else. */
+function liftsOnly(plan: Plan & { record: TaintRecord }, node: NodeView): Plan {
+  const stays = (taint: Taint): boolean => plan.taints.some((each) => sameIdentity(each, taint));
+  const taints = node.taints.filter(stays);
+  const isChange = taints.length < node.taints.length;
+  const shrunk = node.record && { ...node.record, taints: node.record.taints.filter(stays) };
+  const recordText = shrunk ? writeRecord(shrunk) : node.recordText;
+  return {
+    ...plan,
+    taints: isChange ? taints : node.taints,
+    recordText,
+    isChange: isChange || recordText !== node.recordText,
+    changes: plan.changes.filter((change) => 'taint' in change && !stays(change.taint)),
+    findings: [
+      ...plan.findings,
+      ...namedIn(plan.record).map((policy) => ({ policy, type: 'no-room-for-record' }) as const),
+    ],
+    slotsTaken: [],
+  };
+}
+
+/**
+ * The plan for a node whose record cannot be written. No clock that starts now would outlast the plan, so they go by
+ * the last write to the node's taints.
+ */
+export function planUnrecorded(node: NodeView, cluster: ClusterView, now: Time): Plan {
+  const startsAt = endOfSecond(node.taintedBy ?? node.createdAt, now);
+  const plan = planFor({ node, cluster, now, startsAt, memory: undefined });
+  return fits(plan, node) ? plan : liftsOnly(plan, node);
+}
+
+function fits({ recordText }: Plan, node: NodeView): boolean {
+  return (
+    recordText === undefined || recordText === node.recordText || recordText.length <= node.roomForRecord
+  );
+}
+
+/** `memory` is the leader's. Without it, the plan is the one that a new leader would make. */
+export function planNode(node: NodeView, cluster: ClusterView, now: Time, memory?: GateMemory): Plan {
+  const plan = planFor({ node, cluster, now, startsAt: now, memory });
+  return fits(plan, node) ? plan : planUnrecorded(node, cluster, now);
+}
+
+/** What the leader is to remember for the node's next plan. Undefined when that is nothing. */
+export function memoryOf({ gates }: Plan): GateMemory | undefined {
+  const times = gates.flatMap(({ gate, unrecorded = {} }) =>
+    Object.values(unrecorded).some((time) => time !== undefined) ? [[gate.id, unrecorded] as const] : [],
+  );
+  return times.length > 0 ? new Map(times) : undefined;
 }

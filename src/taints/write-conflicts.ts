@@ -31,7 +31,9 @@ export class WriteConflicts {
     // Gates that share a taint each report its opening.
     const before = new Map(streaks);
     for (const change of changes) {
-      if (change.type === 'taint-removed') streaks.delete(taintId(change.taint));
+      // taintkeeper itself has undone the earlier change.
+      if (change.type === 'taint-removed' || change.type === 'gate-closed-again')
+        streaks.delete(taintId(change.taint));
       const conflict = conflictIn(change);
       if (!conflict) continue;
       const last = before.get(taintId(conflict.taint));
@@ -47,6 +49,10 @@ export class WriteConflicts {
       });
     }
     if (streaks.size > 0) this.#nodes.set(node, streaks);
+  }
+
+  clear(node: string): void {
+    this.#nodes.delete(node);
   }
 
   of(node: string): WriteConflict[] {

@@ -58,8 +58,8 @@ test('a refused removal is followed from its alert to its fix, in the words of t
   ]);
 });
 
-test('a Node whose annotations are full', async () => {
-  await setUpCase(cluster, 'full');
+test('a Node whose annotations are full is reported, and still opens and times out', async () => {
+  const { ready, taints } = await setUpCase(cluster, 'full');
   await cluster.addNode('full', { labels: { case: 'full' } });
   const metadata = { annotations: { a: 'x'.repeat(256 * 1024 - 100) } };
   await cluster.api.patch(paths.nodes({ name: 'full' }), 'merge', {
@@ -69,6 +69,13 @@ test('a Node whose annotations are full', async () => {
   await expect
     .poll(() => commands.problemsOn('full'))
     .toEqual([like('WriteRefused', /annotations: Too long/, /kubectl edit node full/)]);
+  await ready();
+  await expect.poll(taints).toEqual([]);
+  await cluster.applyPolicies(gate('full', { readinessTimeout: '2s' }), rule('case', ['new:NoSchedule']));
+  await cluster.setReady(await cluster.podOn('full', 'full'), false);
+  await cluster.addTaint('full', gateTaint('full'));
+  await expect.poll(() => cluster.eventsOf('full')).toContainEqual(expect.stringMatching(/^GateTimedOut/));
+  expect(await taints()).toEqual([]);
 });
 
 test('`explain` counts the other nodes that a gate has closed again, as the leader does', async () => {

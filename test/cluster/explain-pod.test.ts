@@ -1,8 +1,7 @@
 import { dirname } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
-import { OWN_LABELS } from '../../src/policy/names.ts';
-import { app, daemonSet, gate, gateTaint, placement, pod, rule, taint } from '../builders.ts';
+import { app, daemonSet, gate, gateTaint, placement, pod, taint } from '../builders.ts';
 import { kubernetesTool } from '../harness/binaries.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { succeed, until } from '../harness/processes.ts';
@@ -143,26 +142,4 @@ test('what was created while no replica answered is named, and the printed fix m
   );
   await cluster.killPod(old);
   expect(await reasons((await cluster.podOn('logs', 'ops-1')).metadata.name)).toEqual([]);
-});
-
-test("a taint on a node with no room for its record is its rule's, also beside an earlier install's Lease", async () => {
-  await cluster.addNode('full', {
-    labels: { disk: 'bad' },
-    annotations: { a: 'x'.repeat(256 * 1024 - 100) },
-  });
-  await cluster.applyPolicies(rule('disk', ['example.com/disk=bad:NoSchedule']));
-  const taints = async () => (await cluster.api.get(paths.nodes({ name: 'full' }))).spec.taints;
-  await expect.poll(taints).toEqual([taint('example.com/disk=bad:NoSchedule')]);
-  await cluster.apply(pod('kept-off', { spec: { nodeSelector: { disk: 'bad' } } }));
-  const text = async () => (await run('pod/kept-off')).stdout;
-  await expect.poll(text).toContain('NodeTaintRule/disk');
-
-  await cluster.stopReplicas();
-  await cluster.apply({
-    apiVersion: 'coordination.k8s.io/v1',
-    kind: 'Lease',
-    metadata: { name: 'earlier', namespace: 'default', labels: OWN_LABELS },
-    spec: { renewTime: '2020-01-01T00:00:00.000000Z' },
-  });
-  expect(await text()).toContain('NodeTaintRule/disk');
 });

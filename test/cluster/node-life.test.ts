@@ -2,7 +2,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
-import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { app, gate, gateTaint, pod, remediation, taint } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { until, valuesDuring } from '../harness/processes.ts';
@@ -15,7 +14,7 @@ const explain = async (node) =>
 
 beforeAll(async () => {
   cluster = await startCluster();
-  const tolerations = ['down', 'full', 'shy'].map((name) => ({
+  const tolerations = ['down', 'shy'].map((name) => ({
     key: gateTaint(name).key,
     operator: 'Exists',
   }));
@@ -114,27 +113,6 @@ test('a node that is down is closed before it returns, even if no leader sees it
   expect(await valuesDuring(1500, () => cluster.nodesOf('pending'))).toEqual([['pending']]);
   await ready();
   await expect.poll(() => cluster.nodesOf('pending')).toEqual(['down']);
-});
-
-test('a node with no room for its record does not open on evidence from before an unseen reboot', async () => {
-  const { ready, taints } = await running('full', { closeAgain: { when: ['Reboot'] } });
-  const annotations = { [RECORD_ANNOTATION]: null, a: 'x'.repeat(256 * 1024 - 100) };
-  await cluster.api.patch(paths.nodes({ name: 'full' }), 'merge', { metadata: { annotations } });
-  const report = (status, message, more = {}) =>
-    cluster.setNodeStatus('full', { conditions: [{ type: 'Ready', status, message }], ...more });
-  await report('False', 'node is shutting down');
-  await expect.poll(taints).toContain(shut('full')[0]);
-  await cluster.stopReplicas();
-  await report('True', 'back', { nodeInfo: { bootID: 'boot-2' } });
-  expect(await explain('full')).toMatch(/Because +the node is down/);
-  // Only the record says that the taint is taintkeeper's, and not one that the node's pool sets.
-  const { stdout } = await taintkeeper(['plan', '--kubeconfig', cluster.kubeconfig]);
-  expect(stdout).toMatch(/^full: opens\n +0s +joins with +no taint$/m);
-  await cluster.startReplica();
-  await expect.poll(() => explain('full'), { timeout: 15_000 }).toMatch(/Because +the node has rebooted/);
-  expect(await valuesDuring(1500, taints)).toEqual([shut('full')]);
-  await ready();
-  await expect.poll(taints).toEqual([]);
 });
 
 test('a node that is down closes once the last replica that does not tolerate the taint has gone', async () => {

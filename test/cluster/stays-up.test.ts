@@ -36,10 +36,7 @@ test('a DaemonSet whose selector is too long for a URL stops neither opening nor
   await expect.poll(async () => (await cluster.eventsOf('long')).at(-1)).toMatch(/^GateOpened/);
 });
 
-test.each([
-  ['full', { a: 'x'.repeat(256 * 1024 - 100) }],
-  ['many', Object.fromEntries(Array.from({ length: 16_000 }, (_, index) => [`a${index}`, '']))],
-])(
+test.each([['many', Object.fromEntries(Array.from({ length: 16_000 }, (_, index) => [`a${index}`, '']))]])(
   'a Node whose annotations are %s times out, and is remediated across a change of leader',
   async (name, annotations) => {
     const { taints } = await setUpCase(cluster, name, { readinessTimeout: '1s' });

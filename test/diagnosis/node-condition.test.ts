@@ -1,20 +1,12 @@
 import { expect, test } from 'vitest';
-import { diagnoseNode } from '../../src/diagnosis/node.ts';
-import { TIMEOUT_CONDITION as type } from '../../src/policy/names.ts';
 import { gate, gateTaint } from '../builders.ts';
 import { newScene } from '../taints/scene.ts';
 
 function timedOut(spec = {}, ...others) {
   const scene = newScene(gate('a', { setNodeCondition: true, ...spec }), ...others);
   scene.addAgent('a');
-  const { status } = scene.addNode('n', [gateTaint('a')]);
-  const [ready] = status.conditions;
-  /** Writes what is due, and gives the condition's status. */
-  const condition = () => {
-    const change = diagnoseNode(scene.settle().node('n'), scene.view(), scene.now).condition;
-    if (change) status.conditions = change.to ? [ready, { type, ...change.to }] : [ready];
-    return status.conditions[1]?.status;
-  };
+  scene.addNode('n', [gateTaint('a')]);
+  const condition = () => scene.settle().condition();
   scene.settle().settle(3600);
   expect(condition()).toBe('True');
   return { scene, condition };

@@ -92,8 +92,8 @@ describe('AgentUnready', () => {
   test('a rollout closes nothing, though its pod starts slowly', () => {
     const scene = closingFor('AgentUnready');
     scene.pods = [];
-    scene.settle().settle(100).startPod('a', 'n');
-    expect(scene.settle(400).writes).toBe(2);
+    scene.run(29).startPod('a', 'n');
+    expect(scene.run(500).writes).toBe(2);
   });
 
   test('the budget holds across a change of leader', () => {
@@ -137,7 +137,14 @@ describe('catching up', () => {
   test.each([
     ['its agents are Ready', (scene) => scene.startPod('a', 'n', true)],
     ['its timeouts have run out', (scene) => (scene.now += 301_000)],
-    ['the last leader saw it', (scene) => ((scene.now += 5000), scene.changeLeader())],
+    [
+      'the gate has been edited since, as to end a dry run',
+      ({ policies: [{ metadata }] }) =>
+        Object.assign(metadata, {
+          generation: 2,
+          managedFields: [{ time: '2031-01-01T00:00:00Z', fieldsV1: { 'f:spec': {} } }],
+        }),
+    ],
     [
       'it is older than the gate',
       (scene) => (scene.policies[0].metadata.creationTimestamp = '2031-01-01T00:00:00Z'),
@@ -156,17 +163,18 @@ describe('catching up', () => {
 
   test.each([
     [['karpenter.sh/unregistered:NoExecute'], SHUT],
+    [['node.cluster.x-k8s.io/uninitialized:NoSchedule'], SHUT],
     [[], []],
   ])('a label that comes late counts only while the node has %j', (taints, result) => {
     const scene = missed({ nodeSelector: { matchLabels: { pool: 'x' } } }, taints).settle(2);
     Object.assign(scene.nodes.n, { spec: { taints: [] } }).metadata.labels = { pool: 'x' };
-    expect(scene.settle(2).taints()).toEqual(result);
+    expect(scene.changeLeader().settle(2).taints()).toEqual(result);
   });
 
   test('it is not if its agent lifted the taint while nobody led', () => {
     const scene = missed({ removal: 'External' }).settle(2);
     scene.nodes.n.spec.taints = [];
-    expect(scene.changeLeader(100).settle(2).taints()).toEqual([]);
+    expect(scene.changeLeader().settle(2).taints()).toEqual([]);
   });
 
   test('with NoExecute it is only reported', () => {

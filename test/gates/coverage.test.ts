@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { rememberGates, removedGatesOn } from '../../src/diagnosis/removed-gates.ts';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { gate, gateTaint, remediation, rule } from '../builders.ts';
+import { WAS_READY } from './running.ts';
 import { newScene } from '../taints/scene.ts';
 
 function open(spec = {}, taints: any[] = [], ...others) {
@@ -17,7 +18,7 @@ test('an agent that is unready for less than readinessTimeout, as in a rollout, 
   expect([scene.settle(599).states(), scene.writes]).toEqual([[], 0]);
   expect([scene.settle(1).states(), scene.reasons()]).toEqual([['uncovered'], ['Uncovered']]);
   scene.startPod('a', 'n', true);
-  expect([scene.settle().states(), scene.record()]).toEqual([[], undefined]);
+  expect([scene.settle().states(), scene.record()]).toEqual([[], WAS_READY]);
 });
 
 test('an agent with no pod at all is timed from when the leader missed it', () => {
@@ -49,8 +50,9 @@ test.each([
   scene.startPod('a', 'n', true);
   lose(scene.settle());
   scene.pods = [];
-  expect([scene.settle().states(), scene.settle(600).states()]).toEqual([[], ['uncovered']]);
-  expect(scene.plan('n', { agentMemory: () => undefined }).gaps).toMatchObject([{ state: 'uncovered' }]);
+  // One leader never sees the agent missing, one is gone before it records that, and one after.
+  for (const seconds of [0, 20, 300]) expect(scene.changeLeader().run(seconds).states()).toEqual([]);
+  expect(scene.changeLeader().run(300).states()).toEqual(['uncovered']);
 });
 
 test("a deleted External gate's taint is stranded once its agent has gone too", () => {
@@ -95,5 +97,5 @@ test('an External gate never lifts its taint, and its agent lifting it is not "b
     ['waiting', 'overdue'],
   ]);
   scene.nodes.n.spec.taints = [];
-  expect([scene.settle().reasons(), scene.record()]).toEqual([['GateClosed', 'GateTimedOut'], undefined]);
+  expect([scene.settle().reasons(), scene.record()]).toEqual([['GateClosed', 'GateTimedOut'], WAS_READY]);
 });

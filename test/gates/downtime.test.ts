@@ -20,8 +20,9 @@ describe('Reboot, on a node that is down', () => {
   test('it waits with no timeout and no further write, under any leader', () => {
     const scene = down();
     const { writes } = scene;
+    expect(scene.run(899).states()).toEqual(['waiting']);
     scene.settle(86_400).changeLeader().settle(86_400);
-    expect([scene.taints(), scene.states()]).toEqual([SHUT, ['waiting']]);
+    expect([scene.taints(), scene.states()]).toEqual([SHUT, ['waiting', 'blocked']]);
     expect([scene.writes - writes, scene.reasons().slice(2)]).toEqual([0, ['GateClosed']]);
   });
 
@@ -35,8 +36,11 @@ describe('Reboot, on a node that is down', () => {
 
   test('back in the same boot it opens at once, whatever its agent does', () => {
     const scene = down().settle(86_400).report('True').settle();
-    expect([scene.taints(), scene.states()]).toEqual([[], ['uncovered']]);
-    expect(scene.reasons().slice(-2)).toEqual(['Uncovered', 'TaintRemoved']);
+    expect([scene.taints(), scene.states()]).toEqual([[], []]);
+    expect([scene.run(599).states(), scene.run(1).reasons().slice(-2)]).toEqual([
+      [],
+      ['TaintRemoved', 'Uncovered'],
+    ]);
   });
 
   test('its downtime does not count towards unreadyFor', () => {
@@ -59,7 +63,10 @@ describe('Reboot, on a node that is down', () => {
   test('a taint that someone lifts is not put back, but the new boot closes the node', () => {
     const scene = down();
     scene.nodes.n.spec.taints = [];
-    expect([scene.settle(60).taints(), scene.states()]).toEqual([[], []]);
+    expect([scene.settle(60).changeLeader().settle(60).taints(), scene.reasons().slice(3)]).toEqual([
+      [],
+      ['GateOpenedByHand'],
+    ]);
     expect(scene.reboot().report('True').settle().taints()).toEqual(SHUT);
   });
 
@@ -91,8 +98,8 @@ describe('Reboot, on a node that is down', () => {
   test('it counts as waiting only while the taint is there, though writes are refused', () => {
     const [open, shut] = [closingFor('Reboot').report('Unknown').crash('a', 'n'), down().report('True')];
     for (const scene of [open, shut]) scene.writeRefusals = { n: 'denied' };
-    expect([open, shut].map((scene) => [scene.settle(3600).taints(), scene.states()])).toEqual([
-      [[], ['write-refused', 'uncovered']],
+    expect([open, shut].map((scene) => [scene.run(3600).taints(), scene.states()])).toEqual([
+      [[], ['write-refused', 'blocked']],
       [SHUT, ['write-refused', 'waiting']],
     ]);
   });
@@ -110,11 +117,9 @@ describe('Reboot, on a node that is down', () => {
     const scene = running({ closeAgain: { when: ['Reboot', 'RemediationEnd'] } });
     scene.policies.push(scene.pinned(remediation('n')));
     scene.report('Unknown').crash('a', 'n').settle().policies.pop();
-    expect([scene.settle().settle(86_400).taints(), scene.states()]).toEqual([SHUT, ['waiting']]);
+    expect([scene.settle().settle(86_400).taints(), scene.states()]).toEqual([SHUT, ['waiting', 'blocked']]);
     scene.reboot().report('True').settle();
-    // Going down again stops no clock, or a node that flaps would never time out.
-    expect(scene.report('Unknown').settle(300).report('True').settle(299).taints()).toEqual(SHUT);
-    expect(scene.settle(2).taints()).toEqual([]);
+    expect([scene.run(599).taints(), scene.run(2).taints()]).toEqual([SHUT, []]);
   });
 
   test('a new leader keeps the taint before it has read the agents, in either boot', () => {
@@ -130,5 +135,12 @@ describe('Reboot, on a node that is down', () => {
       SHUT,
       ['waiting', 'waiting'],
     ]);
+  });
+
+  test('a gate that only shares the taint lets go with it', () => {
+    const scene = closingFor('Reboot');
+    scene.policies.push(gate('b', { taint: gateTaint('a'), agents: [app('a')] }));
+    expect(scene.settle().report('Unknown').crash('a', 'n').run(60).taints()).toEqual(SHUT);
+    expect(scene.report('True').settle().taints()).toEqual([]);
   });
 });

@@ -22,7 +22,7 @@ test('a gate never evicts, keeps its budget and its timeouts, and never opens on
       const closeAgain = { when: ['Reboot', 'RemediationEnd', 'AgentUnready'], maxNodes: 1 };
       const scene = newScene(gate('g', { closeAgain, taintNewNodes: true }));
       scene.addAgent('g');
-      const [readyInBoot, closedAt] = [{}, {}];
+      const [readyInBoot, waited] = [{}, {}];
       let isLed = true;
       const actions = {
         ready(name) {
@@ -41,7 +41,7 @@ test('a gate never evicts, keeps its budget and its timeouts, and never opens on
         join(name) {
           actions.lose(name);
           scene.addNode(name, isLed ? [gateTaint('g')] : []).metadata.uid += scene.now;
-          delete closedAt[name];
+          delete waited[name];
         },
         remediate(name) {
           const others = scene.policies.filter(({ metadata }) => metadata.name !== name);
@@ -50,17 +50,18 @@ test('a gate never evicts, keeps its budget and its timeouts, and never opens on
           scene.policies = others.length < scene.policies.length ? others : [...others, request];
         },
         wait: (seconds) => (scene.now += seconds * 1000),
-        failover: () => ((isLed = true), scene.changeLeader((scene.now - ledAt) / 1000)),
+        failover: () => ((isLed = true), scene.changeLeader()),
         outage: () => (isLed = false),
       };
       for (const name of NODES) actions.join(name);
-      let ledAt = scene.settle().now;
+      scene.settle();
       for (const [action, argument] of life) {
         scene.now += 2000;
+        const wasLed = isLed;
         actions[action](argument);
         if (!isLed) continue;
         scene.events = [];
-        ledAt = scene.settle().now;
+        scene.settle();
         const owners = NODES.flatMap((name) =>
           readRecord(scene.record(name))!.taints.flatMap((entry) => entry.owners),
         );
@@ -76,12 +77,15 @@ test('a gate never evicts, keeps its budget and its timeouts, and never opens on
           const isForDowntime = !!scene.record(name)?.includes('NodeDown');
           expect(isForDowntime && !scene.node(name).isDown).toBe(false);
           if (isForDowntime) own.length = 0;
-          // A gate that closes on a node that is down starts its clocks as that returns.
-          const isHeld = !!scene.record(name)?.includes('"held"');
-          expect(isHeld && !scene.node(name).isDown).toBe(false);
-          const isRunning = own.length > 0 && !events.includes('GateClosed');
-          closedAt[name] = isHeld ? undefined : isRunning ? (closedAt[name] ?? scene.now) : scene.now;
-          expect(scene.now - (closedAt[name] ?? scene.now)).toBeLessThanOrEqual(TIMEOUTS_MS);
+          // The time for which its agents could have started.
+          const isBlocked =
+            scene.node(name).isDown || scene.taints(name).some((each) => each.includes('remediation'));
+          const isRunning =
+            own.length > 0 && !events.includes('GateClosed') && !events.includes('TimeoutsRestarted');
+          const before = waited[name];
+          const ms = isRunning && before ? before.ms + (before.isBlocked ? 0 : scene.now - before.at) : 0;
+          waited[name] = { ms: wasLed ? ms : 0, isBlocked, at: scene.now };
+          expect(isBlocked ? 0 : waited[name].ms).toBeLessThanOrEqual(TIMEOUTS_MS);
         }
       }
     }),

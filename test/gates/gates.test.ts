@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { app, gate, gateTaint } from '../builders.ts';
+import { WAS_READY } from './running.ts';
 import { newScene } from '../taints/scene.ts';
 
 const SHUT = ['example.com/a=wait:NoSchedule'];
@@ -13,7 +14,7 @@ function joined(spec = {}, ...others) {
 }
 
 describe('opening', () => {
-  test('a join takes two writes and two Events, and leaves no record', () => {
+  test('a join takes two writes and two Events, and the second notes that the agents were Ready', () => {
     const scene = joined();
     scene.startPod('a', 'n');
     expect(scene.settle(5).taints()).toEqual(SHUT);
@@ -22,7 +23,7 @@ describe('opening', () => {
     expect([scene.writes, scene.reasons(), scene.record()]).toEqual([
       2,
       ['GateClosed', 'GateOpened'],
-      undefined,
+      WAS_READY,
     ]);
     expect(scene.events[1].message).toContain('after 10s; Ready: default/a');
   });

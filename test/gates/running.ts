@@ -1,8 +1,18 @@
-// Nodes that have joined, and have been open for an hour.
+// Nodes that are joining, and nodes that have been open for an hour.
 import { gate } from '../builders.ts';
 import { newScene } from '../taints/scene.ts';
 
 export const SHUT = ['example.com/a=wait:NoSchedule'];
+
+export const WAS_READY = '{"version":1,"taints":[],"gates":[{"policy":"StartupGate/a","wasReady":true}]}';
+
+/** A node that has just joined, and waits for the agent `a`. */
+export function joining(spec = {}, ready = 'True') {
+  const scene = newScene(gate('a', spec));
+  scene.addAgent('a', { spec: { tolerations: [{ key: 'example.com/a', operator: 'Exists' }] } });
+  scene.addNode('n', SHUT);
+  return scene.report(ready).settle();
+}
 
 export function running(spec, nodes = ['n']) {
   const scene = newScene(gate('a', spec));

@@ -3,7 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { expect, test, vi } from 'vitest';
 import { NodeLoop } from '../../src/controller/nodes/loop.ts';
 import { reportFor } from '../../src/controller/reports.ts';
-import { EVERYTHING } from '../../src/diagnosis/observed.ts';
+import { EVERYTHING } from '../../src/model/daemon-sets.ts';
 import { WHITELIST_ANNOTATION } from '../../src/policy/names.ts';
 import { ClusterState } from '../../src/state/cluster-state.ts';
 import { LeaderCache } from '../../src/state/leader-cache.ts';

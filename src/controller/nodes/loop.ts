@@ -3,7 +3,7 @@ import { EventEmitter } from 'node:events';
 import { isFinding, type NodeFinding } from '../../diagnosis/findings.ts';
 import { diagnoseNode } from '../../diagnosis/node.ts';
 import type { ConditionChange } from '../../diagnosis/node-condition.ts';
-import type { Observed } from '../../diagnosis/observed.ts';
+import type { Observed } from '../../model/observed.ts';
 import { eventOf } from '../../diagnosis/wording/events.ts';
 import { unlessMissing } from '../../kube/errors.ts';
 import { paths, policyPath } from '../../kube/paths.ts';
@@ -12,10 +12,10 @@ import { splitPolicyId } from '../../policy/kinds.ts';
 import { allGates } from '../../policy/policy-set.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
-import { AgentHistory } from '../../taints/agent-history.ts';
 import type { NodeView } from '../../model/node.ts';
 import { WriteConflicts } from '../../taints/write-conflicts.ts';
-import type { Plan } from '../../taints/plan.ts';
+import type { GateMemory } from '../../taints/plan-gates.ts';
+import { memoryOf, type Plan } from '../../taints/plan.ts';
 import { reportFailure, type LeaderContext } from '../context.ts';
 import { patchCondition } from './condition.ts';
 import { Refusals } from './refusals.ts';
@@ -47,7 +47,9 @@ export class NodeLoop extends EventEmitter<Events> {
   readonly #conditionRefusals = new Refusals();
   readonly #conditionsDue = new Map<string, ConditionChange>();
   readonly #unplanned = new Set<string>();
-  readonly #history = new AgentHistory();
+  readonly #memory = new Map<string, GateMemory>();
+  /** Which Node each name stood for when it was last planned. */
+  readonly #uids = new Map<string, string>();
   readonly #lookups = new Map<string, Promise<boolean>>();
 
   constructor(
@@ -111,8 +113,6 @@ export class NodeLoop extends EventEmitter<Events> {
       ...this.cache.view(),
       knownGates: this.context.publisher.knownGates,
       writeConflicts: (node) => this.writeConflicts.of(node),
-      agentMemory: (gate, node) => this.#history.of(gate, this.cache.node(node)),
-      ledUntil: this.context.publisher.ledUntil,
       writeRefusal: (node, isDue) =>
         isDue ? (this.refusals.causes.get(node) ?? this.#conditionRefusals.causes.get(node)) : undefined,
     };
@@ -163,6 +163,10 @@ export class NodeLoop extends EventEmitter<Events> {
 
   #announce(name: string, type: NodeFinding['type']): void {
     this.#plan(name);
+    this.#tell(name, type);
+  }
+
+  #tell(name: string, type: NodeFinding['type']): void {
     const [node, finding] = [
       this.cache.node(name),
       this.index
@@ -183,21 +187,32 @@ export class NodeLoop extends EventEmitter<Events> {
   #plan(name: string): Plan | undefined {
     const now = this.context.now();
     const node = this.cache.node(name);
+    if (this.#uids.get(name) !== node?.uid) this.#forget(name);
+    if (node) this.#uids.set(name, node.uid);
     const {
       plan,
       condition,
       states = [],
       recheckAt = Infinity,
-    } = node ? diagnoseNode(node, this.view(), now) : {};
+    } = node ? diagnoseNode(node, this.view(), now, this.#memory.get(name)) : {};
     this.context.metrics.nodePlans.inc();
     if (condition) this.#conditionsDue.set(name, condition);
     else if (this.#conditionsDue.delete(name)) this.#conditionRefusals.clear(name);
-    if (node && plan) this.#history.observe(node, plan.coverage);
-    else this.#history.forget(name);
+    const memory = plan && memoryOf(plan);
+    if (memory) this.#memory.set(name, memory);
+    else this.#memory.delete(name);
     if (recheckAt < Infinity) this.queue.addAfter(name, recheckAt - now);
+    const hadRoom = !this.index.on(name).some(({ type }) => type === 'no-room-for-record');
     for (const policy of this.index.update(name, states)) this.emit('findings', policy);
+    if (hadRoom) this.#tell(name, 'no-room-for-record');
     if (this.#unplanned.delete(name) && this.#unplanned.size === 0) this.emit('current');
     return plan;
+  }
+
+  /** A Node that reuses a name inherits nothing. */
+  #forget(name: string): void {
+    for (const byName of [this.#uids, this.#memory]) byName.delete(name);
+    for (const each of [this.refusals, this.#conditionRefusals, this.writeConflicts]) each.clear(name);
   }
 
   #isCached(id: string): boolean {

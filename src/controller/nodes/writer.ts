@@ -1,5 +1,5 @@
 // Carries out one node's plan: the guarded write, and then what is owed to Events, logs and metrics.
-import type { Observed } from '../../diagnosis/observed.ts';
+import type { Observed } from '../../model/observed.ts';
 import { describeChanges, type EventText } from '../../diagnosis/wording/events.ts';
 import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { paths } from '../../kube/paths.ts';
@@ -9,7 +9,8 @@ import { own, type Taint } from '../../scheduling/objects.ts';
 import { formatTaint, sameTaint } from '../../scheduling/taints.ts';
 import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
-import { clockStart } from '../../taints/gate-verdict.ts';
+import type { Change } from '../../model/outcomes.ts';
+import type { GateOutcome } from '../../taints/plan-gates.ts';
 import type { Plan } from '../../taints/plan.ts';
 import type { NodeView } from '../../model/node.ts';
 import type { LeaderContext } from '../context.ts';
@@ -66,13 +67,20 @@ function report(context: LeaderContext, planned: Planned): void {
   const { node, plan } = planned;
   metrics.nodeWrites.inc();
   for (const event of describeChanges({ ...planned, now: now() })) tell(context, node, event);
-  for (const { gate, opens, timesOut, closedAt, deadline } of plan.gates) {
-    if (timesOut) metrics.gateTimeouts.inc({ gate: gate.name, phase: deadline?.phase });
-    if (opens) metrics.gateWait.observe({ gate: gate.name }, (now() - closedAt) / 1000);
-  }
-  const opened = plan.gates.filter(({ opens }) => opens);
+  const hasHappened = (type: Change['type'], { gate }: GateOutcome): boolean =>
+    plan.changes.some((change) => change.type === type && 'policy' in change && change.policy === gate.id);
+  for (const each of plan.gates.filter((outcome) => hasHappened('gate-timed-out', outcome)))
+    metrics.gateTimeouts.inc({ gate: each.gate.name, phase: each.deadline?.phase });
+  const opened = plan.waits.filter(({ opens }) => opens);
+  for (const { gate, current } of opened)
+    metrics.gateWait.observe({ gate: gate.name }, (now() - current.since) / 1000);
   if (opened.length === 0 || !opened.every(({ isReady }) => isReady)) return;
-  const couldOpenAt = Math.max(...opened.flatMap((each) => [each.settledAt ?? 0, clockStart(each)]));
+  const couldOpenAt = Math.max(
+    ...opened.flatMap(({ settledAt = 0, current }) => [
+      settledAt,
+      'clock' in current ? current.clock.startedAt : 0,
+    ]),
+  );
   metrics.openLatency.observe((now() - couldOpenAt) / 1000);
 }
 

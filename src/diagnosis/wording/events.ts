@@ -1,20 +1,21 @@
 // What a written plan has done, as Events.
 import { formatDuration } from '../../policy/duration.ts';
+import { earlierTaintIn } from '../../policy/gate-order.ts';
 import { RECORD_ANNOTATION } from '../../policy/names.ts';
 import type { Taint } from '../../scheduling/objects.ts';
 import { formatTaint, sameIdentity } from '../../scheduling/taints.ts';
-import { unready } from '../../gates/checks/checks.ts';
+import { unready, type Check } from '../../gates/checks/check.ts';
 import type { NodeView } from '../../model/node.ts';
-import type { GateOutcome } from '../../taints/gates.ts';
+import type { GateOutcome, WaitingGate } from '../../taints/plan-gates.ts';
 import { OUT_OF_SERVICE } from '../../model/known-taints.ts';
 import type { Change, Claimant } from '../../model/outcomes.ts';
 import type { Plan } from '../../taints/plan.ts';
 import type { Finding } from '../findings.ts';
-import { findingsInGap } from '../gates-on-node.ts';
-import type { Observed } from '../observed.ts';
+import { coverageFindings } from '../gates-on-node.ts';
+import type { Observed } from '../../model/observed.ts';
 import { oneLine } from '../text.ts';
 import { describe } from './table.ts';
-import { CLOSED_FOR, describeAgents, describeTimeout, describeWaits } from './waits.ts';
+import { CLOSED_FOR, describeLacks, describeTimeout, describeWaits } from './waits.ts';
 
 export interface EventText {
   type: 'Normal' | 'Warning';
@@ -41,11 +42,14 @@ export function repairedEvent(taint: Taint): EventText {
   return normal('Repaired', `Sent through admission again, to tolerate ${formatTaint(taint)}.`);
 }
 
-function gateEvent(type: Change['type'], outcome: GateOutcome, { node, cluster, now }: Written): EventText {
-  const { gate, opens, isReady, agents = [], deadline, heldBy } = outcome;
+function names(checks: readonly Check[]): string {
+  return checks.map(({ name }) => name).join(', ');
+}
+
+function gateEvent(type: Change['type'], outcome: WaitingGate, { node, cluster, now }: Written): EventText {
+  const { gate, current, opens, isReady, checks = [], deadline } = outcome;
   const taint = formatTaint(outcome.taint);
-  const waited = formatDuration(now - outcome.closedAt);
-  const names = (list: typeof agents): string => list.map(({ name }) => name).join(', ');
+  const waited = formatDuration(now - current.since);
   if (type === 'gate-timed-out') {
     const timeout = describeTimeout(
       gate.id,
@@ -57,34 +61,44 @@ function gateEvent(type: Change['type'], outcome: GateOutcome, { node, cluster, 
   }
   if (type === 'gate-opened') {
     const [awaited, skipped] = [
-      agents.filter((each) => !each.isSkipped),
-      agents.filter((each) => each.isSkipped),
+      checks.filter((each) => !each.isSkipped),
+      checks.filter((each) => each.isSkipped),
     ];
     const ready = [
       awaited.length > 0 && `Ready: ${names(awaited)}`,
       skipped.length > 0 && `skipped: ${names(skipped)}`,
     ];
-    const why = isReady
-      ? ready.filter(Boolean).join('; ')
-      : gate.spec.holdOpen
-        ? 'it is held open'
-        : 'it had timed out';
+    const otherwise = gate.spec.holdOpen ? 'it is held open' : 'it had timed out';
+    const why = isReady ? ready.filter(Boolean).join('; ') : otherwise;
     return normal('GateOpened', `${gate.id} removed ${taint} after ${waited}; ${why}.`);
   }
   // Why an agent has no pod changes within a second of a join, so only its name is given.
-  const awaited = heldBy ? `${formatTaint(heldBy)} to lift` : names(unready(agents)) || 'its agents';
+  const earlier = current.phase === 'Queued' && earlierTaintIn(node.taints, gate);
+  const awaited = earlier ? `${formatTaint(earlier)} to lift` : names(unready(checks)) || 'its agents';
   return normal('GateClosed', `${gate.id} holds the node with ${taint}, and waits for ${awaited}.`);
 }
 
 function eventsOf(change: Change, written: Written): EventText[] {
   const { node, plan, cluster } = written;
+  const isIts = ({ gate }: GateOutcome): boolean => 'policy' in change && gate.id === change.policy;
+  const outcome = plan.gates.find(isIts);
+  const lacks = (): string[] => describeLacks(outcome?.checks, node, cluster);
   switch (change.type) {
     case 'gate-closed':
     case 'gate-opened':
-    case 'gate-timed-out':
-      return plan.gates
-        .filter(({ gate, taint }) => gate.id === change.policy && sameIdentity(taint, change.taint))
-        .map((outcome) => gateEvent(change.type, outcome, written));
+    case 'gate-timed-out': {
+      const wait = plan.waits.find(isIts);
+      if (wait) return [gateEvent(change.type, wait, written)];
+      const timeout = describeTimeout(change.policy, outcome?.deadline?.phase ?? '', lacks());
+      return [warning('GateTimedOut', `After the reboot, ${timeout}. The node stays open.`)];
+    }
+    case 'gate-retried':
+      return [
+        normal(
+          'TimeoutsRestarted',
+          `The node has rebooted, so the agents of ${change.policy} get their timeouts once more.`,
+        ),
+      ];
     case 'gate-opened-by-hand':
       return [
         warning(
@@ -93,13 +107,8 @@ function eventsOf(change: Change, written: Written): EventText[] {
         ),
       ];
     case 'gate-closed-again': {
-      const { policy, taint, closedFor = 'CatchUp' } = change;
-      const lacks = describeAgents(
-        plan.gaps.find(({ gate }) => gate.id === policy)?.agents ?? [],
-        node,
-        cluster,
-      );
-      const detail = closedFor === 'AgentUnready' ? `: ${lacks.join('; ')}` : '';
+      const { policy, taint, closedFor } = change;
+      const detail = closedFor === 'AgentUnready' ? `: ${lacks().join('; ')}` : '';
       const event = closedFor === 'AgentUnready' ? warning : normal;
       const verb = node.taints.some((each) => sameIdentity(each, taint)) ? 'keeps' : 'added';
       return [
@@ -110,10 +119,7 @@ function eventsOf(change: Change, written: Written): EventText[] {
       ];
     }
     case 'uncovered':
-      return plan.gaps
-        .filter(({ gate }) => gate.id === change.policy)
-        .flatMap((gap) => findingsInGap(gap, node, cluster))
-        .map(eventOf);
+      return outcome ? coverageFindings(outcome, node, cluster).map(eventOf) : [];
     case 'taint-added': {
       const { taint, claimants } = change;
       const asks = taint.key === OUT_OF_SERVICE.key ? 'says that the machine is off' : 'asks for it';

@@ -9,7 +9,10 @@ import { explainCommand, onPolicy, untaint } from './fixes.ts';
 
 export type HeldBack = Extract<
   NodeFinding,
-  { type: Exclude<PlanFinding['type'], 'mismatch' | 'unselected'> }
+  {
+    type:
+      Exclude<PlanFinding['type'], 'mismatch' | 'unselected' | 'no-room-for-record'> | 'closing-over-budget';
+  }
 >;
 
 const PROBLEM = { severity: 'problem', check: 'rules' } as const;
@@ -34,7 +37,7 @@ export const HELD_BACK: Table<HeldBack> = {
       `Node ${node} stays open with an unready agent of ${policy}, because closeAgain.maxNodes allows ${limit}.`,
     fix: ({ node, policy }) => [
       explainCommand(node),
-      `${onPolicy('edit', policy)}  # raise it, or mend the agent`,
+      `${onPolicy('edit', policy)}  # raise it, or fix the agent`,
     ],
   },
   'over-budget': {

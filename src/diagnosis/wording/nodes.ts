@@ -13,7 +13,7 @@ import { describeExcluded, describeKeptOff, describeTimeout } from './waits.ts';
 function letOn({ daemonSet: { namespace, name }, obstacle }: KeptOff): string[] {
   const edit = kubectl('-n', namespace, 'edit', 'daemonset', name);
   if (obstacle.type !== 'taint')
-    return [`${edit}  # if it should run there, mend its selector or the node's labels`];
+    return [`${edit}  # if it should run there, change its selector or the node's labels`];
   return [`${edit}  # if it should run there, add:`, ...tolerationLines([tolerationFor(obstacle.taint)])];
 }
 
@@ -42,7 +42,7 @@ export const NODES: Table<NodeFinding> = {
     ...PROBLEM,
     reason: 'WriteRefused',
     message: ({ node, cause }) =>
-      `Node ${node} is stuck as it is, because taintkeeper's write to it fails: ${cause}`,
+      `Node ${node} cannot be changed, because taintkeeper's write to it fails: ${cause}`,
     fix: () => [
       '# Have what refuses the write allow it. taintkeeper keeps trying.',
       "# Where a node pool's taint cannot be removed, as on AKS, take it out of the pool and set taintNewNodes.",
@@ -51,8 +51,8 @@ export const NODES: Table<NodeFinding> = {
   'no-room-for-record': {
     ...PROBLEM,
     reason: 'WriteRefused',
-    message: ({ node, cause }) =>
-      `Node ${node} has no room for taintkeeper's record, which the Lease holds for now: ${cause}`,
+    message: ({ node }) =>
+      `Node ${node} has no room for taintkeeper's record (metadata.annotations: Too long). Its gates still open and time out, but it gets no new taint.`,
     fix: ({ node }) => [
       `${kubectl('edit', 'node', node)}  # remove annotations: they may have 256 KiB in all`,
     ],
@@ -142,26 +142,37 @@ export const NODES: Table<NodeFinding> = {
       hasAgent
         ? [
             explainCommand(node),
-            "# The taint is the agent's own protection. Mend the agent, or whatever lifts its taint.",
+            "# The taint is the agent's own protection. Fix the agent, or whatever lifts its taint.",
           ]
         : [
             `# If the node needs no such agent, take ${taint.key} out of its node pool, and then:`,
             untaint(node, taint),
           ],
   },
+  blocked: {
+    ...PROBLEM,
+    reason: 'Blocked',
+    message: ({ node, policy, remediator }) =>
+      `Node ${node} has ${remediator ? `had ${formatTaint(remediator)}` : 'been down'} for longer than both timeouts of ${policy}, whose agents cannot start there.`,
+    fix: ({ node, remediator }) => [
+      `${kubectl('describe', 'node', node)}  # ${remediator ? 'finish or cancel its remediation' : 'bring it back, or delete it'}`,
+    ],
+  },
   uncovered: {
     ...PROBLEM,
     reason: 'Uncovered',
     check: 'coverage',
-    message: ({ node, policy, cause, lacks }) =>
-      `Node ${node} ${UNCOVERED[cause]} without the agents of ${policy}: ${lacks.join('; ')}.`,
+    message: ({ node, policy, cause, isCrashLooping, lacks }) =>
+      isCrashLooping && (cause === 'lost' || cause === 'unready')
+        ? `Node ${node} is open, and an agent of ${policy} has been in a crash loop: ${lacks.join('; ')}.`
+        : `Node ${node} ${UNCOVERED[cause]} without the agents of ${policy}: ${lacks.join('; ')}.`,
     fix({ node, policy, rules, excluded }) {
       if (rules.length > 0)
         return [
           `${onPolicy('edit', policy)}  # add NodeTaintRule to agentsTolerate`,
           ...rules.map((rule) => `${onPolicy('edit', rule)}  # or add the agent to tolerate`),
         ];
-      const cordon = `${kubectl('cordon', node)}  # keeps new workloads off until the agent is mended`;
+      const cordon = `${kubectl('cordon', node)}  # keeps new workloads off until the agent is fixed`;
       return excluded ? [...letOnFirst(excluded), leaveOut(policy)] : [explainCommand(node), cordon];
     },
   },
@@ -179,6 +190,15 @@ export const NODES: Table<NodeFinding> = {
     message: (finding) =>
       `Node ${finding.node} waits for ${finding.policy}, and ${describeKeptOff(finding)}.`,
     fix: letOn,
+  },
+  'being-deleted': {
+    severity: 'note',
+    reason: 'NodeBeingDeleted',
+    check: 'nodes',
+    message: ({ node, policy }) => `Node ${node} is being deleted, and need not pass ${policy}.`,
+    fix: ({ node }) => [
+      `${kubectl('describe', 'node', node)}  # if it does not go, look at its finalizers and its pods`,
+    ],
   },
   'not-covered': {
     severity: 'note',

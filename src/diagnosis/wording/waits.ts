@@ -1,18 +1,20 @@
 // What a gate waits for on a node, as clauses.
-import type { Evidence } from '../../policy/startup-gate.ts';
+import { earlierTaintIn } from '../../policy/gate-order.ts';
 import { daemonObstacle } from '../../scheduling/daemon-fit.ts';
-import { own } from '../../scheduling/objects.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import { nameOf } from '../../model/view.ts';
 import type { NodeView } from '../../model/node.ts';
-import { unready, type Check } from '../../gates/checks/checks.ts';
-import type { GateVerdict } from '../../taints/gate-verdict.ts';
-import { initializingTaint } from '../../model/known-taints.ts';
+import { unready, type Check } from '../../gates/checks/check.ts';
+import type { WaitingGate } from '../../taints/plan-gates.ts';
+import { initializingTaint, remediatorTaint } from '../../model/known-taints.ts';
+import type { ClosedFor } from '../../model/record.ts';
 import { isoTime } from '../../model/time.ts';
 import type { KeptOff } from '../findings.ts';
-import type { Observed } from '../observed.ts';
+import type { Observed } from '../../model/observed.ts';
 import { oneLine, someOf } from '../text.ts';
 import { describeObstacle } from './obstacles.ts';
+
+const UNREAD = 'its agents could not be read yet';
 
 export function describeKeptOff({ daemonSet, obstacle }: KeptOff): string {
   return `${nameOf(daemonSet)} ${describeObstacle(obstacle)}`;
@@ -23,21 +25,8 @@ export function describeExcluded(matcher: string, excluded: readonly KeptOff[]):
   return `no DaemonSet of ${matcher} targets the node: ${someOf(excluded.map(describeKeptOff), 3)}`;
 }
 
-function describeEvidence(
-  name: string,
-  { nodeCondition, csiDriver, resource }: Evidence,
-  node: NodeView,
-): string {
-  if (csiDriver) return `${name} is not listed in the node's CSINode`;
-  if (resource) return `the node has none of ${name} allocatable`;
-  if (!nodeCondition) return `the node has none of the ${name}`;
-  const status = own(node.conditions, nodeCondition.type);
-  if (status === nodeCondition.status) return `${name} has not been reported since the reboot`;
-  return `${name} does not hold: it is ${status ?? 'absent'}`;
-}
-
 function describeAgent(
-  { name, daemonSet, pod, evidence, excluded = [] }: Check,
+  { name, daemonSet, pod, lack, excluded = [] }: Check,
   node: NodeView,
   cluster: Observed,
 ): string {
@@ -48,7 +37,7 @@ function describeAgent(
     const state = pod.isBound ? 'not Ready' : 'not scheduled';
     return `${name}: pod ${pod.name} is ${state}${pod.problem ? ` (${pod.problem})` : ''}`;
   }
-  if (evidence) return describeEvidence(name, evidence, node);
+  if (lack) return lack;
   if (!daemonSet) return describeExcluded(name, excluded);
   const obstacle = daemonObstacle(daemonSet.spec, node, node.taints);
   if (obstacle?.type === 'taint' && obstacle.taint.key === 'node.kubernetes.io/not-ready')
@@ -62,16 +51,28 @@ export function describeAgents(agents: readonly Check[], node: NodeView, cluster
   return agents.map((agent) => oneLine(describeAgent(agent, node, cluster)));
 }
 
+/** For an open node that lacks a gate's agents. */
+export function describeLacks(
+  checks: readonly Check[] | undefined,
+  node: NodeView,
+  cluster: Observed,
+): string[] {
+  if (!checks) return [UNREAD];
+  const lacks = describeAgents(unready(checks), node, cluster);
+  return lacks.length > 0 ? lacks : ['they are Ready now, and count once they have stayed so for a minute'];
+}
+
 /** For a gate that is not ready to open. */
-export function describeWaits(verdict: GateVerdict, node: NodeView, cluster: Observed): string[] {
-  const { gate, heldBy, agents, settledAt } = verdict;
-  if (heldBy) return [`${formatTaint(heldBy)} must lift first`];
-  if (verdict.awaitsReturn) return ['the node to return'];
-  if (!agents) return ['its agents could not be read yet'];
-  const initializing = initializingTaint(node.taints);
+export function describeWaits(outcome: WaitingGate, node: NodeView, cluster: Observed): string[] {
+  const { gate, current, checks, settledAt } = outcome;
+  const earlier = current.phase === 'Queued' && earlierTaintIn(node.taints, gate);
+  if (earlier) return [`${formatTaint(earlier)} must lift first`];
+  if (current.phase === 'Blocked' && node.isDown) return ['the node to return'];
+  if (!checks) return [UNREAD];
+  const inTheWay = initializingTaint(node.taints) ?? remediatorTaint(node.taints);
   const waits = [
-    ...(initializing ? [`the node still has ${initializing.key}`] : []),
-    ...describeAgents(unready(agents), node, cluster),
+    ...(inTheWay ? [`the node still has ${inTheWay.key}`] : []),
+    ...describeAgents(unready(checks), node, cluster),
   ];
   if (waits.length > 0) return waits;
   if (gate.spec.removal === 'External') return ['its agents are Ready, but have not lifted the taint'];
@@ -87,7 +88,7 @@ export function describeTimeout(
   return `${policy} reached its ${phase} timeout${waited ? ` after ${waited}` : ''}: ${waitsFor.join('; ')}`;
 }
 
-export const CLOSED_FOR = {
+export const CLOSED_FOR: Record<ClosedFor, string> = {
   Reboot: 'the node has rebooted',
   RemediationEnd: "the node's remediation has ended",
   AgentUnready: 'an agent stays unready',

@@ -1,0 +1,43 @@
+// An entry of `agents`: each of its DaemonSets that targets the node must have a Ready pod there.
+import { lastingTaints } from '../../model/known-taints.ts';
+import type { NodeView } from '../../model/node.ts';
+import { nameOf, type ClusterView } from '../../model/view.ts';
+import type { PodMatcher } from '../../policy/fields.ts';
+import type { Gate } from '../../policy/gate-order.ts';
+import { describeMatcher } from '../../policy/matcher.ts';
+import { daemonObstacle } from '../../scheduling/daemon-fit.ts';
+import type { Check, Exclusion } from './check.ts';
+import { judgePods } from './pod.ts';
+
+function withoutDaemonSet(name: string, excluded: Exclusion[], { spec }: Gate): Check {
+  const isSkipped =
+    spec.whenNoAgent === 'Skip' &&
+    excluded.length > 0 &&
+    excluded.every(({ obstacle }) => obstacle.type !== 'taint');
+  return isSkipped ? { name, isSkipped, readySince: 0 } : { name, excluded };
+}
+
+export function checkDaemonSets(
+  matcher: PodMatcher,
+  gate: Gate,
+  node: NodeView,
+  cluster: ClusterView,
+): Check[] | undefined {
+  const daemonSets = cluster.daemonSets(matcher);
+  if (!daemonSets) return undefined;
+  const lasting = lastingTaints(node.taints, cluster.policies);
+  const evicting = lasting.filter(({ effect }) => effect === 'NoExecute');
+  const checks: Check[] = [];
+  const excluded: Exclusion[] = [];
+  for (const daemonSet of daemonSets) {
+    const pods = cluster.agentPods(daemonSet, node.name);
+    if (!pods) return undefined;
+    const check = { name: nameOf(daemonSet), daemonSet, ...judgePods(pods, node) };
+    // The DaemonSet controller leaves a pod where it is when a NoSchedule taint comes after it.
+    const isPlaced = check.pod?.isBound && !check.pod.isTerminating;
+    const obstacle = daemonObstacle(daemonSet.spec, node, isPlaced ? evicting : lasting);
+    if (obstacle) excluded.push({ daemonSet, obstacle });
+    else checks.push(check);
+  }
+  return checks.length > 0 ? checks : [withoutDaemonSet(describeMatcher(matcher), excluded, gate)];
+}

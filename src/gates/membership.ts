@@ -1,0 +1,25 @@
+// Which gates a node, or one of its taints, belongs to.
+import { isVirtual } from '../model/known-taints.ts';
+import type { NodeView } from '../model/node.ts';
+import { isTaintOf, type Gate } from '../policy/gate-order.ts';
+import type { PolicySet } from '../policy/policy-set.ts';
+import type { StartupGateSpec } from '../policy/startup-gate.ts';
+import type { Taint } from '../scheduling/objects.ts';
+import { selects } from '../scheduling/selectors.ts';
+
+type Node = Pick<NodeView, 'labels' | 'taints'>;
+
+export function appliesTo({ nodeSelector }: StartupGateSpec, node: Node): boolean {
+  return selects(nodeSelector, node.labels) && !isVirtual(node);
+}
+
+export function taintsAtRegistration(spec: StartupGateSpec, node: Node): boolean {
+  return spec.taintNewNodes && !spec.holdOpen && appliesTo(spec, node);
+}
+
+/** The gates that a taint belongs to and that select the node. One that is held open speaks for every node. */
+export function gatesFor(taint: Taint, { labels }: Pick<NodeView, 'labels'>, policies: PolicySet): Gate[] {
+  return (policies.gatesByKey.get(taint.key) ?? []).filter(
+    (gate) => isTaintOf(gate, taint) && (gate.spec.holdOpen || selects(gate.spec.nodeSelector, labels)),
+  );
+}

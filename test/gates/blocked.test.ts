@@ -1,0 +1,111 @@
+// Clocks on nodes where no agent could start, and the second chance that a reboot gives.
+import { describe, expect, test } from 'vitest';
+import { app, remediation } from '../builders.ts';
+import { joining, running, SHUT } from './running.ts';
+
+const FENCING = 'remediation.medik8s.io/fence-agents-remediation:NoSchedule';
+
+describe('a node that has never been Ready', () => {
+  test.each(['False', 'Unknown'])('gets both timeouts and no more, while it is %s', (status) => {
+    const scene = joining({}, 'False').report(status);
+    expect([scene.run(899).taints(), scene.changeLeader().run(1).taints()]).toEqual([SHUT, []]);
+  });
+
+  test('starts its clocks afresh as it first turns Ready, under any leader', () => {
+    const scene = joining({}, 'False').run(800).report('True').run(100).changeLeader();
+    expect([scene.run(199).taints(), scene.run(2).taints()]).toEqual([SHUT, []]);
+  });
+
+  test('does not start them again when it turns Ready a second time', () => {
+    const scene = joining({}, 'False').run(100).report('True').run(100).report('False').run(100);
+    expect([scene.changeLeader().report('True').run(99).taints(), scene.run(2).taints()]).toEqual([SHUT, []]);
+  });
+
+  test('still joins in two writes', () => {
+    const scene = joining({}, 'False').run(400).report('True').run(10);
+    scene.startPod('a', 'n', true);
+    expect([scene.settle().taints(), scene.writes]).toEqual([[], 2]);
+  });
+});
+
+describe('no clock runs', () => {
+  const own = (scene) => scene.pinned(remediation('n'));
+  const fenced = (text) => [(scene) => scene.setTaints([...SHUT, text]), (scene) => scene.setTaints(SHUT)];
+  test.each([
+    ['is down', (scene) => scene.report('Unknown'), (scene) => scene.report('True')],
+    ['has a NodeRemediation', (scene) => scene.policies.push(own(scene)), (scene) => scene.policies.pop()],
+    ['is being fenced', ...fenced(FENCING)],
+    ['is being drained for maintenance', ...fenced('medik8s.io/drain:NoSchedule')],
+  ] as any[])('while a waiting node %s, which is reported after both timeouts', (_, block, unblock) => {
+    const scene = joining().run(100);
+    block(scene);
+    expect(scene.run(899).states()).not.toContain('blocked');
+    expect(scene.changeLeader().run(2).states()).toContain('blocked');
+    unblock(scene.run(86_400));
+    expect([scene.run(199).taints(), scene.states()]).toEqual([SHUT, ['waiting']]);
+    expect(scene.run(2).taints()).toEqual([]);
+  });
+
+  test('but a node that keeps going down still times out', () => {
+    const scene = joining();
+    for (let turn = 0; turn < 4; turn++) scene.run(100).report('Unknown').run(1000).report('True');
+    expect(scene.reasons()).toContain('GateTimedOut');
+  });
+
+  test('on an open node that is down, which is reported as that', () => {
+    const scene = running({}).report('Unknown').setPod('a', 'n', false);
+    expect([scene.run(899).states(), scene.run(2).states()]).toEqual([[], ['blocked']]);
+    expect([scene.report('True').run(599).states(), scene.run(2).states()]).toEqual([[], ['uncovered']]);
+  });
+});
+
+test("a gate waits for the agent that a remediator's taint keeps off, though another tolerates it", () => {
+  const scene = joining().setTaints([...SHUT, FENCING]);
+  scene.addAgent('tolerant', {
+    labels: app('a').podSelector.matchLabels,
+    spec: { tolerations: [{ operator: 'Exists' }] },
+  });
+  scene.startPod('tolerant', 'n', true);
+  expect(scene.run(3600).taints()).toContain(SHUT[0]);
+});
+
+describe.each([
+  ['Keep', undefined],
+  ['Remove', undefined],
+  ['Remove', { when: ['Reboot'] }],
+])('a node that timed out under %s with closeAgain %j', (onTimeout, closeAgain) => {
+  const timedOut = () => joining({ onTimeout, closeAgain, setNodeCondition: true }).run(1000);
+  /** As Fence Agents Remediation does it: the taint stays until the condition is no longer True. */
+  function fence(scene) {
+    scene
+      .setTaints([...scene.taints(), FENCING])
+      .report('Unknown')
+      .run(120);
+    expect(scene.condition()).toBe('True');
+    const condition = scene.changeLeader().reboot().report('True').run(3600).condition();
+    scene.setTaints(scene.taints().filter((each) => each !== FENCING)).settle();
+    return condition;
+  }
+
+  test('recovers when a remediator reboots it', () => {
+    const scene = timedOut();
+    expect(fence(scene)).toBe('False');
+    scene.run(200).startPod('a', 'n', true);
+    expect([scene.run(3600).condition(), scene.taints(), scene.states()]).toEqual(['False', [], []]);
+  });
+
+  test('gets one more chance, and another only once its agents have been Ready', () => {
+    const scene = timedOut();
+    fence(scene);
+    expect([scene.run(299).condition(), scene.run(2).condition()]).toEqual(['False', 'True']);
+    expect(fence(scene)).toBe('True');
+    expect(scene.reasons().filter((reason) => reason.includes('Time'))).toEqual([
+      'GateTimedOut',
+      'TimeoutsRestarted',
+      'GateTimedOut',
+    ]);
+    scene.run(5).startPod('a', 'n', true);
+    scene.run(5).pods = [];
+    expect(fence(scene.setTaints(SHUT).run(1000))).toBe('False');
+  });
+});

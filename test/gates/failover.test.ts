@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { diagnoseCluster } from '../../src/diagnosis/cluster.ts';
 import { explainNode } from '../../src/diagnosis/explanation.ts';
-import { live, lives, NODES } from './lives.ts';
+import { BAD_RELEASE, live, lives, NODES } from './lives.ts';
 
 test('a change of leader at any point changes no eventual outcome', () => {
   const outcomeOf = (scene) => {
@@ -16,7 +16,7 @@ test('a change of leader at any point changes no eventual outcome', () => {
       const steady = { ...life, steps: life.steps.map((step) => ({ ...step, failover: undefined })) };
       expect(outcomeOf(live(life))).toEqual(outcomeOf(live(steady)));
     }),
-    { seed: 17, numRuns: 100 },
+    { seed: 17, numRuns: 100, examples: [[BAD_RELEASE]] },
   );
 });
 
@@ -34,7 +34,7 @@ test("the commands, which have none of the leader's memory, report what the lead
   };
   fc.assert(
     fc.property(lives, (life) => void live(life, agree)),
-    { seed: 17, numRuns: 100 },
+    { seed: 17, numRuns: 100, examples: [[BAD_RELEASE]] },
   );
   expect([...seen]).toEqual(
     expect.arrayContaining([

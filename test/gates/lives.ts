@@ -64,6 +64,15 @@ export const lives = fc.record({
   ),
 });
 
+/** The agent fails on more nodes than `maxNodes`, which few generated lives come to. */
+export const BAD_RELEASE: any = {
+  spec: { waitFor: [], closeAgain: { when: ['AgentUnready'], maxNodes: 1 } },
+  joinsReady: true,
+  steps: ['ready', 'fail'].flatMap((action) =>
+    NODES.map((node) => ({ action, node, seconds: 120, failover: 'after' })),
+  ),
+};
+
 /** `failover` says whether the leader changes just before it would see the action, or a moment after it has. */
 export function live({ spec, joinsReady, steps }, afterStep = (_scene) => {}) {
   const scene = newScene(gate('g', { ...spec, setNodeCondition: true }));

@@ -90,6 +90,19 @@ function notExpected(lacking: readonly Check[], { gate, cluster }: Situation): O
   return isUnused ? { phase: 'NotApplicable', why: 'NotInstalled' } : undefined;
 }
 
+/** The time in which no agent could start does not count against one that had failed before. */
+function skipBlockedTime(state: OpenState, situation: Situation): OpenState {
+  if (state.phase !== 'AgentUnready') return state;
+  const { node, startsAt } = situation;
+  const { since, pausedAt, history } = state;
+  const blocker = blockerOf(situation);
+  if (blocker) {
+    const began = blocker === 'NodeDown' ? node.readyChangedAt : startsAt;
+    return { ...state, pausedAt: pausedAt ?? Math.max(began, since) };
+  }
+  return { phase: 'AgentUnready', since: since + Math.max(0, startsAt - (pausedAt ?? startsAt)), history };
+}
+
 /** No clock starts while no agent could, nor while another gate keeps workloads off the node. */
 function whileHeldUp(previous: OpenState, situation: Situation): OpenTransition {
   const { node } = situation;
@@ -127,8 +140,9 @@ function whileUnready(previous: OpenState, lacking: readonly Check[], situation:
   return { ...remain({ phase: 'Open', history }, soonest(now, uncoveredAt, recordAt)), ...times };
 }
 
-export function stepCoverage(previous: OpenState, situation: Situation): OpenTransition {
+export function stepCoverage(stored: OpenState, situation: Situation): OpenTransition {
   const { checks, node, cluster, now } = situation;
+  const previous = skipBlockedTime(stored, situation);
   const { history } = previous;
   if (!checks) return remain(previous);
   if (isForOtherPools(previous, situation))

@@ -34,8 +34,7 @@ function close(
     history,
     clock: freshClock({ cause, history }, since),
   };
-  // No timeout fires in the write that closes the node.
-  const { state } = runClock(closed, situation, { isNew: true, areSettling: true });
+  const { state } = runClock(closed, situation, { isNew: true, mayTimeOut: false });
   return {
     ...stay(current),
     next: state,

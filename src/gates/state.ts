@@ -22,7 +22,8 @@ export type OpenPhase =
   | { phase: 'NotApplicable'; why: 'NotSelected' | 'OtherTaint' | 'NotInstalled' | 'NoAgent' | 'Skipped' }
   /** The agents are Ready, or are only starting, as in a rollout. */
   | { phase: 'Open' }
-  | { phase: 'AgentUnready'; since: Time }
+  /** `pausedAt` is set while no agent could start. When that ends, `since` moves forward by as long. */
+  | { phase: 'AgentUnready'; since: Time; pausedAt?: Time }
   /** `retry` times the second chance that a reboot gives a node which a timeout opened. */
   | { phase: 'Uncovered'; cause: UncoveredCause; since: Time; isCrashLooping: boolean; retry?: Clock };
 

@@ -34,11 +34,11 @@ type Timed = Pick<Transition, 'requeueAt' | 'deadline' | 'blockedTooLong' | 'unr
   state: ClosedState;
 };
 
-/** `isNew`: this step writes the state anyway. No timeout fires on agents that are Ready and `areSettling`. */
+/** `isNew`: this step writes the state anyway. */
 export function runClock(
   previous: ClosedState,
   situation: Situation,
-  { isNew = false, areSettling = false },
+  { isNew, mayTimeOut }: { isNew: boolean; mayTimeOut: boolean },
 ): Timed {
   const { cause, since, history } = previous;
   const base = { cause, since, history };
@@ -46,18 +46,20 @@ export function runClock(
     return { state: { ...base, phase: 'Queued' }, requeueAt: Infinity };
   const stored = previous.phase === 'Queued' ? freshClock(previous, situation.startsAt) : previous.clock;
   const { clock, isNews, deadline, requeueAt } = tick(stored, situation);
-  if (previous.phase === 'TimedOut' || (deadline && deadline.at <= situation.now && !areSettling)) {
+  // This is kept until the record has it, in case the write fails.
+  const unrecorded = { firstReadyAt: firstReadyAt(stored, situation) };
+  if (previous.phase === 'TimedOut' || (mayTimeOut && deadline && deadline.at <= situation.now)) {
     const state = previous.phase === 'TimedOut' ? previous : { ...base, phase: 'TimedOut' as const, clock };
-    return { state: { ...state, history: afterTimeout(history) }, deadline, requeueAt: Infinity };
+    return { state: { ...state, history: afterTimeout(history) }, deadline, requeueAt: Infinity, unrecorded };
   }
   if (clock.pause)
-    return { state: { ...base, phase: 'Blocked', clock }, ...judgePause(clock.pause, situation) };
+    return { state: { ...base, phase: 'Blocked', clock }, ...judgePause(clock.pause, situation), unrecorded };
   const isWritten = isNew || isNews || previous.phase === 'Queued';
   return {
     state: { ...base, phase: 'Waiting', clock: isWritten ? clock : stored },
-    deadline: areSettling ? undefined : deadline,
+    deadline: mayTimeOut ? deadline : undefined,
     requeueAt,
-    unrecorded: { firstReadyAt: firstReadyAt(stored, situation) },
+    unrecorded,
   };
 }
 
@@ -83,7 +85,7 @@ export function stepWaiting(
   const areSettling = isOurs && settledAt !== undefined && !initializingTaint(node.taints);
   const { state, ...timing }: Timed = holdOpen
     ? { state: previous, requeueAt: Infinity }
-    : runClock(previous, situation, { isNew, areSettling });
+    : runClock(previous, situation, { isNew, mayTimeOut: !areSettling });
 
   // The last report of a node that is down says nothing of its agents now.
   const isStale = node.isDown && state.phase === 'Blocked';

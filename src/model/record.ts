@@ -73,6 +73,7 @@ const gateNoteSchema = z.object({
   timeout: z.enum(['Fired', 'Retrying', 'FiredAgain']).optional(),
   liftedWhileDown: flag,
   unreadySince: time.optional(),
+  pausedAt: time.optional(),
   crashLoop: flag,
   retry: clockSchema.optional(),
 });

@@ -63,7 +63,8 @@ function readHistory({ owner, uncovered, note }: StoredGate): History {
 
 function readOpenPhase({ uncovered, note }: StoredGate, now: Time): OpenPhase {
   const since = note?.unreadySince ? readTime(note.unreadySince, now) : undefined;
-  if (!uncovered) return since === undefined ? { phase: 'Open' } : { phase: 'AgentUnready', since };
+  const pausedAt = note?.pausedAt ? readTime(note.pausedAt, now) : undefined;
+  if (!uncovered) return since === undefined ? { phase: 'Open' } : { phase: 'AgentUnready', since, pausedAt };
   return {
     phase: 'Uncovered',
     cause: uncovered.cause,
@@ -124,6 +125,7 @@ export function writeGateState(gate: Gate, state: GateState): StoredGate {
     timeout: timeout === 'None' ? undefined : timeout,
     liftedWhileDown: isLiftedWhileDown || undefined,
     unreadySince: open && 'since' in open ? isoTime(open.since) : undefined,
+    pausedAt: open?.phase === 'AgentUnready' && open.pausedAt ? isoTime(open.pausedAt) : undefined,
     crashLoop: uncovered?.isCrashLooping || undefined,
     retry: uncovered?.retry && writeClock(uncovered.retry),
   };

@@ -21,6 +21,13 @@ describe('a node that has never been Ready', () => {
     expect([scene.changeLeader().report('True').run(99).taints(), scene.run(2).taints()]).toEqual([SHUT, []]);
   });
 
+  test('is known to have been Ready, though the write that pauses its clocks is tried twice', () => {
+    const scene = joining({}, 'False').run(100).report('True').run(100);
+    scene.writeRefusals = { n: 'conflict' };
+    scene.report('Unknown').settle().writeRefusals = {};
+    expect([scene.run(3600).taints(), scene.states()]).toEqual([SHUT, ['waiting', 'blocked']]);
+  });
+
   test('still joins in two writes', () => {
     const scene = joining({}, 'False').run(400).report('True').run(10);
     scene.startPod('a', 'n', true);
@@ -30,20 +37,35 @@ describe('a node that has never been Ready', () => {
 
 describe('no clock runs', () => {
   const own = (scene) => scene.pinned(remediation('n'));
-  const fenced = (text) => [(scene) => scene.setTaints([...SHUT, text]), (scene) => scene.setTaints(SHUT)];
-  test.each([
+  const fenced = (text) => [
+    (scene) => scene.setTaints([...scene.taints(), text]),
+    (scene) => scene.setTaints(scene.taints().filter((each) => each !== text)),
+  ];
+  const blockers: any[] = [
     ['is down', (scene) => scene.report('Unknown'), (scene) => scene.report('True')],
     ['has a NodeRemediation', (scene) => scene.policies.push(own(scene)), (scene) => scene.policies.pop()],
     ['is being fenced', ...fenced(FENCING)],
     ['is being drained for maintenance', ...fenced('medik8s.io/drain:NoSchedule')],
-  ] as any[])('while a waiting node %s, which is reported after both timeouts', (_, block, unblock) => {
-    const scene = joining().run(100);
+  ];
+
+  test.each(blockers)(
+    'while a waiting node %s, which is reported after both timeouts',
+    (_, block, unblock) => {
+      const scene = joining().run(100);
+      block(scene);
+      expect(scene.run(899).states()).not.toContain('blocked');
+      expect(scene.changeLeader().run(2).states()).toContain('blocked');
+      unblock(scene.run(86_400));
+      expect([scene.run(199).taints(), scene.states()]).toEqual([SHUT, ['waiting']]);
+      expect(scene.run(2).taints()).toEqual([]);
+    },
+  );
+
+  test.each(blockers)('while an open node whose agent has failed %s', (_, block, unblock) => {
+    const scene = running({}).setPod('a', 'n', false).run(100);
     block(scene);
-    expect(scene.run(899).states()).not.toContain('blocked');
-    expect(scene.changeLeader().run(2).states()).toContain('blocked');
-    unblock(scene.run(86_400));
-    expect([scene.run(199).taints(), scene.states()]).toEqual([SHUT, ['waiting']]);
-    expect(scene.run(2).taints()).toEqual([]);
+    unblock(scene.run(3600).changeLeader());
+    expect([scene.run(499).states(), scene.run(3).states()]).toEqual([[], ['uncovered']]);
   });
 
   test('but a node that keeps going down still times out', () => {

@@ -1,4 +1,5 @@
 // A node's plan in words: for each taint, who owns it, what it waits for, and until when.
+import { unready } from '../gates/checks/check.ts';
 import { isOpen } from '../gates/state.ts';
 import { isTaintOf } from '../policy/gate-order.ts';
 import { formatProblem } from '../policy/problems.ts';
@@ -137,7 +138,7 @@ function pending({ node, plan, states, cluster, when }: Subject): string[] {
   const starting = plan.gates.flatMap(({ gate, current, checks, unrecorded }) => {
     const isTimed =
       current.phase === 'AgentUnready' || (current.phase === 'Open' && unrecorded?.unreadySince);
-    if (!isTimed) return [];
+    if (!isTimed || unready(checks).length === 0) return [];
     const lacks = describeLacks(checks, node, cluster).join('; ');
     return `an agent of ${gate.id} is not Ready, and the node counts as uncovered if that lasts ${gate.spec.readinessTimeout}: ${lacks}`;
   });

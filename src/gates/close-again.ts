@@ -105,6 +105,7 @@ export function closingOf(coverage: OpenTransition, situation: Situation): Closi
   const { current } = coverage;
   // After a timeout, a node whose agent never comes would open and close for ever.
   if (!gate.spec.closeAgain || hasTimedOut(current) || needsOf(current, situation) === 'None') return NEVER;
+  if (node.isDeleting) return NEVER;
   // An agent that lifts the taint itself may do so only once.
   const sharing = gatesFor(gate.spec.taint, node, cluster.policies);
   if (sharing.some(({ spec }) => spec.removal === 'External')) return NEVER;

@@ -50,8 +50,10 @@ function whileReady(previous: OpenState, checks: readonly Check[], { now }: Situ
     const forgotten = { ...history, wasReady: false, holdsSlot: false, timeout: 'None' } as const;
     return remain({ phase: 'NotApplicable', why: 'Skipped', history: forgotten });
   }
-  const wasCrashLooping = previous.phase === 'Uncovered' && previous.isCrashLooping;
-  const recoversAt = allReadySince(checks) + (wasCrashLooping ? STABLE_MS : 0);
+  // Or an agent that is Ready now and then would start its clock again each time.
+  const mustLast =
+    previous.phase === 'AgentUnready' || (previous.phase === 'Uncovered' && previous.isCrashLooping);
+  const recoversAt = allReadySince(checks) + (mustLast ? STABLE_MS : 0);
   return recoversAt <= now
     ? remain({ phase: 'Open', history: recovered(history) })
     : remain(previous, recoversAt);
@@ -105,12 +107,14 @@ function skipBlockedTime(state: OpenState, situation: Situation): OpenState {
 
 /** No clock starts while no agent could, nor while another gate keeps workloads off the node. */
 function whileHeldUp(previous: OpenState, situation: Situation): OpenTransition {
-  const { node } = situation;
+  const { node, now } = situation;
   const held = remain(
     previous.phase === 'AgentUnready' ? previous : { phase: 'Open', history: previous.history },
   );
-  if (blockerOf(situation) !== 'NodeDown') return held;
-  return { ...held, ...judgePause({ on: 'NodeDown', since: node.readyChangedAt }, situation) };
+  const on = blockerOf(situation);
+  if (!on) return held;
+  const since = on === 'NodeDown' ? node.readyChangedAt : (node.taintedBy ?? now);
+  return { ...held, ...judgePause({ on, since }, situation) };
 }
 
 /** Times agents that are not Ready. A rollout costs no write: only a missing or failing agent is recorded. */
@@ -162,6 +166,8 @@ export function stepCoverage(stored: OpenState, situation: Situation): OpenTrans
   if (unexpected) return remain({ ...unexpected, history });
   if (known) return remain({ ...known, cause: history.wasReady ? 'lost' : 'unready' });
   const others = node.taints.filter((taint) => taint !== situation.taint);
-  const isHeldUp = blockerOf(situation) || isBehindGate(others, cluster.policies);
+  // A crash loop needs no clock, and workloads may still run under a remediator's taint.
+  const isBlocked = node.isDown || (!!blockerOf(situation) && !isCrashLooping(lacking));
+  const isHeldUp = isBlocked || isBehindGate(others, cluster.policies);
   return isHeldUp ? whileHeldUp(previous, situation) : whileUnready(previous, lacking, situation);
 }

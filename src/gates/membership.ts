@@ -1,6 +1,7 @@
 // Which gates a node, or one of its taints, belongs to.
 import { isVirtual } from '../model/known-taints.ts';
 import type { NodeView } from '../model/node.ts';
+import { entryFor } from '../model/ownership.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import type { StartupGateSpec } from '../policy/startup-gate.ts';
@@ -21,5 +22,17 @@ export function taintsAtRegistration(spec: StartupGateSpec, node: Node): boolean
 export function gatesFor(taint: Taint, { labels }: Pick<NodeView, 'labels'>, policies: PolicySet): Gate[] {
   return (policies.gatesByKey.get(taint.key) ?? []).filter(
     (gate) => isTaintOf(gate, taint) && (gate.spec.holdOpen || selects(gate.spec.nodeSelector, labels)),
+  );
+}
+
+/**
+ * The gates that wait behind one of a node's taints. `closeAgain` is each gate's own, so where some gates have closed
+ * an open node, the others that share their taint stay open.
+ */
+export function gatesBehind(taint: Taint, node: NodeView, policies: PolicySet): Gate[] {
+  const owners = entryFor(node, taint)?.owners ?? [];
+  const isJoin = owners.length === 0 || owners.some(({ closedFor }) => !closedFor || closedFor === 'CatchUp');
+  return gatesFor(taint, node, policies).filter(
+    ({ id }) => isJoin || owners.some(({ policy }) => policy === id),
   );
 }

@@ -8,8 +8,9 @@ export type Blocker = 'NodeDown' | 'Remediation';
 /** Both timeouts of one wait. */
 export interface Clock {
   startedAt: Time;
-  /** The length of the pauses that have ended. */
+  /** The length of the pauses that have ended, and when the last of them did. */
   pausedMs: number;
+  resumedAt?: Time;
   pause?: { on: Blocker; since: Time };
   /** Every agent has had a pod. It is set only once it matters, to spare most nodes a write. */
   wasScheduled: boolean;

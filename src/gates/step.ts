@@ -2,14 +2,14 @@
 import { hasRebooted } from '../model/node.ts';
 import type { GateEvent } from '../model/outcomes.ts';
 import { endOfSecond } from '../model/time.ts';
-import { earlierTaintIn } from '../policy/gate-order.ts';
+import { earlierTaintIn, isTaintOf } from '../policy/gate-order.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { noteJoin } from './catch-up.ts';
 import { appliesTo } from './membership.ts';
 import { stepOpen } from './open.ts';
 import { soonest, stay, type Situation, type Transition } from './situation.ts';
 import { isOpen, isWaiting, NO_HISTORY, type ClosedState, type GateState, type OpenState } from './state.ts';
-import { judgePause, startClock } from './timeouts.ts';
+import { firstReadyAt, judgePause, startClock } from './timeouts.ts';
 import { freshClock, stepWaiting } from './waiting.ts';
 
 type Down = Extract<GateState, { phase: 'ClosedWhileDown' }>;
@@ -19,8 +19,21 @@ function secondChance(state: GateState, { node, startsAt }: Situation): GateStat
   if (state.history.timeout !== 'Fired' || !hasRebooted(node)) return undefined;
   const history = { ...state.history, timeout: 'Retrying' } as const;
   if (state.phase === 'Uncovered') return { ...state, history, retry: startClock(startsAt) };
-  if ('clock' in state) return { ...state, history, phase: 'Waiting', clock: freshClock(state, startsAt) };
+  if ('clock' in state)
+    return { ...state, history, phase: 'Waiting', clock: startClock(startsAt, state.clock.awaitsFirstReady) };
   return { ...state, history };
+}
+
+/** A node that timed out before it was ever Ready gets its timeouts when it is. */
+function afterLateReady(state: GateState, situation: Situation): GateState {
+  if (state.phase !== 'TimedOut' || firstReadyAt(state.clock, situation) === undefined) return state;
+  const timeout = state.history.timeout === 'FiredAgain' ? 'Retrying' : 'None';
+  return {
+    ...state,
+    phase: 'Waiting',
+    clock: startClock(situation.startsAt),
+    history: { ...state.history, timeout },
+  };
 }
 
 /** The wait that begins with a taint which no leader has seen before. */
@@ -86,7 +99,7 @@ function stepPhase(previous: GateState, situation: Situation): Transition {
     return isLetGo ? { ...waited, next: notSelected(waited.next, situation) } : waited;
   }
   if (!appliesTo(gate.spec, node)) return stay(notSelected(previous, situation));
-  if (node.taints.some(({ key }) => key === gate.spec.taint.key))
+  if (node.taints.some((each) => each.key === gate.spec.taint.key && !isTaintOf(gate, each)))
     return stay({
       phase: 'NotApplicable',
       why: 'OtherTaint',
@@ -100,7 +113,7 @@ export function step(stored: GateState, situation: Situation): Transition {
   const isLiftedWhileDown = stored.history.isLiftedWhileDown && node.isDown;
   const previous = { ...stored, history: { ...stored.history, isLiftedWhileDown } };
   const retried = secondChance(previous, situation);
-  const transition = stepPhase(retried ?? previous, situation);
+  const transition = stepPhase(retried ?? afterLateReady(previous, situation), situation);
   if (!retried || transition.next.history.timeout !== 'Retrying') return transition;
   return { ...transition, events: [{ type: 'gate-retried', policy: gate.id }, ...transition.events] };
 }

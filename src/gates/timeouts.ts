@@ -57,7 +57,12 @@ function pauseOrResume(clock: Clock, situation: Situation): Clock {
   }
   if (!pause) return clock;
   if (pause.since <= startedAt) return startClock(startsAt, clock.awaitsFirstReady);
-  return { ...clock, pause: undefined, pausedMs: clock.pausedMs + Math.max(0, startsAt - pause.since) };
+  return {
+    ...clock,
+    pause: undefined,
+    resumedAt: startsAt,
+    pausedMs: clock.pausedMs + Math.max(0, startsAt - pause.since),
+  };
 }
 
 function schedulingEnds({ spec }: Gate, { startedAt, pausedMs }: Clock): Time {
@@ -79,7 +84,8 @@ export function deadlineOf(gate: Gate, clock: Clock, checks: readonly Check[]): 
   if (!isScheduled) return { phase: 'scheduling', at: schedulingEnds(gate, clock) };
   if (!areScheduled(checks) || unready(checks).length === 0) return { phase: 'readiness', at: latest };
   const newest = Math.max(clock.startedAt, ...checks.map(({ pod }) => pod?.startedAt ?? 0));
-  const at = newest + clock.pausedMs + durationMs(gate.spec.readinessTimeout);
+  const pausedMs = newest < (clock.resumedAt ?? 0) ? clock.pausedMs : 0;
+  const at = newest + pausedMs + durationMs(gate.spec.readinessTimeout);
   return { phase: 'readiness', at: Math.min(at, latest) };
 }
 

@@ -22,11 +22,13 @@ export function freshClock({ cause, history }: { cause: CloseCause; history: His
 }
 
 /** When the agents open the node, if they stay as they are. Undefined unless they are all Ready. */
-function settledAtOf({ cause }: ClosedState, { gate, checks }: Situation): Time | undefined {
+function settledAtOf({ cause, history }: ClosedState, { gate, checks }: Situation): Time | undefined {
   const readySince = checks ? allReadySince(checks) : Infinity;
   if (readySince === Infinity) return undefined;
-  // An agent with no readiness probe is Ready for a moment in each turn of its crash loop.
-  const mayCrashAgain = cause === 'AgentUnready' && checks?.some(({ pod }) => pod?.keepsCrashing);
+  // An agent with no readiness probe is Ready for a moment in each turn of its crash loop. At a join, a few
+  // crashes are usual, as while the network comes up, and must not cost every node a minute.
+  const isFirstWait = (cause === 'Join' || cause === 'CatchUp') && history.timeout === 'None';
+  const mayCrashAgain = !isFirstWait && checks?.some(({ pod }) => pod?.keepsCrashing);
   return readySince + Math.max(durationMs(gate.spec.settleTime), mayCrashAgain ? STABLE_MS : 0);
 }
 

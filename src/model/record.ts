@@ -15,6 +15,7 @@ const clockSchema = z.object({
   scheduled: flag,
   neverReady: flag,
   pausedMs: z.number().min(0).optional(),
+  resumed: time.optional(),
   pause: z.object({ on: z.enum(['NodeDown', 'Remediation']), since: time }).optional(),
 });
 export type StoredClock = z.infer<typeof clockSchema>;

@@ -3,13 +3,13 @@ import type { KubeObject } from '../kube/paths.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
 import { compareText, daemonSetOwner, isMirrorPod, podSpecSchema, type Pod } from '../scheduling/objects.ts';
-import { endOfSecond, STABLE_MS } from '../model/time.ts';
+import { endOfSecond } from '../model/time.ts';
 import type { AgentPod, BoundPod, Replica } from '../model/pods.ts';
 
 interface ContainerState {
   waiting?: { reason?: string };
   running?: { startedAt?: string };
-  terminated?: { exitCode?: number; startedAt?: string | null; finishedAt?: string | null };
+  terminated?: { exitCode?: number; reason?: string; startedAt?: string | null; finishedAt?: string | null };
 }
 
 interface ContainerStatus {
@@ -65,9 +65,14 @@ function showsStart(raw: RawPod, unreadyAt: string | null | undefined): boolean 
   );
 }
 
+/** The kubelet forgets a container's crashes once it has run for this long. */
+const BACK_OFF_RESET_MS = 600_000;
+
 function keepsCrashing({ restartCount = 0, lastState }: ContainerStatus): boolean {
-  const { startedAt, finishedAt } = lastState?.terminated ?? {};
-  return restartCount > 1 && Date.parse(finishedAt ?? '') - Date.parse(startedAt ?? '') < STABLE_MS;
+  const { reason, startedAt, finishedAt } = lastState?.terminated ?? {};
+  const ranMs = Date.parse(finishedAt ?? '') - Date.parse(startedAt ?? '');
+  // A run that a reboot ended has the reason Unknown.
+  return restartCount > 1 && ranMs < BACK_OFF_RESET_MS && reason !== 'Unknown';
 }
 
 /** A kubelet can show a container that waits out its back-off as terminated. */
@@ -123,7 +128,7 @@ export function trimAgentPod(
           : becameReady - Date.parse(readyStamp ?? ''),
     readyStamp,
     isCrashLooping: !metadata.deletionTimestamp && containersOf(raw).some(isCrashLooping),
-    keepsCrashing: !!status?.containerStatuses?.some(keepsCrashing),
+    keepsCrashing: containersOf(raw).some((each) => !each.state?.terminated && keepsCrashing(each)),
     problem: ready ? undefined : problemOf(raw),
   };
 }

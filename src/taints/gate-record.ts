@@ -26,10 +26,11 @@ function readTime(text: string, now: Time): Time {
 }
 
 function readClock(stored: StoredClock, since: Time, now: Time): Clock {
-  const { started, pausedMs = 0, pause, scheduled, neverReady } = stored;
+  const { started, pausedMs = 0, resumed, pause, scheduled, neverReady } = stored;
   return {
     startedAt: started ? readTime(started, now) : since,
     pausedMs,
+    resumedAt: resumed ? readTime(resumed, now) : undefined,
     pause: pause && { on: pause.on, since: readTime(pause.since, now) },
     wasScheduled: !!scheduled,
     awaitsFirstReady: !!neverReady,
@@ -37,12 +38,13 @@ function readClock(stored: StoredClock, since: Time, now: Time): Clock {
 }
 
 function writeClock(
-  { startedAt, pausedMs, pause, wasScheduled, awaitsFirstReady }: Clock,
+  { startedAt, pausedMs, resumedAt, pause, wasScheduled, awaitsFirstReady }: Clock,
   since?: Time,
 ): StoredClock {
   return {
     started: startedAt === since ? undefined : isoTime(startedAt),
     pausedMs: pausedMs || undefined,
+    resumed: resumedAt === undefined ? undefined : isoTime(resumedAt),
     pause: pause && { on: pause.on, since: isoTime(pause.since) },
     scheduled: wasScheduled || undefined,
     neverReady: awaitsFirstReady || undefined,
@@ -94,13 +96,7 @@ export function readGateState(gate: Gate, node: NodeView, now: Time): GateState 
   const isIts = ({ policy }: { policy: string }): boolean => policy === gate.id;
   // The wait goes on if someone gives the taint another value, so any entry of the gate's taint counts.
   const entries = record.taints.filter((entry) => isTaintOf(gate, entry));
-  // A gate that shares a taint which others added for a downtime is closed for that downtime too.
-  const downtime = entries.find(
-    (entry) =>
-      entry.owners.every(({ closedFor }) => closedFor === 'NodeDown') &&
-      node.taints.some((each) => each.key === entry.key),
-  );
-  const owner = entries.flatMap((entry) => ownerIn(entry, gate.id) ?? [])[0] ?? downtime?.owners[0];
+  const owner = entries.flatMap((entry) => ownerIn(entry, gate.id) ?? [])[0];
   return decode({ owner, uncovered: record.uncovered?.find(isIts), note: record.gates?.find(isIts) }, now);
 }
 

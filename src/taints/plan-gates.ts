@@ -1,7 +1,7 @@
 // Steps every gate on one node, and holds, lifts or adds their taints accordingly.
 import type { Check } from '../gates/checks/check.ts';
 import { checksOn } from '../gates/checks/checks.ts';
-import { appliesTo, gatesFor } from '../gates/membership.ts';
+import { appliesTo, gatesBehind, gatesFor } from '../gates/membership.ts';
 import type { Transition, Unrecorded, Wait } from '../gates/situation.ts';
 import { isOpen, isWaiting, type ClosedState, type GateState } from '../gates/state.ts';
 import { step } from '../gates/step.ts';
@@ -90,7 +90,7 @@ export function planGates(ledger: Ledger, input: PlanInput): GateOutcome[] {
 
   // By rank, so that a gate sees the gates before it open in the same plan.
   const closed = node.taints
-    .map((taint) => ({ taint, gates: gatesFor(taint, node, policies) }))
+    .map((taint) => ({ taint, gates: gatesBehind(taint, node, policies) }))
     .filter(({ gates }) => gates.length > 0)
     .toSorted((a, b) => (a.gates[0]?.rank ?? 0) - (b.gates[0]?.rank ?? 0));
   for (const { taint, gates } of closed) {

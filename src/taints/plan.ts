@@ -1,5 +1,5 @@
 // The one function that decides a node's taints. Gates, rules and remediations are its inputs.
-import { gatesFor } from '../gates/membership.ts';
+import { gatesBehind } from '../gates/membership.ts';
 import type { NodeView } from '../model/node.ts';
 import type { Change, PlanFinding } from '../model/outcomes.ts';
 import { evictedBy } from '../model/own-replicas.ts';
@@ -62,7 +62,7 @@ function restingSlots(node: NodeView, slots: readonly string[], cluster: Cluster
 
 /** Settles every taint that is recorded or claimed, apart from those that a gate holds. */
 function settleClaims(claims: readonly Claim[], ledger: Ledger, { node, cluster }: PlanInput): void {
-  const gated = node.taints.filter((taint) => gatesFor(taint, node, cluster.policies).length > 0);
+  const gated = node.taints.filter((taint) => gatesBehind(taint, node, cluster.policies).length > 0);
   const named = [...(node.record?.taints ?? []), ...claims.map(({ taint }) => taint)];
   for (const identity of new Map(named.map((taint) => [taintId(taint), taint])).values()) {
     if (gated.some((taint) => sameIdentity(taint, identity))) continue;
@@ -76,6 +76,17 @@ function settleClaims(claims: readonly Claim[], ledger: Ledger, { node, cluster 
 function namedIn(record: TaintRecord | undefined): string[] {
   const noted = [...(record?.uncovered ?? []), ...(record?.gates ?? [])].map(({ policy }) => policy);
   return [...new Set([...policiesIn(record), ...noted])];
+}
+
+/** More than a gate's note takes. */
+const NOTE_BYTES = 512;
+
+/** The gates that lack an agent on a node where they could never record since when. */
+function untimed(gates: readonly GateOutcome[], node: NodeView): PlanFinding[] {
+  if (node.roomForRecord - (node.recordText?.length ?? 0) > NOTE_BYTES) return [];
+  return gates
+    .filter(({ unrecorded }) => unrecorded?.unreadySince !== undefined)
+    .map(({ gate }) => ({ policy: gate.id, type: 'no-room-for-record' }));
 }
 
 function planFor(input: PlanInput): Plan & { record: TaintRecord } {
@@ -140,6 +151,7 @@ function planFor(input: PlanInput): Plan & { record: TaintRecord } {
     findings: [
       ...node.taints.flatMap((taint) => strandingOf(taint, node, policies)),
       ...desired.flatMap(({ findings }) => findings),
+      ...untimed(gates, node),
     ],
     gates,
     waits: gates.flatMap((outcome) => waitOf(outcome) ?? []),

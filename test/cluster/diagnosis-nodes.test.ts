@@ -204,9 +204,12 @@ test.each([
   await expect.poll(async () => (await cluster.eventsOf(name)).at(-1)).toMatch(reason);
   await ready();
   await expect.poll(() => cluster.statusOf('StartupGate', name)).toMatchObject({ nodesUncovered: 0 });
-  expect((await cluster.getNode(name)).metadata.annotations ?? {}).not.toHaveProperty([
-    'taintkeeper.dev/taints',
-  ]);
+  const { annotations } = (await cluster.getNode(name)).metadata;
+  expect(JSON.parse(annotations['taintkeeper.dev/taints'])).toEqual({
+    version: 1,
+    taints: [],
+    gates: expect.arrayContaining([{ policy: `StartupGate/${name}`, wasReady: true }]),
+  });
 });
 
 test('a rollout uncovers nothing, and a pool that keeps the agent off is only listed', async () => {

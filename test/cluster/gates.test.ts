@@ -41,9 +41,12 @@ describe('a node joins', () => {
     await expect.poll(() => cluster.statusOf('StartupGate', name)).toMatchObject({ nodesWaiting: 0 });
     expect(await replica.metric('taintkeeper_node_writes_total')).toBe(writes + 2);
     expect(await replica.metric(`taintkeeper_gate_wait_seconds_count{gate="${name}"}`)).toBe(1);
-    expect((await cluster.getNode(name)).metadata.annotations ?? {}).not.toHaveProperty([
-      'taintkeeper.dev/taints',
-    ]);
+    const { annotations } = (await cluster.getNode(name)).metadata;
+    expect(JSON.parse(annotations['taintkeeper.dev/taints'])).toEqual({
+      version: 1,
+      taints: [],
+      gates: expect.arrayContaining([{ policy: `StartupGate/${name}`, wasReady: true }]),
+    });
   });
 
   test('installing a gate and rolling its agent taint no running node', async () => {
@@ -186,9 +189,9 @@ test('a dry run injects and writes nothing, and counts what it would hold', asyn
   const { join } = await setUpCase(cluster, 'dry', { dryRun: true, schedulingTimeout: '0s' });
   await join();
   await expect.poll(() => cluster.statusOf('StartupGate', 'dry')).toMatchObject({ nodesWaiting: 1 });
-  expect((await cluster.getNode('dry')).metadata.annotations ?? {}).not.toHaveProperty([
-    'taintkeeper.dev/taints',
-  ]);
+  expect(JSON.stringify((await cluster.getNode('dry')).metadata.annotations ?? {})).not.toContain(
+    'StartupGate/dry',
+  );
   expect([await cluster.taintsOf('dry'), await cluster.nodesOf('dry'), await reasons('dry')]).toEqual([
     shut('dry'),
     [],

@@ -196,7 +196,7 @@ describe('the fence', () => {
     const { client } = clusterFromFiles([cluster.kubeletKubeconfig]);
     const patch = (annotations, part = '') =>
       client.patch(paths.nodes({ name: 'gated' }) + part, 'merge', { metadata: { annotations } });
-    await cluster.kubectl(['annotate', 'node', 'gated', 'taintkeeper.dev/taints={}']);
+    await cluster.kubectl(['annotate', 'node', 'gated', '--overwrite', 'taintkeeper.dev/taints={}']);
     expect(await patch({ mine: 'yes' }, '/status')).toHaveProperty('kind');
     await expect(patch(forged)).rejects.toThrow('a kubelet may not');
     await expect(patch(forged, '/status')).rejects.toThrow('a kubelet may not');

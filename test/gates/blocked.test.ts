@@ -131,3 +131,34 @@ describe.each([
     expect(fence(scene.setTaints(SHUT).run(1000))).toBe('False');
   });
 });
+
+test("an open node under a remediator's taint is reported: a crash loop at once, and no agent after both timeouts", () => {
+  const [crashing, empty] = [running({}).setTaints([FENCING]), running({}).setTaints([FENCING])];
+  crashing.setPod('a', 'n', false, { state: { waiting: { reason: 'CrashLoopBackOff' } } });
+  empty.pods = [];
+  expect([crashing.run(1).states(), empty.run(899).states(), empty.run(2).states()]).toEqual([
+    ['uncovered'],
+    [],
+    ['blocked'],
+  ]);
+});
+
+test('a node that timed out before it was ever Ready gets its timeouts as it turns Ready', () => {
+  const scene = joining({ onTimeout: 'Keep', setNodeCondition: true }, 'False').run(1000);
+  expect([scene.condition(), scene.report('True').run(299).condition(), scene.run(2).condition()]).toEqual([
+    'True',
+    'False',
+    'True',
+  ]);
+});
+
+test('the second chance pauses while the node is down', () => {
+  const scene = joining({ onTimeout: 'Keep', setNodeCondition: true }).run(1000);
+  expect(scene.reboot().report('False').run(5).report('Unknown').run(3600).condition()).toBe('False');
+});
+
+test('a pause before a pod started does not lengthen its readinessTimeout', () => {
+  const scene = joining().run(10).report('Unknown').run(1000).report('True').run(10);
+  scene.startPod('a', 'n');
+  expect([scene.run(599).taints(), scene.run(3).taints()]).toEqual([SHUT, []]);
+});

@@ -1,8 +1,8 @@
 // Agents that fail on nodes which are open.
 import { describe, expect, test } from 'vitest';
 import { summarize } from '../../src/diagnosis/cluster.ts';
-import { gate, taint } from '../builders.ts';
-import { closingFor, running, SHUT } from './running.ts';
+import { gate, gateTaint, taint } from '../builders.ts';
+import { closingFor, joining, running, SHUT } from './running.ts';
 
 const BACK_OFF = { restartCount: 5, state: { waiting: { reason: 'CrashLoopBackOff' } } };
 const SHORT_RUN = {
@@ -94,4 +94,42 @@ test.each([
     gate('b', { taint: other, agents: undefined, waitFor: [{ resource: 'x' }], readinessTimeout: '2h' }),
   );
   expect(scene.setTaints([other]).crash('a', 'n').run(700).states()).toEqual(states);
+});
+
+test('a moment of Ready in a crash loop neither ends a timeout nor earns another reboot', () => {
+  const scene = joining({ onTimeout: 'Keep', setNodeCondition: true });
+  scene.startPod('a', 'n');
+  scene.setPod('a', 'n', false, BACK_OFF).run(1000);
+  expect([scene.setPod('a', 'n', true, RESTARTED).run(59).condition(), scene.taints()]).toEqual([
+    'True',
+    SHUT,
+  ]);
+  expect([scene.run(2).condition(), scene.taints()]).toEqual(['False', []]);
+});
+
+test('a sidecar that keeps crashing after a few minutes does not open the node as it restarts', () => {
+  const scene = closingFor('AgentUnready').setPod('a', 'n', false, BACK_OFF).run(100).setPod('a', 'n', true);
+  const lastState = { terminated: { ...SHORT_RUN.terminated, finishedAt: '2030-01-01T00:03:00Z' } };
+  scene.pods[0].status.initContainerStatuses = [{ name: 'sidecar', restartCount: 6, lastState }];
+  expect(scene.run(50).taints()).toEqual(SHUT);
+});
+
+test('an agent that is Ready only now and then is reported, though it never restarts', () => {
+  const scene = running({});
+  for (let turn = 0; turn < 2; turn++) scene.setPod('a', 'n', true).run(2).setPod('a', 'n', false).run(400);
+  expect(scene.states()).toEqual(['uncovered']);
+});
+
+test('a gate that only shares the taint does not hold a node that another closed again', () => {
+  const scene = closingFor('AgentUnready');
+  scene.policies.push(gate('b', { taint: gateTaint('a'), onTimeout: 'Keep' }));
+  expect(scene.crash('a', 'n').run(100).taints()).toEqual(SHUT);
+  scene.startPod('a', 'n', true);
+  expect(scene.run(1).taints()).toEqual([]);
+});
+
+test('a node that is being deleted is not closed, and takes no place in maxNodes', () => {
+  const scene = closingFor('AgentUnready');
+  scene.nodes.n.metadata.deletionTimestamp = 'now';
+  expect(scene.crash('a', 'n').run(100).taints()).toEqual([]);
 });

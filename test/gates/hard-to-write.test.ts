@@ -77,6 +77,12 @@ describe('a Node whose annotations are full', () => {
     ]);
   });
 
+  test('is not called fine once it has opened without its agent', () => {
+    expect(summarize(full().run(3600).snapshot()).nodes).toMatchObject([
+      { findings: [{ reason: 'WriteRefused' }] },
+    ]);
+  });
+
   test('gets no new taint, and loses one that is no longer wanted', () => {
     const scene = full({ closeAgain: { when: ['AgentUnready'] } }, rule('hot', ['hot:NoSchedule']));
     expect(scene.crash('a', 'n').run(3600).taints()).toEqual([]);

@@ -71,6 +71,7 @@ export function describeWaits(outcome: WaitingGate, node: NodeView, cluster: Obs
   if (!checks) return [UNREAD];
   const inTheWay = initializingTaint(node.taints) ?? remediatorTaint(node.taints);
   const waits = [
+    ...(node.isDown ? ['the node is down'] : []),
     ...(inTheWay ? [`the node still has ${inTheWay.key}`] : []),
     ...describeAgents(unready(checks), node, cluster),
   ];

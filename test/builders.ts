@@ -105,12 +105,17 @@ export const term = (feature, element, op, ...value) => ({
   matchExpressions: { [element]: { op, ...(value.length > 0 && { value }) } },
 });
 
-/** A NodeTaintRule that taints the nodes with the label of its name. */
+/** A NodeTaintRule that taints the nodes with the label of its name. It acts at once, unless given a `settleTime`. */
 export const rule = (
   name,
   taints,
   { matchFeatures = [term('node.label', name, 'Exists')], ...spec }: any = {},
-) => policy('NodeTaintRule', name, { rules: [{ name, taints: taints.map(taint), matchFeatures }], ...spec });
+) =>
+  policy('NodeTaintRule', name, {
+    rules: [{ name, taints: taints.map(taint), matchFeatures }],
+    settleTime: '0s',
+    ...spec,
+  });
 
 export const remediation = (name, spec = {}) => policy('NodeRemediation', name, spec);
 

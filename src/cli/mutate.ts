@@ -15,6 +15,8 @@ import {
   type SourceDocument,
   type SourceFile,
 } from '../manifests/read.ts';
+import { ruleMistakes } from '../diagnosis/rules.ts';
+import { describeAll } from '../diagnosis/wording/table.ts';
 import { loadPolicyFiles, type PolicyFlags } from '../manifests/policy-files.ts';
 import { say, sayJson, warn } from './terminal.ts';
 import { editedPieces, jsonPieces, unifiedDiff } from '../manifests/unified-diff.ts';
@@ -77,6 +79,7 @@ export async function mutate(files: readonly string[], flags: MutateFlags): Prom
   if (files.length === 0 && process.stdin.isTTY)
     throw new UsageError('name a file, or pipe manifests to standard input');
   const { policies, operatorPod } = await loadPolicyFiles(flags);
+  for (const { message } of describeAll(ruleMistakes(policies))) warn(message);
   const sources = await readSourceFiles(files.length > 0 ? files : ['-']);
   const manifests = manifestsOf(sources);
   const namespaces = namespacesIn(manifests);

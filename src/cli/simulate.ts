@@ -24,6 +24,8 @@ import { MultiMap } from '../policy/multi-map.ts';
 import { compileStored } from '../state/stored-policy.ts';
 import type { RawPod } from '../state/trim-pod.ts';
 import { manifestsOf, readSourceFiles, validate } from '../manifests/read.ts';
+import { ruleMistakes } from '../diagnosis/rules.ts';
+import { describeAll } from '../diagnosis/wording/table.ts';
 import { compileManifests, loadPolicyFiles } from '../manifests/policy-files.ts';
 import type { ClusterFlags } from './find-cluster.ts';
 import { say, sayJson, sayTable, warn } from './terminal.ts';
@@ -129,6 +131,7 @@ export async function simulate(files: readonly string[], flags: SimulateFlags): 
     );
   const { nodes, pods, now, ...objects } =
     files.length > 0 ? await fromFiles(files, flags) : await fromCluster(flags);
+  for (const { message } of describeAll(ruleMistakes(objects.policies))) warn(message);
   const { groupBy } = flags;
   if (groupBy && !nodes.some(({ metadata }) => own(metadata.labels, groupBy)))
     warn(`no node has the label ${groupBy}`);

@@ -48,6 +48,8 @@ export async function lead(context: LeaderContext): Promise<void> {
       status.refresh(id);
       finalizers.add(name);
     }
+    // Any node may have been the last that taintkeeper can use.
+    for (const { id } of cache.policies.rules) status.refresh(id);
     repair.wake();
   });
 

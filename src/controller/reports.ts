@@ -4,6 +4,7 @@ import { drained } from '../diagnosis/drained.ts';
 import type { Finding, InstallationFinding } from '../diagnosis/findings.ts';
 import { invalidity, unknownFields, type GateSetting } from '../diagnosis/policies.ts';
 import { gateReport, placementReport, remediationReport, ruleReport } from '../diagnosis/reports.ts';
+import { diagnoseRules } from '../diagnosis/rules.ts';
 import { describe } from '../diagnosis/wording/table.ts';
 import type { WatchHealth } from '../kube/watch-health.ts';
 import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
@@ -101,6 +102,7 @@ export function reportFor(policy: StoredPolicy, loops: Loops): Report | undefine
   const first: Finding[] = [
     ...watches,
     ...unknownFields(policy.id, loops.state.policies),
+    ...diagnoseRules(loops.nodes.view(), policy.id),
     ...loops.repair.findings.filter((each) => each.policy === policy.id),
   ];
   if (!report) return undefined;

@@ -15,6 +15,7 @@ import {
   type GateSetting,
 } from './policies.ts';
 import { gateCounts } from './reports.ts';
+import { diagnoseRules } from './rules.ts';
 import { StateIndex } from './state-index.ts';
 import { describeAll, type Diagnosis } from './wording/table.ts';
 
@@ -51,6 +52,7 @@ export function diagnoseCluster(snapshot: Snapshot, coming: readonly Taint[] = [
     ...[...withDryRuns(policies).ignoredFields.keys()].flatMap((id) => unknownFields(id, policies)),
     ...published,
     ...allGates(policies).flatMap((gate) => diagnoseGate(gate, setting)),
+    ...diagnoseRules(cluster),
     ...cluster.remediations.flatMap((each) => diagnoseRemediation(each, cluster.node(each.nodeName)) ?? []),
   ];
   return { index, setting, general };

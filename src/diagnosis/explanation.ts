@@ -101,6 +101,17 @@ function otherHold(
     };
   if (policy.startsWith('NodeRemediation/'))
     return hold('the taint is removed', 'the NodeRemediation to be deleted');
+  const settling = plan.findings
+    .filter((each) => each.type === 'settling')
+    .find((each) => each.policy === policy && sameTaint(each.taint, taint));
+  if (settling)
+    return {
+      ...hold(
+        'it lets go of the taint, unless the node matches again',
+        'settleTime to pass: the node no longer matches',
+      ),
+      deadline: isoTime(settling.dueAt),
+    };
   const waits = plan.findings.flatMap((finding) => {
     if (finding.policy !== policy) return [];
     if (finding.type === 'unknown') return `the node's features to be known again: ${finding.cause}`;
@@ -135,6 +146,11 @@ function explainTaint(taint: Taint, subject: Subject): TaintExplanation {
 
 function pending({ node, plan, states, cluster, when }: Subject): string[] {
   const coming = plan.taints.filter((taint) => !node.taints.some((each) => sameTaint(each, taint)));
+  const settling = plan.findings.flatMap((each) =>
+    each.type === 'settling' && each.change === 'add'
+      ? `${each.policy} waits for its settleTime: ${formatTaint(each.taint)} is due to be added at ${isoTime(each.dueAt)}, if the node still matches`
+      : [],
+  );
   const starting = plan.gates.flatMap(({ gate, current, checks, unrecorded }) => {
     const isTimed =
       current.phase === 'AgentUnready' || (current.phase === 'Open' && unrecorded?.unreadySince);
@@ -156,6 +172,7 @@ function pending({ node, plan, states, cluster, when }: Subject): string[] {
   });
   return [
     ...coming.map((taint) => `${formatTaint(taint)} is due to be added${when}`),
+    ...settling,
     ...starting,
     ...skips,
     ...dryRuns,

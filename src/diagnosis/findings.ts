@@ -1,5 +1,6 @@
 // Everything that taintkeeper can find. `wording/table.ts` gives each its reason, message and fix.
 import type { Taint, Toleration } from '../scheduling/objects.ts';
+import type { Mistake } from '../policy/feature-mistakes.ts';
 import type { Obstacle } from '../scheduling/obstacles.ts';
 import type { WriteConflict } from '../model/view.ts';
 import type { Deadline } from '../gates/situation.ts';
@@ -72,7 +73,10 @@ export type NodeState = {
   | { type: 'record-unreadable'; policy?: undefined }
 );
 
-export type NodeFinding = Exclude<NodeState, { type: Counted['type'] | 'tainted' | 'matched' | 'fenced' }>;
+export type NodeFinding = Exclude<
+  NodeState,
+  { type: Counted['type'] | 'tainted' | 'matched' | 'settling' | 'fenced' }
+>;
 
 export type RepairFailure = 'off' | 'refused' | 'not-taken' | 'reverted' | 'failed';
 
@@ -82,6 +86,8 @@ export type PolicyFinding = { policy: string; dryRun?: true } & (
   /** `cause` is why the leader's write fails. Without it, no leader has tried. */
   | { type: 'not-selected'; cause?: string }
   | { type: 'held-open' }
+  | ({ type: 'never-matches' } & Mistake)
+  | { type: 'no-usable-node'; taint: Taint }
   | { type: 'taint-clash'; taint: Taint; other: string; otherTaint: Taint }
   | { type: 'agent-absent'; matcher: string }
   | { type: 'controller-not-tolerating'; taint: Taint }
@@ -136,7 +142,9 @@ export type Finding =
   | RehearsalFinding;
 
 export function isFinding(state: NodeState): state is NodeFinding {
-  return !['waiting', 'would-open', 'skipped', 'tainted', 'matched', 'fenced'].includes(state.type);
+  return !['waiting', 'would-open', 'skipped', 'tainted', 'matched', 'settling', 'fenced'].includes(
+    state.type,
+  );
 }
 
 export function named({ namespace, name }: Named): Named {

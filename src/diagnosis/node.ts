@@ -2,8 +2,7 @@
 import type { NodeView } from '../model/node.ts';
 import type { Change } from '../model/outcomes.ts';
 import { soonest } from '../gates/situation.ts';
-import type { GateMemory } from '../taints/plan-gates.ts';
-import { planNode, planUnrecorded, type Plan } from '../taints/plan.ts';
+import { planNode, planUnrecorded, type Plan, type PlanMemory } from '../taints/plan.ts';
 import { policiesIn } from '../model/record.ts';
 import { cloudControllersKeptOff } from './cloud-controller.ts';
 import type { NodeState } from './findings.ts';
@@ -102,7 +101,7 @@ export function diagnoseNode(
   node: NodeView,
   cluster: Observed,
   now: number,
-  memory?: GateMemory,
+  memory?: PlanMemory,
 ): NodeDiagnosis {
   const plan = planNode(node, cluster, now, memory);
   const refusal = cluster.writeRefusal(node.name, plan.isChange);

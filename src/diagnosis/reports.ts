@@ -75,7 +75,7 @@ export function ruleCounts({ id }: Rule, index: StateIndex) {
   return {
     nodesMatched: index.count(id, 'matched'),
     nodesTainted: index.count(id, 'tainted'),
-    nodesWaiting: index.count(id, 'over-budget', 'would-evict', 'last-replica'),
+    nodesWaiting: index.count(id, 'over-budget', 'would-evict', 'last-replica', 'last-usable-node'),
     nodesUnknown: index.count(id, 'unknown'),
     nodesInConflict: index.count(id, 'conflict'),
   };

@@ -34,7 +34,7 @@ export interface ClusterSource
   extends
     Pick<Observed, 'policies' | 'settings' | 'budgets' | 'daemonSets'>,
     Partial<Pick<Observed, 'warmBy' | 'ownTolerations' | 'replicas' | 'csiDrivers' | 'nodeFeatures'>>,
-    Partial<Pick<Observed, 'podRefusal'>> {
+    Partial<Pick<Observed, 'podRefusal' | 'ownSpec'>> {
   namespaces: NamespaceLookup;
   nodes: { size: number; get(name: string): NodeView | undefined; values(): readonly NodeView[] };
   remediations?: RemediationIndex;
@@ -58,6 +58,7 @@ export function viewOf(source: ClusterSource): Observed {
     budgets: source.budgets,
     warmBy: source.warmBy ?? Infinity,
     ownTolerations: source.ownTolerations,
+    ownSpec: source.ownSpec,
     nodeCount: nodes.size,
     node: (name) => nodes.get(name),
     nodes: () => nodes.values(),

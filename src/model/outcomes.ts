@@ -1,6 +1,6 @@
 // What a plan reports besides the taints. `diagnosis/` puts it into words.
 import type { Taint } from '../scheduling/objects.ts';
-import type { ClosedFor } from './record.ts';
+import type { ClosedFor, Settling } from './record.ts';
 
 /** How one node stands with one policy. It describes the node as it was given, not as the plan leaves it. */
 export type PlanFinding = { policy: string } & (
@@ -9,12 +9,14 @@ export type PlanFinding = { policy: string } & (
   | { type: 'mismatch'; taint: Taint; declared: Taint }
   | { type: 'no-room-for-record' }
   | { type: 'matched'; rule: string }
+  | { type: 'settling'; taint: Taint; change: Settling['change']; dueAt: number }
   | { type: 'unknown'; rule: string; cause: string }
   | { type: 'conflict'; taint: Taint }
   | { type: 'over-budget'; limit: number }
   /** With no pod, the node's pods are still being looked up. */
   | { type: 'would-evict'; taint: Taint; pod: string | undefined }
   | { type: 'last-replica'; taint: Taint; pod: { namespace: string; name: string } }
+  | { type: 'last-usable-node'; taint: Taint }
   | { type: 'remediation-conflict'; taint: Taint }
   | { type: 'remediation-queued'; limit: number | 'control-plane' }
   | { type: 'fenced' }

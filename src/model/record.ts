@@ -80,6 +80,18 @@ const gateNoteSchema = z.object({
 });
 export type GateNote = z.infer<typeof gateNoteSchema>;
 
+/** A change of one taint that a rule wants and has not made yet. */
+const settlingSchema = z.object({
+  policy: z.string(),
+  key: z.string(),
+  effect: z.string(),
+  change: z.enum(['add', 'remove']),
+  since: time,
+  /** It does not wait for `settleTime`, only for whatever else holds it back. */
+  atOnce: flag,
+});
+export type Settling = z.infer<typeof settlingSchema>;
+
 const recordSchema = z.object({
   version: z.literal(1),
   taints: listOf(entrySchema),
@@ -89,6 +101,8 @@ const recordSchema = z.object({
   uncovered: listOf(uncoveredSchema).optional().catch(undefined),
   /** If this is lost, the node is judged like one that was open before its gates. */
   gates: listOf(gateNoteSchema).optional().catch(undefined),
+  /** If this is lost, `settleTime` starts again. */
+  settling: listOf(settlingSchema).optional().catch(undefined),
   /** The boot that the node was in when it was last `seen`, and after a reboot when it `began`. If this is lost, no reboot is known. */
   boot: z
     .object({ id: z.string(), seen: time, began: z.object({ after: time, by: time }).optional() })
@@ -110,9 +124,11 @@ export function writeRecord({
   rested = [],
   uncovered = [],
   gates = [],
+  settling = [],
   boot,
 }: TaintRecord): string | undefined {
-  if (taints.length + rested.length + uncovered.length + gates.length === 0 && !boot) return undefined;
+  if (taints.length + rested.length + uncovered.length + gates.length + settling.length === 0 && !boot)
+    return undefined;
   const byPolicy = (a: { policy: string }, b: { policy: string }): number => compareText(a.policy, b.policy);
   const record = {
     version: 1,
@@ -122,6 +138,10 @@ export function writeRecord({
     rested: rested.length > 0 ? rested.toSorted(byPolicy) : undefined,
     uncovered: uncovered.length > 0 ? uncovered.toSorted(byPolicy) : undefined,
     gates: gates.length > 0 ? gates.toSorted(byPolicy) : undefined,
+    settling:
+      settling.length > 0
+        ? settling.toSorted((a, b) => byPolicy(a, b) || compareText(taintId(a), taintId(b)))
+        : undefined,
     boot,
   };
   // Parsing puts the keys in the schema's order.

@@ -9,6 +9,8 @@ export const REMEDIATIONS = 'remediations';
 export const CONTROL_PLANE = 'control-plane';
 /** Held only by a write in flight that evicts one of taintkeeper's own pods. */
 export const OWN_REPLICAS = 'own-replicas';
+/** Held only by a write in flight that adds a taint, after which the node may be of no use to a replica. */
+export const BEING_TAINTED = 'being-tainted';
 
 export function isControlPlane(labels: Labels): boolean {
   return ['control-plane', 'master'].some(

@@ -72,12 +72,18 @@ export const DEFAULT_SETTINGS: Settings = {
 export interface ClusterView {
   readonly policies: PolicySet;
   readonly settings: Settings;
-  readonly budgets: { usedBy(budget: string, now: number): Set<string> };
+  readonly budgets: {
+    usedBy(budget: string, now: number): Set<string>;
+    /** The nodes on which a replica of taintkeeper with this spec could start now. */
+    nodesUsableBy(spec: PodSpec): ReadonlySet<string>;
+  };
   readonly nodeCount: number;
   /** Timeouts wait for a cold cache until this time, and then fire without it. */
   readonly warmBy: number;
   /** The tolerations of taintkeeper's own pod. Undefined if there is no such pod. */
   readonly ownTolerations?: readonly Toleration[];
+  /** The spec of that pod, which need not be on a node. */
+  readonly ownSpec?: PodSpec;
   /** Oldest first. */
   readonly remediations: readonly Remediation[];
   remediationsOf(node: string): readonly Remediation[];

@@ -1,6 +1,17 @@
 import * as z from 'zod';
 import { expressionSchema } from './feature-expression.ts';
-import { cel, commonStatus, count, dryRun, effect, MAX_MATCHERS, podMatcher, taintFields } from './fields.ts';
+import {
+  cel,
+  commonStatus,
+  count,
+  dryRun,
+  duration,
+  effect,
+  MAX_MATCHERS,
+  orElse,
+  podMatcher,
+  taintFields,
+} from './fields.ts';
 import { nodeLimit } from './node-limit.ts';
 
 // With these sizes, the CEL rule on each expression fits the API server's cost budget.
@@ -94,6 +105,11 @@ export const nodeTaintRuleSpec = z.strictObject({
   maxNoExecuteNodes: nodeLimit
     .default('10%')
     .describe('The most nodes with a NoExecute taint from this object: a count, or a share rounded up.'),
+  settleTime: orElse(
+    duration,
+    '30s',
+    'How long a change in what a node matches must last before a NoExecute taint is added, or any taint is removed.',
+  ),
   dryRun,
 });
 export type NodeTaintRuleSpec = z.infer<typeof nodeTaintRuleSpec>;
@@ -101,7 +117,9 @@ export type NodeTaintRuleSpec = z.infer<typeof nodeTaintRuleSpec>;
 export const nodeTaintRuleStatus = commonStatus.extend({
   nodesMatched: count('Nodes that some rule matches.'),
   nodesTainted: count('Nodes that carry a taint from this object.'),
-  nodesWaiting: count('Nodes whose NoExecute taint waits for the budget or for `tolerate` pods.'),
+  nodesWaiting: count(
+    'Nodes whose taint waits for the budget or for `tolerate` pods, or that are left for taintkeeper.',
+  ),
   nodesUnknown: count('Nodes that could not be evaluated. They keep the taints they have.'),
   nodesInConflict: count("Matched nodes where someone else's taint has the same key and effect."),
 });

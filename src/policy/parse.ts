@@ -6,7 +6,14 @@ import { firstProblem, type Problem } from './problems.ts';
 
 type Specs = { [K in Kind]: z.output<(typeof KINDS)[K]['spec']> };
 export type Policy<K extends Kind = Kind> = {
-  [Each in K]: { kind: Each; name: string; spec: Specs[Each]; changedAt?: number; ignoredFields?: string[] };
+  [Each in K]: {
+    kind: Each;
+    name: string;
+    spec: Specs[Each];
+    createdAt?: number;
+    changedAt?: number;
+    ignoredFields?: string[];
+  };
 }[K];
 
 export interface InvalidPolicy {

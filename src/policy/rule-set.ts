@@ -2,6 +2,7 @@
 import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameTaint, taintId } from '../scheduling/taints.ts';
 import { compileMatch, featuresNamedBy, type FeatureTest } from './feature-match.ts';
+import { mistakesIn, type Mistake } from './feature-mistakes.ts';
 import type { PodMatcher } from './fields.ts';
 import { policyId } from './kinds.ts';
 import { NFD_WORKERS } from './nfd.ts';
@@ -13,6 +14,9 @@ export interface Rule {
   id: string;
   name: string;
   spec: NodeTaintRuleSpec;
+  /** Undefined for a rule from a file. */
+  createdAt: number | undefined;
+  mistakes: Mistake[];
   entries: { name: string; taints: Taint[]; test: FeatureTest }[];
   /** The names of the features that it reads, in lower case. */
   features: string[];
@@ -75,6 +79,8 @@ export function compileRules(
       id: policyId(policy),
       name,
       spec,
+      createdAt: policy.createdAt,
+      mistakes: mistakesIn(spec),
       entries: spec.rules.map((each) => ({ name: each.name, taints: each.taints, test: compileMatch(each) })),
       features,
       agents,

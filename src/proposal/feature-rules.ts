@@ -37,7 +37,7 @@ export function fromFeatureRule(name: string, rawSpec: unknown): Drafted {
 
   const notes = [
     `From the rules of ${source} that taint. Its labels, annotations, resources and vars stay with NFD.`,
-    "It is a dry run until the chart's enableTaints is set. Then take those taints out of the NodeFeatureRule.",
+    "It is a dry run until the chart's enableTaints is set. To take those taints over with no gap, follow Moving from NFD in docs/taint-rules.md.",
     "NFD's own enableTaints is off by default. If yours is, no node has these taints today.",
   ];
   if (rules.some(({ taints }) => taints.some(({ effect }) => effect === 'NoExecute')))

@@ -2,6 +2,7 @@
 import { diagnoseAutoscalers } from '../diagnosis/autoscalers.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import { diagnoseGate, invalidity, isInUse, unknownFields } from '../diagnosis/policies.ts';
+import { ruleMistakes } from '../diagnosis/rules.ts';
 import { allGates } from '../policy/policy-set.ts';
 import type { Join } from './join.ts';
 
@@ -19,6 +20,7 @@ export function policyFindings(joins: readonly Join[]): Finding[] {
     ...[...policies.invalid.keys()].flatMap((id) => invalidity(id, policies) ?? []),
     ...[...policies.ignoredFields.keys()].flatMap((id) => unknownFields(id, policies)),
     ...allGates(policies).flatMap((gate) => diagnoseGate(gate, gateSetting)),
+    ...ruleMistakes(policies),
     ...diagnoseAutoscalers({
       gates: policies.gates.filter((gate) => isInUse(gate, gateSetting)),
       cluster,

@@ -199,6 +199,7 @@ export class LeaderCache extends EventEmitter<Events> {
       budgets: this.budgets,
       warmBy: (this.#coldSince ?? Infinity) + WARM_UP_MS,
       ownTolerations: this.state.sources.ownTolerations,
+      ownSpec: this.state.sources.ownSpec,
       namespaces: this.state,
       nodes: this.nodes,
       daemonSets: (matcher) => this.daemonSets(matcher),

@@ -136,6 +136,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
       ...observe(lists, policies, settings, now),
       knownGates: readKnownGates(lease),
       ownTolerations: newestOwnPod && (newestOwnPod.spec.tolerations ?? []),
+      ownSpec: newestOwnPod?.spec,
       writeConflicts: (name) => leader?.contests.filter(({ node }) => node === name) ?? [],
       writeRefusal: (node, isDue) => refusalOf(node, isDue, leader),
     },

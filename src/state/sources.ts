@@ -54,6 +54,7 @@ export interface SourceEvents {
 
 export class Sources {
   ownPods: PodMatcher | undefined;
+  ownSpec: Pod['spec'] | undefined;
   readonly #own: Reflector<RawPod, Pod>;
   readonly #watches: PodWatches<RawPod, Pod>;
   /** By source key. An entry outlives its pod. */
@@ -164,6 +165,7 @@ export class Sources {
 
   #seeOwnPod(pod: Pod): void {
     this.ownPods = replicasOf(pod);
+    this.ownSpec = pod.spec;
     this.#lastSeen.set(OWN_POD, sourceFrom(pod));
   }
 }

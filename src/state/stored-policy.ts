@@ -86,7 +86,7 @@ export function compileStored(
   options: { enableTaints: boolean },
 ): PolicySet {
   return compilePolicies(
-    bySeniority(policies).map(({ parsed, changedAt }) => ({ ...parsed, changedAt })),
+    bySeniority(policies).map(({ parsed, createdAt, changedAt }) => ({ ...parsed, createdAt, changedAt })),
     options,
   );
 }

@@ -10,6 +10,8 @@ import {
 } from '../model/slots.ts';
 import { entryFor } from '../model/ownership.ts';
 import type { NodeView } from '../model/node.ts';
+import type { PodSpec } from '../scheduling/objects.ts';
+import { UsableNodes } from './usable-nodes.ts';
 
 /** A record can be lost. The taints that it spoke of still keep their nodes empty. */
 function slotsByTaints(node: NodeView): string[] {
@@ -53,11 +55,14 @@ export class Budgets {
   readonly #recorded = new Slots();
   readonly #inFlight = new Slots();
   readonly #lingering = new Slots();
+  readonly #usable = new UsableNodes();
 
   constructor(private readonly restMs: number) {}
 
   /** Follows the node cache. */
   observe(before: NodeView | undefined, after: NodeView | undefined, now: number): void {
+    const name = (after ?? before)?.name;
+    if (name) this.#usable.observe(name, after);
     if (before) this.#recorded.clear(before.name);
     // An autoscaler soon deletes an emptied node, and its record with it. Its slot must rest all the same. It
     // is filed by UID, so that a Node which reuses the name cannot take it for its own.
@@ -88,6 +93,10 @@ export class Budgets {
   /** The write got no answer, so it may have landed. */
   doubt(node: string, budgets: readonly string[], now: number): void {
     for (const budget of budgets) this.#lingering.set(budget, node, now + DOUBT_MS);
+  }
+
+  nodesUsableBy(spec: PodSpec): ReadonlySet<string> {
+    return this.#usable.for(spec);
   }
 
   usedBy(budget: string, now: number): Set<string> {

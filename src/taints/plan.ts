@@ -4,8 +4,8 @@ import type { NodeView } from '../model/node.ts';
 import type { Change, PlanFinding } from '../model/outcomes.ts';
 import { evictedBy } from '../model/own-replicas.ts';
 import type { Claim } from '../model/ownership.ts';
-import { policiesIn, writeRecord, type TaintRecord } from '../model/record.ts';
-import { isRuleBudget, OWN_REPLICAS, slotsIn } from '../model/slots.ts';
+import { ownerIn, policiesIn, writeRecord, type Settling, type TaintRecord } from '../model/record.ts';
+import { BEING_TAINTED, isRuleBudget, OWN_REPLICAS, slotsIn } from '../model/slots.ts';
 import { endOfSecond, isoTime, type Time } from '../model/time.ts';
 import type { ClusterView } from '../model/view.ts';
 import { planRemediations } from '../remediation/plan-remediations.ts';
@@ -42,6 +42,19 @@ export interface Plan {
   slotsTaken: string[];
   /** The policies that owned a taint here and no longer do. */
   formerOwners: string[];
+  /** As in a RulePlan. */
+  unmatched: string[];
+}
+
+/** What the leader remembers of a node from one plan to the next. */
+export interface PlanMemory {
+  gates: GateMemory;
+  unmatched: readonly string[];
+}
+
+function isMade(note: Settling, { entries }: Ledger): boolean {
+  const isOwned = entries.some((entry) => sameIdentity(entry, note) && ownerIn(entry, note.policy));
+  return isOwned === (note.change === 'add');
 }
 
 /** A slot rests once freed, or a condition that flaps could evict one node after another. */
@@ -74,7 +87,9 @@ function settleClaims(claims: readonly Claim[], ledger: Ledger, { node, cluster 
 }
 
 function namedIn(record: TaintRecord | undefined): string[] {
-  const noted = [...(record?.uncovered ?? []), ...(record?.gates ?? [])].map(({ policy }) => policy);
+  const noted = [...(record?.uncovered ?? []), ...(record?.gates ?? []), ...(record?.settling ?? [])].map(
+    ({ policy }) => policy,
+  );
   return [...new Set([...policiesIn(record), ...noted])];
 }
 
@@ -89,16 +104,14 @@ function untimed(gates: readonly GateOutcome[], node: NodeView): PlanFinding[] {
     .map(({ gate }) => ({ policy: gate.id, type: 'no-room-for-record' }));
 }
 
-function planFor(input: PlanInput): Plan & { record: TaintRecord } {
+function planFor(input: PlanInput, unmatched?: readonly string[]): Plan & { record: TaintRecord } {
   const { node, cluster, now } = input;
   const { policies } = cluster;
   const isFrozen = ({ policy }: { policy: string }): boolean => policies.invalid.has(policy);
   const resisted = cluster.writeConflicts(node.name).filter(({ retryAt }) => retryAt > now);
   const ledger = new Ledger(node, (policy) => isFrozen({ policy }), resisted, now);
-  const desired = [
-    ...policies.rules.map((rule) => planRule(rule, node, cluster, now)),
-    planRemediations(node, cluster, now),
-  ];
+  const rules = policies.rules.map((rule) => planRule(rule, { ...input, unmatched }));
+  const desired = [...rules, planRemediations(node, cluster, now)];
   settleClaims(
     desired.flatMap(({ claims }) => claims),
     ledger,
@@ -122,10 +135,14 @@ function planFor(input: PlanInput): Plan & { record: TaintRecord } {
   const record: TaintRecord = {
     ...held,
     rested: resting.map(({ policy, at }) => ({ policy, until: isoTime(at) })),
+    settling: rules.flatMap(({ settling }) => settling).filter((note) => !isMade(note, ledger)),
     boot: bootToRecord(gates, ledger, input),
   };
-  // An unreadable record may be a later release's, so it stays until there is a taint to record in its place.
-  const recordText = node.record || record.taints.length > 0 ? writeRecord(record) : node.recordText;
+  // An unreadable record may be a later release's, so it stays until there is a taint, or a wait for one, to record in its place.
+  const recordText =
+    node.record || record.taints.length > 0 || record.settling?.length
+      ? writeRecord(record)
+      : node.recordText;
   const isReplaced = !node.record && recordText !== node.recordText;
   const evictsReplica = ledger.changes.some(
     (change) =>
@@ -147,6 +164,9 @@ function planFor(input: PlanInput): Plan & { record: TaintRecord } {
       ...resisted.map(({ retryAt }) => retryAt),
       ...gates.map(({ requeueAt }) => requeueAt),
       ...resting.map(({ at }) => at),
+      ...rules.flatMap(({ findings }) =>
+        findings.flatMap((each) => (each.type === 'settling' ? each.dueAt : [])),
+      ),
     ),
     findings: [
       ...node.taints.flatMap((taint) => strandingOf(taint, node, policies)),
@@ -158,8 +178,10 @@ function planFor(input: PlanInput): Plan & { record: TaintRecord } {
     slotsTaken: [
       ...slots.filter((slot) => !slotsBefore.includes(slot)),
       ...(evictsReplica ? [OWN_REPLICAS] : []),
+      ...(ledger.changes.some(({ type }) => type === 'taint-added') ? [BEING_TAINTED] : []),
     ],
     formerOwners: policiesIn(node.record).filter((id) => !owners.includes(id)),
+    unmatched: rules.flatMap((each) => each.unmatched),
   };
 }
 
@@ -201,15 +223,15 @@ function fits({ recordText }: Plan, node: NodeView): boolean {
 }
 
 /** `memory` is the leader's. Without it, the plan is the one that a new leader would make. */
-export function planNode(node: NodeView, cluster: ClusterView, now: Time, memory?: GateMemory): Plan {
-  const plan = planFor({ node, cluster, now, startsAt: now, memory });
+export function planNode(node: NodeView, cluster: ClusterView, now: Time, memory?: PlanMemory): Plan {
+  const plan = planFor({ node, cluster, now, startsAt: now, memory: memory?.gates }, memory?.unmatched);
   return fits(plan, node) ? plan : planUnrecorded(node, cluster, now);
 }
 
 /** What the leader is to remember for the node's next plan. Undefined when that is nothing. */
-export function memoryOf({ gates }: Plan): GateMemory | undefined {
+export function memoryOf({ gates, unmatched }: Plan): PlanMemory | undefined {
   const times = gates.flatMap(({ gate, unrecorded = {} }) =>
     Object.values(unrecorded).some((time) => time !== undefined) ? [[gate.id, unrecorded] as const] : [],
   );
-  return times.length > 0 ? new Map(times) : undefined;
+  return times.length + unmatched.length > 0 ? { gates: new Map(times), unmatched } : undefined;
 }

@@ -43,17 +43,27 @@ test('Cilium first, and then a security sensor', async () => {
 test('GPU nodes', async () => {
   await cluster.applyExample('gpu-nodes');
   await cluster.addNamespace('training', { team: 'ml' });
-  await cluster.addNode('gpus');
+  await cluster.addNode('gpus', { labels: { pool: 'gpu' } });
+  await cluster.addNode('plain');
   await cluster.setNodeStatus('gpus', { allocatable: { 'nvidia.com/gpu': '8' } });
   await expect.poll(() => cluster.taintsOf('gpus')).toEqual(['nvidia.com/gpu=present:NoSchedule']);
-  await cluster.apply(pod('web'), pod('train', { namespace: 'training' }));
+  const spec = { nodeSelector: { pool: 'gpu' } };
+  await cluster.apply(pod('web', { spec }), pod('train', { namespace: 'training', spec }));
   await expect.poll(() => cluster.nodesOf('train')).toEqual(['gpus']);
   expect(await cluster.nodesOf('web')).toEqual(['pending']);
 });
 
 test('a node-problem-detector condition', async () => {
   await cluster.applyExample('kernel-deadlock');
-  await cluster.addNode('stuck');
+  await cluster.kubectl([
+    'patch',
+    'nodetaintrule',
+    'kernel-deadlock',
+    '--type=merge',
+    '-p',
+    '{"spec":{"settleTime":"1s"}}',
+  ]);
+  for (const name of ['stuck', 'plain']) await cluster.addNode(name);
   const report = (status) =>
     cluster.setNodeStatus('stuck', { conditions: [{ type: 'KernelDeadlock', status }] });
   await report('True');

@@ -449,6 +449,11 @@ spec:
                   x-kubernetes-int-or-string: true
                   minimum: 0
                   pattern: ^(100|[1-9]?[0-9])%$
+                settleTime:
+                  type: string
+                  maxLength: 32
+                  pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  description: "How long a change in what a node matches must last before a NoExecute taint is added, or any taint is removed. Omitted: `30s`."
                 dryRun:
                   default: false
                   description: Report what the policy would do, and change nothing.
@@ -500,7 +505,7 @@ spec:
                   description: Nodes that carry a taint from this object.
                   type: integer
                 nodesWaiting:
-                  description: Nodes whose NoExecute taint waits for the budget or for `tolerate` pods.
+                  description: Nodes whose taint waits for the budget or for `tolerate` pods, or that are left for taintkeeper.
                   type: integer
                 nodesUnknown:
                   description: Nodes that could not be evaluated. They keep the taints they have.

@@ -3,6 +3,8 @@ import { UsageError } from '../../policy/usage-error.ts';
 import { fileContext } from '../../state/file-context.ts';
 import { ensureCertificateIn } from '../../tls/directory.ts';
 import { pollCertificate } from '../../tls/poll.ts';
+import { ruleMistakes } from '../../diagnosis/rules.ts';
+import { describeAll } from '../../diagnosis/wording/table.ts';
 import { loadPolicyFiles } from '../../manifests/policy-files.ts';
 import type { ServeFlags } from './flags.ts';
 import type { Mode, Runtime } from './mode.ts';
@@ -11,6 +13,7 @@ const EXPIRY_CHECK_MS = 3_600_000;
 
 export async function standaloneMode(flags: ServeFlags, { log, now, certificate }: Runtime): Promise<Mode> {
   const { policies, operatorPod } = await loadPolicyFiles(flags);
+  for (const { reason, message } of describeAll(ruleMistakes(policies))) log.warn({ reason }, message);
   for (const { id, unknownAfter } of policies.gates) {
     if (unknownAfter.length > 0) log.warn({ policy: id, unknownAfter }, '`after` names no gate in force');
   }

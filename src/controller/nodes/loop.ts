@@ -14,8 +14,7 @@ import type { LeaderCache } from '../../state/leader-cache.ts';
 import type { RawNode } from '../../state/trim-node.ts';
 import type { NodeView } from '../../model/node.ts';
 import { WriteConflicts } from '../../taints/write-conflicts.ts';
-import type { GateMemory } from '../../taints/plan-gates.ts';
-import { memoryOf, type Plan } from '../../taints/plan.ts';
+import { memoryOf, type Plan, type PlanMemory } from '../../taints/plan.ts';
 import { reportFailure, type LeaderContext } from '../context.ts';
 import { patchCondition } from './condition.ts';
 import { Refusals } from './refusals.ts';
@@ -47,7 +46,7 @@ export class NodeLoop extends EventEmitter<Events> {
   readonly #conditionRefusals = new Refusals();
   readonly #conditionsDue = new Map<string, ConditionChange>();
   readonly #unplanned = new Set<string>();
-  readonly #memory = new Map<string, GateMemory>();
+  readonly #memory = new Map<string, PlanMemory>();
   /** Which Node each name stood for when it was last planned. */
   readonly #uids = new Map<string, string>();
   readonly #lookups = new Map<string, Promise<boolean>>();

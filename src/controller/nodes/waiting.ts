@@ -31,8 +31,8 @@ export async function wakeForBudgets(
       wake(index.nodes(id, 'closing-over-budget'), spec.closeAgain?.maxNodes ?? 0, () =>
         cache.budgets.usedBy(closedBudget(id), now()),
       );
-    for (const node of [...index.allNodes('last-replica'), ...nodes.writeConflicts.expire(now())])
-      nodes.queue.add(node);
+    const spared = [...index.allNodes('last-replica'), ...index.allNodes('last-usable-node')];
+    for (const node of [...spared, ...nodes.writeConflicts.expire(now())]) nodes.queue.add(node);
     await sleep(INTERVAL_MS, signal);
   }
 }

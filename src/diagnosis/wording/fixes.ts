@@ -2,6 +2,7 @@
 import { REPAIR_MANAGER } from '../../policy/names.ts';
 import type { Taint, Toleration } from '../../scheduling/objects.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
+import { tolerationFor } from '../../scheduling/tolerations.ts';
 import type { GateFate, Named } from '../findings.ts';
 import { kubectl, shellCommand } from '../text.ts';
 
@@ -55,3 +56,12 @@ export const FATES: Record<GateFate, string> = {
   uninstalled: 'is not kept once taintkeeper is gone',
   changed: 'now has another taint',
 };
+
+/** For a message, since a status shows no fix. */
+export function ownTolerationAdvice(taint: Taint): string {
+  return `Add ${JSON.stringify(tolerationFor(taint))} to the chart's tolerations.`;
+}
+
+export function ownTolerationFix({ taint }: { taint: Taint }): string[] {
+  return ["# Add to the chart's values:", ...tolerationLines([tolerationFor(taint)])];
+}

@@ -5,7 +5,7 @@ import type { PlanFinding } from '../../model/outcomes.ts';
 import type { NodeFinding } from '../findings.ts';
 import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';
-import { explainCommand, onPolicy, untaint } from './fixes.ts';
+import { explainCommand, onPolicy, ownTolerationAdvice, ownTolerationFix, untaint } from './fixes.ts';
 
 export type HeldBack = Extract<
   NodeFinding,
@@ -28,6 +28,13 @@ export const HELD_BACK: Table<HeldBack> = {
       kubectl('cordon', node),
       kubectl('-n', pod.namespace, 'delete', 'pod', pod.name),
     ],
+  },
+  'last-usable-node': {
+    ...PROBLEM,
+    reason: 'LastReplica',
+    message: ({ node, policy, taint }) =>
+      `${policy} is held back on ${node}: with ${formatTaint(taint)} there, a new replica of taintkeeper would have no node, and nothing could undo it. ${ownTolerationAdvice(taint)}`,
+    fix: ownTolerationFix,
   },
   'closing-over-budget': {
     ...PROBLEM,

@@ -6,7 +6,7 @@ import { nameOf } from '../../model/view.ts';
 import type { PolicyFinding, RepairFailure } from '../findings.ts';
 import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';
-import { FATES, onPolicy, readmit, tolerationLines } from './fixes.ts';
+import { FATES, onPolicy, ownTolerationAdvice, ownTolerationFix, readmit, tolerationLines } from './fixes.ts';
 import { formatToleration } from './obstacles.ts';
 
 const REPAIR_FAILURES: Record<RepairFailure, string> = {
@@ -91,6 +91,22 @@ export const POLICIES: Table<PolicyFinding> = {
     fix: ({ policy }) => [
       `${onPolicy('edit', policy)}  # take holdOpen away; or, once no pool sets its taint, delete the gate`,
     ],
+  },
+  'never-matches': {
+    ...PROBLEM,
+    reason: 'NeverMatches',
+    check: 'rules',
+    message: ({ policy, rule, feature, written, cause, meant }) =>
+      `In ${policy}, rule ${JSON.stringify(rule)} tests ${feature} for something that can never match, with ${written}: ${cause}.${meant ? ` Write ${meant}.` : ''}`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # the nodes that then match get its taints`],
+  },
+  'no-usable-node': {
+    ...PROBLEM,
+    reason: 'LastReplica',
+    check: 'rules',
+    message: ({ policy, taint }) =>
+      `A new replica of taintkeeper would have no node: ${formatTaint(taint)} of ${policy} keeps it off those that are left. ${ownTolerationAdvice(taint)}`,
+    fix: ownTolerationFix,
   },
   'taint-clash': {
     ...PROBLEM,

@@ -8,7 +8,7 @@ import { tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
 import { lastingTaints } from '../model/known-taints.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
-import { addTolerations, cloudGrantsFor, grantsFor } from './tolerations.ts';
+import { addTolerations, cloudGrantsFor, trustedGrantsFor } from './tolerations.ts';
 import type { AdmissionContext } from './types.ts';
 import { isAllowed, refusedIn } from './whitelist.ts';
 
@@ -29,7 +29,7 @@ function lacking({ namespace, labels, spec }: DaemonSetView, context: RepairCont
   const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace) };
   const whitelist = context.whitelistOf?.(namespace);
   const isRefused = (toleration: Toleration): boolean => !isAllowed(toleration, whitelist);
-  const named = grantsFor(subject, context.policies);
+  const named = trustedGrantsFor(subject, context.policies);
   const grants = [...named, ...cloudGrantsFor(spec, named, context.policies)];
   const refusedAlready = grants.length > 0 ? refusedIn(spec, whitelist) : [];
   const allowed = refusedAlready.length > 0 ? [] : grants.filter(({ toleration }) => !isRefused(toleration));

@@ -1,15 +1,41 @@
 import { namesCloudTaint } from '../policy/cloud-taint.ts';
+import type { PodMatcher } from '../policy/fields.ts';
 import type { Grant } from '../policy/grants.ts';
 import type { Subject } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
-import type { PodSpec, Toleration } from '../scheduling/objects.ts';
+import { trusts } from '../policy/trust.ts';
+import { daemonSetOwner, type PodSpec, type Toleration } from '../scheduling/objects.ts';
 import { placeFor, secondsTolerated, type Need } from '../scheduling/tolerations.ts';
+import type { Workload } from './types.ts';
 
 /** The deferred ones come last, so that a toleration which is granted both ways does not count as one. */
-export function grantsFor(subject: Subject, policies: PolicySet): Grant[] {
+export function grantsFor(
+  subject: Subject,
+  policies: PolicySet,
+  counts?: (matcher: PodMatcher) => boolean,
+): Grant[] {
   const grants: Grant[] = [];
-  for (const list of policies.grants.lookup(subject)) for (const grant of list()) grants.push(grant);
+  for (const list of policies.grants.lookup(subject, counts)) for (const grant of list()) grants.push(grant);
   return grants.toSorted((a, b) => Number(!!a.isDeferred) - Number(!!b.isDeferred));
+}
+
+/** What a DaemonSet may be repaired for: the grants of the matchers that trust its namespace. */
+export function trustedGrantsFor(daemonSet: Subject, policies: PolicySet): Grant[] {
+  return grantsFor({ ...daemonSet, isDaemon: true }, policies, (matcher) =>
+    trusts(matcher, daemonSet.namespace),
+  );
+}
+
+/** The controller manager, with and without a service account for each controller. */
+const DAEMON_SET_CONTROLLERS = [
+  'system:serviceaccount:kube-system:daemon-set-controller',
+  'system:kube-controller-manager',
+];
+
+/** Any author can name an owner, so a pod must also come from the DaemonSet controller. A file has no user. */
+export function isDaemon({ request: { kind, user }, pod }: Workload): boolean {
+  if (kind !== 'Pod') return kind === 'DaemonSet';
+  return !!daemonSetOwner(pod.metadata) && (!user || DAEMON_SET_CONTROLLERS.includes(user));
 }
 
 /**

@@ -11,7 +11,7 @@ import { inheritConstraints, patchConstraints, type Inheritance } from './constr
 import { withoutInherited, type InheritedNote } from './inherited-note.ts';
 import { suitedToOs } from './os.ts';
 import { Patch } from './patch.ts';
-import { addTolerations, cloudGrantsFor, grantsFor } from './tolerations.ts';
+import { addTolerations, cloudGrantsFor, grantsFor, isDaemon } from './tolerations.ts';
 import { unchanged, type AdmissionContext, type Mutation, type Workload } from './types.ts';
 import { alreadyGiven, dueNow, holdTemplate, refusesRepair, storedOrder } from './update.ts';
 import { isAllowed, refusedIn } from './whitelist.ts';
@@ -116,6 +116,7 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
     namespace,
     labels: pod.metadata?.labels ?? {},
     namespaceLabels: context.namespaceLabels(namespace),
+    isDaemon: isDaemon(workload),
   };
   const isTemplate = templatePath.length > 0;
   const note = isTemplate ? own(workload.metadata?.annotations, INHERITED_ANNOTATION) : undefined;

@@ -35,7 +35,8 @@ export async function lead(context: LeaderContext): Promise<void> {
     repair.wake({ stale: true });
   };
   const onObject = (_?: StoredPolicy, after?: StoredPolicy): void => after && refresh(after);
-  state.on('sources', refreshAll).on('object', onObject);
+  const onPinned = (id: string): void => status.queue.add(id);
+  state.on('sources', refreshAll).on('object', onObject).on('pinned', onPinned);
   nodes.on('current', refreshAll).on('findings', (policy) => {
     status.refresh(policy);
     repair.wake();
@@ -73,7 +74,7 @@ export async function lead(context: LeaderContext): Promise<void> {
   const caching = moveLeaseRecords(context, publisher.inherited).then(() => cache.run(signal));
   await Promise.all([caching, scope.run(signal), wakeForBudgets(context, cache, nodes)]);
 
-  state.off('sources', refreshAll).off('object', onObject).off('policies', remember);
+  state.off('sources', refreshAll).off('object', onObject).off('pinned', onPinned).off('policies', remember);
   drains.stop();
   health.off('change', refreshAll);
   publisher.removeAllListeners().sources = undefined;

@@ -81,7 +81,7 @@ function ownReport(policy: StoredPolicy, loops: Loops): Report | undefined {
   if (!nodes.isCurrent({ withFeatures: readsNodeFeatures(rule?.features ?? []) })) return undefined;
   const gate = policies.gates.find(isIt);
   if (gate) return gateReport(gate, gateSetting(loops), nodes.index);
-  return rule && ruleReport(rule, state.policies, nodes.index);
+  return rule && ruleReport(rule, nodes.view(), nodes.index);
 }
 
 /** For counts that cannot be made, because a watch has never worked. */

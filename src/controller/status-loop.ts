@@ -4,7 +4,8 @@ import { policyPath } from '../kube/paths.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import { splitPolicyId } from '../policy/kinds.ts';
-import type { RawPolicy, StoredPolicy } from '../state/stored-policy.ts';
+import { pinsIn } from '../policy/trust.ts';
+import type { PolicyStatus, RawPolicy, StoredPolicy } from '../state/stored-policy.ts';
 import { toStatus, type Report } from '../diagnosis/conditions.ts';
 import { reportFailure, type LeaderContext } from './context.ts';
 
@@ -32,15 +33,25 @@ export class StatusLoop {
     this.queue.addAfter(id, id.startsWith('NodeRemediation/') ? REMEDIATION_THROTTLE_MS : THROTTLE_MS);
   }
 
+  #statusFor(policy: StoredPolicy): PolicyStatus | undefined {
+    const pins = this.context.state.pins.of(policy);
+    const trust = pins.length > 0 ? { trustedNamespaces: pins } : {};
+    // The next leader must find a new pin, so it does not wait until the nodes have been counted.
+    const stored = pinsIn(policy.status);
+    const hasNewPin = pins.some((pin) => !stored.some((each) => isDeepStrictEqual(each, pin)));
+    const report = this.reportFor(policy);
+    if (report) return { ...toStatus(report, policy, this.context.now()), ...trust };
+    return hasNewPin ? { conditions: [], ...policy.status, ...trust } : undefined;
+  }
+
   async #reconcile(id: string): Promise<void> {
-    const { state, client, now } = this.context;
+    const { state, client } = this.context;
     const { kind, name = '' } = splitPolicyId(id) ?? {};
     if (!kind) return;
     const policy = state.stored(kind, name);
     // A pending compilation refreshes every status when it is done.
     if (!policy || !state.isCompiled) return;
-    const report = this.reportFor(policy);
-    const status = report && toStatus(report, policy, now());
+    const status = this.#statusFor(policy);
     if (!status || isDeepStrictEqual(status, policy.status)) return;
     // Guarded, because a remediation's status pins what was true of the spec that was read.
     const operations = [

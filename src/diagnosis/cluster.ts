@@ -17,6 +17,7 @@ import {
 import { gateCounts } from './reports.ts';
 import { diagnoseRules } from './rules.ts';
 import { StateIndex } from './state-index.ts';
+import { untrustedAgents } from './trust.ts';
 import { describeAll, type Diagnosis } from './wording/table.ts';
 
 /** A cluster at one moment. */
@@ -53,6 +54,7 @@ export function diagnoseCluster(snapshot: Snapshot, coming: readonly Taint[] = [
     ...published,
     ...allGates(policies).flatMap((gate) => diagnoseGate(gate, setting)),
     ...diagnoseRules(cluster),
+    ...policies.rules.flatMap((rule) => untrustedAgents(rule, cluster)),
     ...cluster.remediations.flatMap((each) => diagnoseRemediation(each, cluster.node(each.nodeName)) ?? []),
   ];
   return { index, setting, general };

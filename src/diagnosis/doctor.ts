@@ -9,6 +9,7 @@ import { unsatisfiedPlacements } from './placements.ts';
 import { isInUse } from './policies.ts';
 import { removedGatesIn } from './removed-gates.ts';
 import { missingTolerations } from './tolerations.ts';
+import { unnamedNamespaces } from './trust.ts';
 
 export interface DoctorInput extends Pick<AutoscalerInput, 'nodePools' | 'autoscalers' | 'karpenterVersion'> {
   namespaceLabels: (name: string) => Labels | undefined;
@@ -26,6 +27,7 @@ export function doctorFindings(snapshot: Snapshot, input: DoctorInput): Finding[
     ...general,
     ...nodes.flatMap(({ name }) => index.on(name).filter(isFinding)),
     ...missingTolerations({ snapshot, index, setting }, input.namespaceLabels),
+    ...[...gates, ...cluster.policies.rules].flatMap((policy) => unnamedNamespaces(policy, cluster)),
     ...unsatisfiedPlacements(snapshot, input.sourceOf),
     ...diagnoseAutoscalers({ ...input, gates, cluster, nodes }),
     ...input.nodePools.flatMap((pool) => removedGatesIn(pool, cluster)),

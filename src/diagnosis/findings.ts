@@ -10,6 +10,7 @@ import type { AutoscalerFinding } from './autoscalers.ts';
 import type { CertificateFinding } from './certificates.ts';
 import type { PodFinding } from './pod.ts';
 import type { RehearsalFinding } from './rehearsal.ts';
+import type { TrustEntry } from './trust.ts';
 
 export interface Named {
   namespace: string;
@@ -90,6 +91,9 @@ export type PolicyFinding = { policy: string; dryRun?: true } & (
   | { type: 'no-usable-node'; taint: Taint }
   | { type: 'taint-clash'; taint: Taint; other: string; otherTaint: Taint }
   | { type: 'agent-absent'; matcher: string }
+  /** `namespaces` are the trusted ones, and `daemonSets` names the first few of the others' matches. */
+  | ({ type: 'untrusted-agent'; namespaces: string[]; daemonSets: string } & TrustEntry)
+  | ({ type: 'namespaces-not-named'; namespaces: string[] } & TrustEntry)
   | { type: 'controller-not-tolerating'; taint: Taint }
   | { type: 'unknown-after'; names: string[] }
   | { type: 'order-not-kept'; daemonSet: Named; earlier: string; toleration: Toleration }

@@ -13,6 +13,7 @@ import type { ClusterView, Remediation } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
 import { isFinished, isMeant } from '../remediation/plan-remediations.ts';
 import { named, type PolicyFinding } from './findings.ts';
+import { untrustedAgents, untrustedBy } from './trust.ts';
 
 export interface GateSetting {
   cluster: ClusterView;
@@ -69,13 +70,16 @@ export function diagnoseGate(gate: Gate, setting: GateSetting): PolicyFinding[] 
     ? [{ type: 'held-open', policy }]
     : clashes(gate, setOf(policy, cluster.policies));
   if (isInUse(gate, setting)) {
-    for (const matcher of absentAgents(gate, cluster))
-      findings.push({ type: 'agent-absent', policy, matcher: describeMatcher(matcher) });
+    for (const matcher of absentAgents(gate, cluster)) {
+      const where = untrustedBy(matcher, cluster).length > 0 ? ' in a trusted namespace' : '';
+      findings.push({ type: 'agent-absent', policy, matcher: describeMatcher(matcher) + where });
+    }
     findings.push(...disorder(gate, cluster));
     if (ownTolerations && firstUntolerated(ownTolerations, [spec.taint]))
       findings.push({ type: 'controller-not-tolerating', policy, taint: spec.taint });
   }
   if (names.length > 0) findings.push({ type: 'unknown-after', policy, names });
+  findings.push(...untrustedAgents(gate, cluster));
   return spec.dryRun ? findings.map((finding) => ({ ...finding, dryRun: true })) : findings;
 }
 

@@ -2,6 +2,7 @@
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
 import { declares } from '../policy/gate-order.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
+import { perTrustedNamespace } from '../policy/trust.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import type { ClusterView } from '../model/view.ts';
@@ -97,7 +98,7 @@ export function rememberGates(known: readonly KnownGate[], { gates }: PolicySet)
   const inForce = gates.map(({ id, spec, agents }) => ({
     policy: id,
     taint: spec.taint,
-    ...(spec.removal === 'External' && { agents }),
+    ...(spec.removal === 'External' && { agents: agents.flatMap(perTrustedNamespace) }),
   }));
   return [...known.filter(({ taint }) => !keys.has(taint.key)).slice(-MAX_KNOWN_GATES), ...inForce];
 }

@@ -9,13 +9,14 @@ import type { PlacementPolicy, PolicySet } from '../policy/policy-set.ts';
 import { readsNodeFeatures, type Rule } from '../policy/rule-set.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { type NodeView, bootIdOf } from '../model/node.ts';
-import type { Remediation } from '../model/view.ts';
+import type { ClusterView, Remediation } from '../model/view.ts';
 import { isFinished, isMeant } from '../remediation/plan-remediations.ts';
 import { stating, type Report, type Statement } from './conditions.ts';
 import { isFinding, type Finding, type NodeFinding } from './findings.ts';
 import { forbiddenPlacement } from './placements.ts';
 import { diagnoseGate, diagnoseRemediation, isInUse, type GateSetting } from './policies.ts';
 import type { StateIndex } from './state-index.ts';
+import { untrustedAgents } from './trust.ts';
 import { describe, NODE_PROBLEMS } from './wording/table.ts';
 
 function inForce(isDryRun: boolean, message: string): Report['ready'] {
@@ -81,7 +82,8 @@ export function ruleCounts({ id }: Rule, index: StateIndex) {
   };
 }
 
-export function ruleReport(rule: Rule, { dryRuns }: PolicySet, index: StateIndex): Report {
+export function ruleReport(rule: Rule, cluster: ClusterView, index: StateIndex): Report {
+  const { dryRuns } = cluster.policies;
   const { id, spec } = rule;
   const isDryRun = !!dryRuns?.ids.has(id);
   const ignored = Object.keys(NFD_OUTPUTS).filter((field) => spec.rules.some((each) => field in each));
@@ -96,7 +98,7 @@ export function ruleReport(rule: Rule, { dryRuns }: PolicySet, index: StateIndex
   ];
   return {
     ready: inForce(isDryRun, sentences.filter(Boolean).join(' ')),
-    problems: problemsOnNodes(id, index),
+    problems: [...problemsOnNodes(id, index), ...untrustedAgents(rule, cluster).map(describe)],
     fields: ruleCounts(rule, index),
   };
 }

@@ -41,7 +41,12 @@ const csiNodeSchema = z.object({
   metadata,
   spec: z.object({ drivers: z.array(z.object({ name: z.string() })).nullish() }).nullish(),
 });
-const policySchema = z.object({ kind: z.enum(KIND_NAMES), metadata, spec: z.unknown().optional() });
+const policySchema = z.object({
+  kind: z.enum(KIND_NAMES),
+  metadata,
+  spec: z.unknown().optional(),
+  status: z.unknown().optional(),
+});
 const otherSchema = z.object({
   kind: z.enum(['NodeReadinessRule', 'NodeFeatureRule', 'ConfigMap']),
   metadata,

@@ -8,6 +8,7 @@ import { parsePolicy } from '../policy/parse.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import { compilePolicies, setOf, type PolicySet } from '../policy/policy-set.ts';
 import { UsageError } from '../policy/usage-error.ts';
+import { pinsIn } from '../policy/trust.ts';
 import { podSchema, type Pod } from '../scheduling/objects.ts';
 import { manifestsOf, readSourceFiles, validate, type Manifest } from './read.ts';
 
@@ -44,12 +45,12 @@ async function readPolicies(files: readonly string[], flags: PolicyFlags): Promi
 export function compileManifests(manifests: readonly Manifest[], flags: PolicyFlags): PolicySet {
   const origins = new Map<string, Manifest>();
   const parsed = manifests.map((manifest) => {
-    const { kind, metadata, spec } = validate(envelope, manifest);
+    const { kind, metadata, spec, status } = validate(envelope, manifest);
     const id = policyId({ kind, name: metadata.name });
     if (origins.has(id))
       throw manifest.error({ path: ['metadata', 'name'], message: `${id} is defined twice` });
     origins.set(id, manifest);
-    return parsePolicy(kind, metadata.name, spec);
+    return { ...parsePolicy(kind, metadata.name, spec), pins: pinsIn(status) };
   });
   const policies = compilePolicies(parsed, flags);
   for (const [id, manifest] of origins) {

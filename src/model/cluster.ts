@@ -65,7 +65,9 @@ export function viewOf(source: ClusterSource): Observed {
     remediations: remediations.all,
     remediationsOf: remediations.on,
     daemonSets: source.daemonSets,
-    agentPods: ({ pods, uid }, node) => agentPods(pods, node)?.filter(({ ownerUid }) => ownerUid === uid),
+    // A pod's author can name any owner, but an owner is always in the pod's namespace.
+    agentPods: ({ pods, uid, namespace }, node) =>
+      agentPods(pods, node)?.filter((pod) => pod.ownerUid === uid && pod.namespace === namespace),
     awaitedPods: (matcher, node) => pick(matcher, agentPods(matcher, node)),
     boundPods: (matcher, node) => pick(matcher, boundPods(matcher, node)),
     replicas: source.replicas ?? none,

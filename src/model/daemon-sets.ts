@@ -1,6 +1,7 @@
-// Which DaemonSets a matcher picks. The leader, the commands, `plan` and `init` all ask here.
+// Which DaemonSets a matcher picks and trusts. The leader, the commands, `plan` and `init` all ask here.
 import type { PodMatcher } from '../policy/fields.ts';
 import { picked, type NamespaceLookup } from '../policy/matcher.ts';
+import { trusts } from '../policy/trust.ts';
 import type { DaemonSetView } from './view.ts';
 
 /** The matcher that picks every DaemonSet. */
@@ -23,7 +24,7 @@ export class DaemonSetIndex {
   };
 
   pickedAmong(matcher: PodMatcher, candidates: readonly DaemonSetView[]): DaemonSetView[] {
-    return picked(matcher, candidates, this.namespaces);
+    return picked(matcher, candidates, this.namespaces).filter(({ namespace }) => trusts(matcher, namespace));
   }
 
   /** Call this when a DaemonSet or a namespace changes in a way that some matcher can see. */

@@ -94,7 +94,12 @@ const matcherFields = z.strictObject({
   namespaceSelector: labelSelector.optional().describe("A label selector on the pod's namespace."),
   podSelector: labelSelector.optional().describe('A label selector on the pod or pod template.'),
 });
-export type PodMatcher = z.infer<typeof matcherFields>;
+export type PodMatcher = z.infer<typeof matcherFields> & {
+  /** Added by compiling, from the policy's status. See `trust.ts`. */
+  pinnedTo?: readonly string[];
+  /** Added by compiling. See `admittedAgents`. */
+  isForDaemonSets?: boolean;
+};
 
 const needsOneField = {
   holds: (matcher: PodMatcher) => !!(matcher.namespace ?? matcher.namespaceSelector ?? matcher.podSelector),

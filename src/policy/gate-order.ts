@@ -6,6 +6,7 @@ import type { PodMatcher } from './fields.ts';
 import { policyId } from './kinds.ts';
 import type { InvalidPolicy, Policy } from './parse.ts';
 import type { StartupGateSpec } from './startup-gate.ts';
+import { withPins } from './trust.ts';
 
 export interface Gate {
   id: string;
@@ -56,7 +57,10 @@ export function orderGates(policies: readonly Policy<'StartupGate'>[]): {
   for (const { name } of invalid) byName.delete(name);
 
   const compiled = new Map(
-    valid.map((each) => [each, { id: policyId(each), spec: each.spec, agents: agentMatchers(each.spec) }]),
+    valid.map((each) => {
+      const spec = { ...each.spec, tolerate: withPins(each.spec.tolerate, each.pins) };
+      return [each, { id: policyId(each), spec, agents: agentMatchers(spec, each.pins) }];
+    }),
   );
   const gates = [...compiled].map(([policy, gate]) => ({
     ...gate,

@@ -2,6 +2,7 @@
 import { compareText, type Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
 import { tolerationFor, type Need } from '../scheduling/tolerations.ts';
+import { admittedAgents } from './agents.ts';
 import type { PodMatcher } from './fields.ts';
 import type { Gate } from './gate-order.ts';
 import { REMEDIATION_TAINT } from './names.ts';
@@ -95,7 +96,7 @@ function gateGrants(gates: readonly Gate[], rules: readonly Rule[]): Granted[] {
       return [...passed, ...passed.flatMap(variants), ...ofOtherKinds(gate, rules)];
     };
     return [
-      ...grantTo(gate.agents, forAgents),
+      ...grantTo(admittedAgents(gate), forAgents),
       ...grantTo(gate.spec.tolerate, () => forAgents().map((each) => (each === own ? own : deferred(each)))),
       ...grantTo(awaitedPods(gate.spec), () => forAgents().map(deferred)),
     ];

@@ -60,7 +60,7 @@ export class MatcherIndex<T> {
   }
 
   /** The values of all matchers that pick the subject, in the order given. */
-  lookup(subject: Subject): T[] {
+  lookup(subject: Subject, counts: (matcher: PodMatcher) => boolean = () => true): T[] {
     const found = this.#unanchored.filter(({ matcher }) => matches(matcher, subject));
     const collect = (entries: Entry<T>[] | undefined): void => {
       if (entries) for (const entry of entries) if (matches(entry.matcher, subject)) found.push(entry);
@@ -76,7 +76,10 @@ export class MatcherIndex<T> {
     search('namespace', { name: subject.namespace });
     search('namespaceLabels', subject.namespaceLabels);
     search('labels', subject.labels);
-    return found.toSorted((a, b) => a.order - b.order).map(({ value }) => value);
+    return found
+      .filter(({ matcher }) => counts(matcher))
+      .toSorted((a, b) => a.order - b.order)
+      .map(({ value }) => value);
   }
 
   #file({ scope, key, values }: Anchor, entry: Entry<T>): void {

@@ -8,9 +8,13 @@ export interface Subject {
   labels: Labels;
   /** Undefined when they could not be read. No namespaceSelector matches then, not even a negative one. */
   namespaceLabels: Labels | undefined;
+  /** It is a DaemonSet, or a pod of one. */
+  isDaemon?: boolean;
 }
 
+/** By labels, whomever the matcher trusts. That is enough for a toleration, since any author can write one. */
 export function matches(matcher: PodMatcher, subject: Subject): boolean {
+  if (matcher.isForDaemonSets && !subject.isDaemon) return false;
   if (matcher.namespace !== undefined && matcher.namespace !== subject.namespace) return false;
   if (!selects(matcher.podSelector, subject.labels)) return false;
   if (!matcher.namespaceSelector) return true;

@@ -7,6 +7,10 @@ export const NFD_WORKERS: readonly PodMatcher[] = [
   { podSelector: { matchLabels: { app: 'nfd-worker' } } },
 ];
 
+export function isNfdWorkers({ podSelector }: PodMatcher): boolean {
+  return NFD_WORKERS.some((each) => each.podSelector === podSelector);
+}
+
 /** NFD sets no taint whose key lacks a prefix, or has one under kubernetes.io other than its own. */
 export function isDroppedByNfd(key: string): boolean {
   if (!key.includes('/')) return true;

@@ -13,6 +13,7 @@ import {
   taintFields,
 } from './fields.ts';
 import { nodeLimit } from './node-limit.ts';
+import { trustedNamespaces } from './trust.ts';
 
 // With these sizes, the CEL rule on each expression fits the API server's cost budget.
 const MAX_RULES = 32;
@@ -115,6 +116,7 @@ export const nodeTaintRuleSpec = z.strictObject({
 export type NodeTaintRuleSpec = z.infer<typeof nodeTaintRuleSpec>;
 
 export const nodeTaintRuleStatus = commonStatus.extend({
+  trustedNamespaces,
   nodesMatched: count('Nodes that some rule matches.'),
   nodesTainted: count('Nodes that carry a taint from this object.'),
   nodesWaiting: count(

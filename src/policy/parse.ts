@@ -3,6 +3,7 @@ import { isRecord, valueAt } from '../scheduling/objects.ts';
 import { whyPatternsTooLarge } from './feature-patterns.ts';
 import { KINDS, type Kind } from './kinds.ts';
 import { firstProblem, type Problem } from './problems.ts';
+import type { Pin } from './trust.ts';
 
 type Specs = { [K in Kind]: z.output<(typeof KINDS)[K]['spec']> };
 export type Policy<K extends Kind = Kind> = {
@@ -12,6 +13,7 @@ export type Policy<K extends Kind = Kind> = {
     spec: Specs[Each];
     createdAt?: number;
     changedAt?: number;
+    pins?: readonly Pin[];
     ignoredFields?: string[];
   };
 }[K];

@@ -9,6 +9,7 @@ import { NFD_WORKERS } from './nfd.ts';
 import { NODE_FEATURES, type NodeTaintRuleSpec } from './node-taint-rule.ts';
 import type { InvalidPolicy, Policy } from './parse.ts';
 import type { Problem } from './problems.ts';
+import { withPins } from './trust.ts';
 
 export interface Rule {
   id: string;
@@ -28,6 +29,10 @@ export interface Rule {
 
 export function readsNodeFeatures(features: readonly string[]): boolean {
   return features.some((name) => !NODE_FEATURES.some((builtIn) => builtIn === name));
+}
+
+export function toleratedBy({ tolerate, rules }: NodeTaintRuleSpec): PodMatcher[] {
+  return [...tolerate, ...(readsNodeFeatures(rules.flatMap(featuresNamedBy)) ? NFD_WORKERS : [])];
 }
 
 type Named = Map<string, { taint: Taint; by: string }>;
@@ -84,7 +89,7 @@ export function compileRules(
       entries: spec.rules.map((each) => ({ name: each.name, taints: each.taints, test: compileMatch(each) })),
       features,
       agents,
-      tolerate: [...spec.tolerate, ...(readsNodeFeatures(features) ? NFD_WORKERS : [])],
+      tolerate: withPins(toleratedBy(spec), policy.pins),
     });
   }
   return { rules, invalid };

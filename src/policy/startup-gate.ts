@@ -17,6 +17,7 @@ import {
   type PodMatcher,
 } from './fields.ts';
 import { nodeLimit } from './node-limit.ts';
+import { trustedNamespaces } from './trust.ts';
 
 export const EVIDENCE = ['nodeCondition', 'csiDriver', 'resource', 'pod'] as const;
 
@@ -143,6 +144,7 @@ export const startupGateSpec = cel(
 export type StartupGateSpec = z.infer<typeof startupGateSpec>;
 
 export const startupGateStatus = commonStatus.extend({
+  trustedNamespaces,
   nodesWaiting: count('Nodes behind this gate, those that timed out included.'),
   nodesTimedOut: count('Nodes that stay tainted after a timeout.'),
   nodesUncovered: count('Open nodes whose agents are not Ready.'),

@@ -41,7 +41,7 @@ export interface Stage {
 
 /** Nobody chose it, so a proposal may take its place. */
 function isUntouchedDefault(policy: ParsedPolicy): boolean {
-  return JSON.stringify(policy) === JSON.stringify(DEFAULT_GATE);
+  return JSON.stringify({ ...policy, pins: undefined }) === JSON.stringify(DEFAULT_GATE);
 }
 
 export function asPolicy({ kind, name, spec }: Draft): PolicyObject {

@@ -6,6 +6,7 @@ import { agentDaemonSets, agentMatchers } from '../policy/agents.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import type { ParsedPolicy } from '../policy/parse.ts';
 import { compilePolicies } from '../policy/policy-set.ts';
+import { pinsIn } from '../policy/trust.ts';
 import { own, type Labels, type Taint } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { DaemonSetIndex } from '../model/daemon-sets.ts';
@@ -80,9 +81,10 @@ export function surveyOf(inventory: Inventory): Survey {
   };
 }
 
-/** The DaemonSets that a gate would await. */
-export function agentsOf(spec: Pick<GateSpec, 'agents'>, { pick }: Survey): DaemonSetView[] {
-  return agentDaemonSets({ agents: agentMatchers(spec) }, { daemonSets: pick });
+/** The DaemonSets that a gate would await. One that a gate in the cluster distrusts is left out. */
+export function agentsOf(spec: Pick<GateSpec, 'agents'>, { pick, inventory }: Survey): DaemonSetView[] {
+  const pins = inventory.policies.flatMap(({ status }) => pinsIn(status));
+  return agentDaemonSets({ agents: agentMatchers(spec, pins) }, { daemonSets: pick });
 }
 
 export function clusterWith({ pick }: Survey, policies: readonly ParsedPolicy[]): Fleet['cluster'] {

@@ -1,4 +1,5 @@
 // From policies to the few pairs of selectors that pick every pod which admission could patch.
+import { admittedAgents } from '../policy/agents.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { nameLabel } from '../policy/matcher.ts';
 import { withDryRuns, type PolicySet } from '../policy/policy-set.ts';
@@ -27,11 +28,14 @@ export function canonical(requirements: readonly Requirement[]): Requirement[] {
   return [...new Map(all.map((each) => [textOf(each), each])).values()].toSorted(byText);
 }
 
-function scopeOfMatcher({ namespace, namespaceSelector, podSelector }: PodMatcher): Scope {
+/** A selector cannot see a pod's owner. The DaemonSet controller gives each of its pods this label, as StatefulSets' does. */
+const DAEMON_POD: Requirement = { key: 'controller-revision-hash', operator: 'Exists' };
+
+function scopeOfMatcher({ namespace, namespaceSelector, podSelector, isForDaemonSets }: PodMatcher): Scope {
   const byName = namespace === undefined ? [] : asRequirements(nameLabel(namespace));
   return {
     namespace: canonical([...byName, ...requirementsOf(namespaceSelector)]),
-    object: canonical(requirementsOf(podSelector)),
+    object: canonical([...requirementsOf(podSelector), ...(isForDaemonSets ? [DAEMON_POD] : [])]),
   };
 }
 
@@ -39,7 +43,8 @@ function scopeOfMatcher({ namespace, namespaceSelector, podSelector }: PodMatche
 export function scopesByPolicy(policies: PolicySet): Map<string, Scope[]> {
   const matchers = [withDryRuns(policies), policies].flatMap(({ gates, rules, placements }) => [
     ...gates.map(
-      ({ id, spec, agents }) => [id, [...agents, ...spec.tolerate, ...awaitedPods(spec)]] as const,
+      ({ id, spec, agents }) =>
+        [id, [...admittedAgents({ agents }), ...spec.tolerate, ...awaitedPods(spec)]] as const,
     ),
     ...rules.map(({ id, tolerate }) => [id, tolerate] as const),
     ...placements.map(({ id, spec }) => [id, spec.targets] as const),

@@ -7,7 +7,8 @@ import type { NodePoolView } from '../autoscaler/node-pools.ts';
 import { labelSelector } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
 import { nameLabel } from '../policy/matcher.ts';
-import { parseStoredPolicy, type ParsedPolicy } from '../policy/parse.ts';
+import { isValid, parseStoredPolicy, type ParsedPolicy } from '../policy/parse.ts';
+import { pinsIn } from '../policy/trust.ts';
 import { metadataSchema, podSpecSchema, type Labels } from '../scheduling/objects.ts';
 import { nameOf, type DaemonSetView, type Settings } from '../model/view.ts';
 
@@ -44,6 +45,7 @@ export interface PolicyObject {
   kind: Kind;
   metadata: { name: string };
   spec?: unknown;
+  status?: unknown;
 }
 
 /** Another project's configuration, as it was written. */
@@ -83,20 +85,23 @@ export function namespaceLabelsIn({ namespaces }: Inventory): (name: string) => 
   return (name) => ({ ...byName.get(name), ...nameLabel(name) });
 }
 
-export function parsePolicyObject({ kind, metadata, spec }: PolicyObject): ParsedPolicy {
-  return parseStoredPolicy(kind, metadata.name, spec);
+export function parsePolicyObject({ kind, metadata, spec, status }: PolicyObject): ParsedPolicy {
+  const parsed = parseStoredPolicy(kind, metadata.name, spec);
+  return isValid(parsed) ? { ...parsed, pins: pinsIn(status) } : parsed;
 }
 
 export function parsePolicies({ policies }: Inventory): ParsedPolicy[] {
   return policies.map(parsePolicyObject);
 }
 
-/** Adds policies. Each replaces the policy of the same kind and name, if there is one. */
+/** Adds policies. Each replaces the policy of the same kind and name, if there is one, and keeps its status as an apply does. */
 export function withPolicies(inventory: Inventory, added: readonly PolicyObject[]): Inventory {
-  const byId = [...inventory.policies, ...added].map(
-    (each) => [policyId({ kind: each.kind, name: each.metadata.name }), each] as const,
-  );
-  return { ...inventory, policies: [...new Map(byId).values()] };
+  const byId = new Map<string, PolicyObject>();
+  for (const each of [...inventory.policies, ...added]) {
+    const id = policyId({ kind: each.kind, name: each.metadata.name });
+    byId.set(id, { ...each, status: byId.get(id)?.status ?? each.status });
+  }
+  return { ...inventory, policies: [...byId.values()] };
 }
 
 export function isNidhoggConfig(data: unknown): boolean {

@@ -3,6 +3,8 @@ import type { PodMatcher } from '../policy/fields.ts';
 import { resolveLimit } from '../policy/node-limit.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import type { Rule } from '../policy/rule-set.ts';
+import { isNfdWorkers } from '../policy/nfd.ts';
+import { goesByLabelsAlone, namespacesOf, perTrustedNamespace } from '../policy/trust.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { sameTaint, taintId } from '../scheduling/taints.ts';
 import { toleratesForGood } from '../scheduling/tolerations.ts';
@@ -18,11 +20,26 @@ import type { BoundPod } from '../model/pods.ts';
 import type { ClusterView } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
 
+/** A matcher's pods in the namespaces that it trusts. A pod earns no trust. Undefined while the cache is cold. */
+function trustedPods(
+  matcher: PodMatcher,
+  cluster: Pick<ClusterView, 'daemonSets'>,
+): PodMatcher[] | undefined {
+  // NFD's workers are trusted where NodeFeatures are published, which `isWaitedFor` checks.
+  if (!goesByLabelsAlone(matcher) || isNfdWorkers(matcher)) return [matcher];
+  const daemonSets = cluster.daemonSets(matcher);
+  const pinnedTo = matcher.pinnedTo ?? (daemonSets && namespacesOf(daemonSets));
+  return pinnedTo && perTrustedNamespace({ ...matcher, pinnedTo });
+}
+
 /** The pods that some rule's NoExecute taint waits for. */
-export function protectedPods({ rules }: PolicySet): PodMatcher[] {
+export function protectedPods({ rules }: PolicySet, cluster: Pick<ClusterView, 'daemonSets'>): PodMatcher[] {
   const evicts = ({ entries }: Rule): boolean =>
     entries.some(({ taints }) => taints.some(({ effect }) => effect === 'NoExecute'));
-  return rules.filter(evicts).flatMap(({ tolerate, agents }) => [...tolerate, ...agents]);
+  return rules
+    .filter(evicts)
+    .flatMap(({ tolerate, agents }) => [...tolerate, ...agents])
+    .flatMap((matcher) => trustedPods(matcher, cluster) ?? []);
 }
 
 /** The nodes that count against a rule's budget. */
@@ -33,10 +50,10 @@ export function emptiedBy({ id, entries }: Rule, budgets: ClusterView['budgets']
   );
 }
 
-/** Anyone can label a pod like an agent or NFD's worker, so that label alone holds no taint off. */
+/** An agent or a worker of NFD is a DaemonSet's pod, and a worker's namespace publishes the node's features. */
 function isWaitedFor(pod: BoundPod, matcher: PodMatcher, rule: Rule, cluster: ClusterView): boolean {
-  if (rule.spec.tolerate.includes(matcher)) return true;
   if (rule.agents.includes(matcher)) return pod.isDaemon;
+  if (!isNfdWorkers(matcher)) return true;
   // While the cache is cold, any namespace may be NFD's.
   const mayPublish =
     cluster.nodeFeatures(pod.node)?.some(({ source }) => source.startsWith(`${pod.namespace}/`)) ?? true;
@@ -53,11 +70,14 @@ function obstacleTo(
 ): PlanFinding | undefined {
   const policy = rule.id;
   for (const matcher of [...rule.tolerate, ...rule.agents]) {
-    const pods = cluster.boundPods(matcher, node.name);
-    if (!pods) return { policy, type: 'would-evict', taint, pod: undefined };
-    const pod = pods.find(
-      (each) => !toleratesForGood(each.tolerations, taint) && isWaitedFor(each, matcher, rule, cluster),
-    );
+    const lists = trustedPods(matcher, cluster)?.map((each) => cluster.boundPods(each, node.name));
+    if (!lists?.every((each) => each !== undefined))
+      return { policy, type: 'would-evict', taint, pod: undefined };
+    const pod = lists
+      .flat()
+      .find(
+        (each) => !toleratesForGood(each.tolerations, taint) && isWaitedFor(each, matcher, rule, cluster),
+      );
     if (pod) return { policy, type: 'would-evict', taint, pod: `${pod.namespace}/${pod.name}` };
   }
   const lastReplica = takesLastReplica(policy, taint, node, cluster, now);

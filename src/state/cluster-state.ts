@@ -8,9 +8,11 @@ import type { PodMatcher } from '../policy/fields.ts';
 import { KIND_NAMES, type Kind } from '../policy/kinds.ts';
 import type { Source } from '../policy/placement.ts';
 import { compilePolicies, withDryRuns, type PlacementPolicy, type PolicySet } from '../policy/policy-set.ts';
+import type { Labelled } from '../policy/trust.ts';
 import type { Labels } from '../scheduling/objects.ts';
 import type { NamespaceChange } from './concerns.ts';
 import { Namespaces } from './namespaces.ts';
+import { Pins } from './pins.ts';
 import { heldInStatus, Sources } from './sources.ts';
 import {
   compileStored,
@@ -29,6 +31,8 @@ interface Events {
   /** Its labels or its whitelist changed, whether or not a policy cares. */
   namespace: [change: NamespaceChange];
   sources: [];
+  /** A matcher of this policy has been pinned, which its status does not say yet. */
+  pinned: [id: string];
 }
 
 /** Policies that are applied together are compiled together. */
@@ -37,6 +41,7 @@ const COMPILE_DELAY_MS = 10;
 export class ClusterState extends EventEmitter<Events> implements AdmissionContext {
   policies: PolicySet = compilePolicies([]);
   readonly sources: Sources;
+  readonly pins = new Pins();
   /** Resolves once answers are correct. */
   readonly ready: Promise<void>;
   readonly #namespaces: Namespaces;
@@ -52,6 +57,7 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
     super();
     this.sources = new Sources(context, ownPod, {
       namespaceLabels: (name) => this.namespaceLabels(name),
+      heldInStatus: (policy) => this.#heldInStatus(policy),
       onChange: () => this.emit('sources'),
     });
     this.#namespaces = new Namespaces(context, {
@@ -71,7 +77,10 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
           const [was, is] = [before, after].map((each) =>
             each && isCompiledIn(each) ? each.parsed : undefined,
           );
-          if (was !== is) this.#compileSoon();
+          if (before && before.uid !== after?.uid) this.pins.forget(before);
+          const hasNewPins = !!after && this.pins.update(after);
+          if (was !== is || hasNewPins) this.#compileSoon();
+          else if (kind === 'PlacementPolicy' && this.isCompiled) this.sources.narrow();
           this.emit('object', before, after);
         },
         onSynced: () => this.#compileSoon(),
@@ -119,10 +128,16 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
   }
 
   sourceOf(policy: PlacementPolicy): Source | undefined {
-    return (
-      this.sources.lastSeen(policy) ??
-      heldInStatus(policy, this.stored('PlacementPolicy', policy.name)?.status)
+    return this.sources.lastSeen(policy) ?? this.#heldInStatus(policy);
+  }
+
+  /** Pins each matcher that has found its first DaemonSets. It holds at once, so none gets in before the status is written. */
+  pinTo(daemonSets: readonly Labelled[]): void {
+    const pinned = this.allStored(['StartupGate', 'NodeTaintRule']).filter((each) =>
+      this.pins.update(each, daemonSets),
     );
+    if (pinned.length > 0) this.#compile();
+    for (const { id } of pinned) this.emit('pinned', id);
   }
 
   namespaceLabels(name: string): Labels | undefined {
@@ -143,6 +158,10 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
     return isMissing ? this.#namespaces.fetch(namespace) : undefined;
   }
 
+  #heldInStatus(policy: PlacementPolicy): Source | undefined {
+    return heldInStatus(policy, this.stored('PlacementPolicy', policy.name)?.status);
+  }
+
   #areListsRead(): boolean {
     return [this.#namespaces.reflector, ...this.#kinds.values()].every(({ synced }) => synced);
   }
@@ -150,10 +169,14 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
   #compileSoon(): void {
     this.#pendingCompile ??= setTimeout(() => {
       this.#pendingCompile = undefined;
-      if (this.#isStopped || !this.#areListsRead()) return;
-      this.policies = compileStored(this.allStored(), this.options);
-      this.sources.follow(withDryRuns(this.policies).placements);
-      this.emit('policies');
+      this.#compile();
     }, COMPILE_DELAY_MS);
+  }
+
+  #compile(): void {
+    if (this.#isStopped || !this.#areListsRead()) return;
+    this.policies = compileStored(this.allStored(), this.options, (policy) => this.pins.of(policy));
+    this.sources.follow(withDryRuns(this.policies).placements);
+    this.emit('policies');
   }
 }

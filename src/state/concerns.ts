@@ -39,10 +39,10 @@ export function toleratedPods(policies: PolicySet): PodMatcher[] {
   ]);
 }
 
-/** Whether a policy gives the DaemonSet tolerations: a gate or rule names it, or it is a cloud controller. */
+/** Whether a policy gives the DaemonSet tolerations: a gate or rule matches it, trusted or not, or it is a cloud controller. */
 export function isGranted({ namespace, labels, spec }: DaemonSetView, context: RepairContext): boolean {
   if (namesCloudTaint(spec)) return true;
-  const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace) };
+  const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace), isDaemon: true };
   return bothSets(context.policies).some(({ grants }) => grants.lookup(subject).length > 0);
 }
 

@@ -22,6 +22,7 @@ import { MultiMap } from '../policy/multi-map.ts';
 import * as concerns from './concerns.ts';
 import { CsiNodeWatch } from './csi-node-watch.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
+import { refusalKey } from './pod-refusals.ts';
 import { PodWatches } from './pod-watches.ts';
 import { RefusalWatch } from './refusal-watch.ts';
 import { remediationsIn, toRemediation } from './remediation-list.ts';
@@ -96,8 +97,8 @@ export class LeaderCache extends EventEmitter<Events> {
       },
     });
     this.#daemonSets = new DaemonSetIndex(() => this.allDaemonSets.values(), state);
-    this.#refusals = new RefusalWatch(context, (uid, isRepeat) => {
-      const daemonSet = this.allDaemonSets.values().find((each) => each.uid === uid);
+    this.#refusals = new RefusalWatch(context, (key, isRepeat) => {
+      const daemonSet = this.allDaemonSets.values().find((each) => refusalKey(each) === key);
       if (!daemonSet || !this.#isAgent(daemonSet)) return;
       if (isRepeat) this.#wakeGated();
       else this.emit('all');
@@ -158,7 +159,6 @@ export class LeaderCache extends EventEmitter<Events> {
       this.features.follow(discoveredFeatures(this.policies));
       this.#csiNodes.follow(awaitsCsiDrivers(this.policies));
       this.#replicas.follow(this.#ownPods ? [this.#ownPods] : []);
-      this.#boundPods.follow(protectedPods(this.policies));
       this.#followAgents();
       this.emit('all');
     };
@@ -209,7 +209,7 @@ export class LeaderCache extends EventEmitter<Events> {
       replicas: () => (this.#ownPods ? this.#replicas.all(this.#ownPods) : []),
       csiDrivers: (node) => this.#csiNodes.of(node),
       nodeFeatures: (node) => this.features.of(node),
-      podRefusal: ({ uid }) => this.#refusals.of(uid),
+      podRefusal: (daemonSet) => this.#refusals.of(refusalKey(daemonSet)),
     });
   }
 
@@ -225,7 +225,7 @@ export class LeaderCache extends EventEmitter<Events> {
   #seeNamespace(change: concerns.NamespaceChange): void {
     const affects = (matchers: PodMatcher[]): boolean =>
       matchers.some((each) => concerns.changesSelection(change, each));
-    const affectsAll = affects([...this.#agentMatchers(), ...protectedPods(this.policies)]);
+    const affectsAll = affects([...this.#agentMatchers(), ...protectedPods(this.policies, this)]);
     if (affectsAll || affects(concerns.toleratedPods(this.policies))) this.#followAgents();
     else if (concerns.touchesWhitelist(change, this.policies, this.#grantedNamespaces))
       this.emit('daemonSets');
@@ -256,6 +256,8 @@ export class LeaderCache extends EventEmitter<Events> {
   /** Only the pods that some gate awaits are watched. */
   #followAgents(): void {
     this.#daemonSets.invalidate();
+    if (this.allDaemonSets.synced) this.state.pinTo(this.allDaemonSets.values());
+    this.#boundPods.follow(protectedPods(this.policies, this));
     const granted = this.allDaemonSets.values().filter((each) => concerns.isGranted(each, this.state));
     this.#grantedNamespaces = new Set(granted.map(({ namespace }) => namespace));
     this.#agentPods.follow(concerns.podsOfGates(this.policies, this));

@@ -14,7 +14,12 @@ export interface RawEvent extends KubeObject {
 }
 
 export interface RefusalEvent extends PodRefusal {
-  daemonSetUid: string;
+  key: string;
+}
+
+/** A tenant's Event can name any UID, so only those in the DaemonSet's own namespace count. */
+export function refusalKey({ namespace, uid }: { namespace?: string | null; uid?: string }): string {
+  return `${namespace ?? ''}/${uid ?? ''}`;
 }
 
 export function trimRefusal({
@@ -24,7 +29,7 @@ export function trimRefusal({
   lastTimestamp,
 }: RawEvent): RefusalEvent {
   return {
-    daemonSetUid: involvedObject.uid ?? '',
+    key: refusalKey({ namespace: metadata.namespace, uid: involvedObject.uid }),
     // Each try names a new pod, which would make the same refusal read as another.
     message: message
       .replace(/^.*?Error creating: (pods "[^"]*" is forbidden: )?/s, '')
@@ -33,7 +38,7 @@ export function trimRefusal({
   };
 }
 
-/** By DaemonSet UID. */
+/** By `refusalKey`. */
 export function latestRefusals(events: readonly RefusalEvent[]): Map<string, PodRefusal> {
-  return new Map(events.toSorted((a, b) => a.at - b.at).map((event) => [event.daemonSetUid, event]));
+  return new Map(events.toSorted((a, b) => a.at - b.at).map((event) => [event.key, event]));
 }

@@ -87,10 +87,11 @@ export async function readClusterInventory(reader: ClusterReader, warn: Warn): P
     daemonSets,
     deployments,
     namespaces,
-    policies: bySeniority(stored).map(({ parsed: { kind, name }, spec }) => ({
+    policies: bySeniority(stored).map(({ parsed: { kind, name }, spec, status }) => ({
       kind,
       metadata: { name },
       spec,
+      status,
     })),
     settings: readSettings(lease),
     others: [],

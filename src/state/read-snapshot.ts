@@ -95,7 +95,10 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
   const namespaces = new Map(namespaceViews.map(({ name, labels }) => [name, labels]));
   const namespaceLabels = (name: string): Labels | undefined => namespaces.get(name);
   const { pickedBy } = new DaemonSetIndex(() => daemonSets, { namespaceLabels });
-  const podMatchers = [...podsOfGates(policies, { daemonSets: pickedBy }), ...protectedPods(policies)];
+  const podMatchers = [
+    ...podsOfGates(policies, { daemonSets: pickedBy }),
+    ...protectedPods(policies, { daemonSets: pickedBy }),
+  ];
   const wanted = discoveredFeatures(policies);
   const ofNode = only ? { labelSelector: `${NODE_NAME_LABEL}=${only}` } : undefined;
   const [ownPods, nodes, csiNodes, pods, nodeFeatures] = await Promise.all([

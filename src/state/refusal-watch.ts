@@ -9,25 +9,25 @@ import {
   type RefusalEvent,
 } from './pod-refusals.ts';
 
-/** Why each DaemonSet's last pod was refused, by the DaemonSet's UID. */
+/** Why each DaemonSet's last pod was refused, by `refusalKey`. */
 export class RefusalWatch {
   readonly #events: Reflector<RawEvent, RefusalEvent>;
   #latest: Map<string, PodRefusal> | undefined;
 
-  constructor(context: WatchContext, onChange: (uid: string | undefined, isRepeat: boolean) => void) {
+  constructor(context: WatchContext, onChange: (key: string | undefined, isRepeat: boolean) => void) {
     this.#events = new Reflector(context, {
       path: paths.events(),
       query: REFUSED_PODS,
       trim: trimRefusal,
       onChange: (before, after) => {
         this.#latest = undefined;
-        onChange((after ?? before)?.daemonSetUid, before?.message === after?.message);
+        onChange((after ?? before)?.key, before?.message === after?.message);
       },
     });
   }
 
-  of(uid: string): PodRefusal | undefined {
-    return (this.#latest ??= latestRefusals(this.#events.values())).get(uid);
+  of(key: string): PodRefusal | undefined {
+    return (this.#latest ??= latestRefusals(this.#events.values())).get(key);
   }
 
   run(signal: AbortSignal): Promise<void> {

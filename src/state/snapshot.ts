@@ -8,7 +8,7 @@ import { Budgets } from '../taints/budgets.ts';
 import type { DaemonSetView, NodeFeature, Settings } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
 import type { Replica } from '../model/pods.ts';
-import { latestRefusals, type RefusalEvent } from './pod-refusals.ts';
+import { latestRefusals, refusalKey, type RefusalEvent } from './pod-refusals.ts';
 import { remediationsIn } from './remediation-list.ts';
 import type { StoredPolicy } from './stored-policy.ts';
 import type { CsiNodeView } from './trim-node.ts';
@@ -49,6 +49,6 @@ export function observe(lists: Lists, policies: PolicySet, settings: Settings, n
     replicas: () => lists.replicas ?? [],
     csiDrivers: (node) => drivers.get(node) ?? {},
     nodeFeatures: byNode(lists.nodeFeatures, nodeOf),
-    podRefusal: ({ uid }) => refusals.get(uid),
+    podRefusal: (daemonSet) => refusals.get(refusalKey(daemonSet)),
   });
 }

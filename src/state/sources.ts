@@ -1,4 +1,5 @@
 // Follows the pods that placement policies inherit from.
+import { isDeepStrictEqual } from 'node:util';
 import { named, paths } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { PodMatcher } from '../policy/fields.ts';
@@ -14,6 +15,7 @@ import {
   type Source,
 } from '../policy/placement.ts';
 import { OWN_POD, type PlacementPolicy } from '../policy/policy-set.ts';
+import { goesByLabelsAlone } from '../policy/trust.ts';
 import { podSchema, type Labels, type Pod, type Toleration } from '../scheduling/objects.ts';
 import { changesSelection, type NamespaceChange } from './concerns.ts';
 import { PodWatches } from './pod-watches.ts';
@@ -36,6 +38,10 @@ export function heldInStatus(
   return placement && { pod: status.sourcePod, placement };
 }
 
+function homeOf({ pod }: Source): string {
+  return pod.slice(0, pod.indexOf('/'));
+}
+
 /** Where a pod is, or belongs, in a list that is oldest first. */
 function positionOf(pod: Pod, pods: readonly Pod[]): number {
   let [low, high] = [0, pods.length];
@@ -49,6 +55,7 @@ function positionOf(pod: Pod, pods: readonly Pod[]): number {
 
 export interface SourceEvents {
   namespaceLabels(name: string): Labels | undefined;
+  heldInStatus?(policy: PlacementPolicy): Source | undefined;
   onChange(): void;
 }
 
@@ -61,6 +68,7 @@ export class Sources {
   readonly #lastSeen = new Map<string, Source>();
   /** By source key, oldest first, so that no event needs a look at the other pods. Absent while the cache is cold. */
   readonly #candidates = new Map<string, Pod[]>();
+  #policies: readonly PlacementPolicy[] = [];
   #matchers = new Map<string, PodMatcher>();
 
   constructor(
@@ -100,14 +108,21 @@ export class Sources {
   }
 
   follow(policies: readonly PlacementPolicy[]): void {
-    this.#matchers = new Map(
-      policies.flatMap(({ sourceKey, spec }) => (spec.source ? [[sourceKey, spec.source]] : [])),
-    );
-    for (const key of this.#lastSeen.keys())
-      if (key !== OWN_POD && !this.#matchers.has(key)) this.#lastSeen.delete(key);
+    this.#policies = policies;
+    this.#matchers = this.#wantedMatchers();
+    for (const [key, source] of this.#lastSeen) {
+      const matcher = this.#matchers.get(key);
+      const isVoid = !matcher || (matcher.namespace ?? homeOf(source)) !== homeOf(source);
+      if (key !== OWN_POD && isVoid) this.#lastSeen.delete(key);
+    }
     this.#watches.follow([...this.#matchers.values()]);
     this.#candidates.clear();
     this.#rebuild(() => true);
+  }
+
+  /** Call this when a source may have found its namespace, here or in a policy's status. */
+  narrow(): void {
+    if (!isDeepStrictEqual(this.#wantedMatchers(), this.#matchers)) this.follow(this.#policies);
   }
 
   lastSeen({ sourceKey }: PlacementPolicy): Source | undefined {
@@ -126,13 +141,28 @@ export class Sources {
     if ([...this.#matchers.values()].some(isAffected)) this.#rebuild(isAffected);
   }
 
+  /** A source that goes by labels alone stays where it first found its pod. The status decides, so that replicas agree. */
+  #wantedMatchers(): Map<string, PodMatcher> {
+    const held = new Map<string, Source | undefined>();
+    for (const policy of this.#policies)
+      held.set(policy.sourceKey, held.get(policy.sourceKey) ?? this.events.heldInStatus?.(policy));
+    return new Map(
+      this.#policies.flatMap(({ sourceKey, spec: { source } }) => {
+        if (!source) return [];
+        const found = goesByLabelsAlone(source) && (held.get(sourceKey) ?? this.#lastSeen.get(sourceKey));
+        return [[sourceKey, found ? { ...source, namespace: homeOf(found) } : source]];
+      }),
+    );
+  }
+
   #rebuild(isAffected: (matcher: PodMatcher) => boolean): void {
     for (const [key, matcher] of this.#matchers) {
       const pods = isAffected(matcher) ? this.#watches.all(matcher) : undefined;
       if (!pods) continue;
       this.#candidates.set(key, pods.filter((pod) => this.#isCandidate(pod, matcher)).toSorted(compareAge));
-      this.#remember(key);
+      this.#remember(key, matcher);
     }
+    this.narrow();
     this.events.onChange();
   }
 
@@ -145,13 +175,17 @@ export class Sources {
       if (isNew && this.#isCandidate(pod, matcher)) pods.splice(position, 0, pod);
       else if (pods[position] === pod) pods.splice(position, 1);
       if (pods.at(-1) === newest) continue;
-      this.#remember(key);
+      this.#remember(key, matcher);
       this.events.onChange();
     }
+    if ([...this.#matchers.values()].some(goesByLabelsAlone)) this.narrow();
   }
 
-  #remember(key: string): void {
-    const newest = this.#candidates.get(key)?.at(-1);
+  #remember(key: string, matcher: PodMatcher): void {
+    const pods = this.#candidates.get(key) ?? [];
+    // Of several namespaces at the first look, the oldest pod's was the first.
+    const home = goesByLabelsAlone(matcher) && pods[0] ? namespaceOf(pods[0]) : undefined;
+    const newest = pods.findLast((pod) => home === undefined || namespaceOf(pod) === home);
     if (newest) this.#lastSeen.set(key, sourceFrom(newest));
   }
 

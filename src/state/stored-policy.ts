@@ -4,6 +4,7 @@ import type { CommonStatus, Condition } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
 import { isValid, parseStoredPolicy, type ParsedPolicy } from '../policy/parse.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
+import { pinsIn, type Pin } from '../policy/trust.ts';
 import { compareText } from '../scheduling/objects.ts';
 import { writeTimes } from './node-times.ts';
 
@@ -84,9 +85,15 @@ export function bySeniority(policies: readonly StoredPolicy[]): StoredPolicy[] {
 export function compileStored(
   policies: readonly StoredPolicy[],
   options: { enableTaints: boolean },
+  pinsOf = ({ status }: StoredPolicy): Pin[] => pinsIn(status),
 ): PolicySet {
   return compilePolicies(
-    bySeniority(policies).map(({ parsed, createdAt, changedAt }) => ({ ...parsed, createdAt, changedAt })),
+    bySeniority(policies).map((each) => ({
+      ...each.parsed,
+      createdAt: each.createdAt,
+      changedAt: each.changedAt,
+      pins: pinsOf(each),
+    })),
     options,
   );
 }

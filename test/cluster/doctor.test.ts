@@ -56,7 +56,11 @@ test('a healthy cluster exits 0', async () => {
   await cluster.apply(daemonSet('agent', { labels: DATADOG_AGENT }));
   await expect
     .poll(() => run('doctor'))
-    .toEqual({ code: 0, stdout: expect.stringMatching(/^(ok .*\n)+$/), stderr: '' });
+    .toEqual({
+      code: 0,
+      stdout: expect.stringMatching(/^(ok .*\n)+note .* names no namespace.*\n( .*\n)+$/),
+      stderr: '',
+    });
 });
 
 test('a webhook that is not reached, no leader, and an agent that was missed meanwhile', async () => {

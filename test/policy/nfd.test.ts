@@ -58,9 +58,9 @@ test('status lists the taints that NFD drops', () => {
       { matchFeatures },
     ),
   );
-  expect(ruleReport(policies.rules[0], policies, new StateIndex()).ready.message).toContain(
-    'keys foo, a.kubernetes.io/b;',
-  );
+  expect(
+    ruleReport(policies.rules[0], { policies, daemonSets: () => [] }, new StateIndex()).ready.message,
+  ).toContain('keys foo, a.kubernetes.io/b;');
 });
 
 test.each([

@@ -98,7 +98,7 @@ test("it selects no pod that no policy picks, nor one that the user's selectors 
       (agents, mine, candidates) => {
         const registration = narrowed(
           registrationOf({ namespaceSelector: mine }),
-          compile(gate('g', { agents })),
+          compile(gate('g', { agents: agents.slice(0, 1), tolerate: agents })),
         );
         for (const [podLabels, name, more] of candidates) {
           const namespaceLabels = { ...more, 'kubernetes.io/metadata.name': name };

@@ -129,6 +129,7 @@ describe('NoExecute', () => {
   test('it waits for the agent of a gate whose agents tolerate rules', () => {
     const scene = newScene(rule('r', [EVICT]), gate('agent', { agentsTolerate: ['NodeTaintRule'] }));
     scene.addNode('n', [], { r: '' });
+    scene.addAgent('agent');
     scene.startPod('agent', 'n', true);
     expect(scene.settle().taints()).toEqual([]);
     scene.pods[0].spec.tolerations = [{ key: 'bad', operator: 'Exists' }];
@@ -138,6 +139,7 @@ describe('NoExecute', () => {
   test('it waits for a `tolerate` pod whose toleration runs out', () => {
     const scene = newScene(rule('r', [EVICT], { tolerate: [app('keep')] }));
     scene.addNode('n', [], { r: '' });
+    scene.addAgent('keep');
     scene.startPod('keep', 'n');
     scene.pods[0].spec.tolerations = [{ key: 'bad', operator: 'Exists', tolerationSeconds: 60 }];
     expect([scene.settle().taints(), scene.states()]).toEqual([[], ['matched', 'would-evict']]);

@@ -45,7 +45,19 @@ async function startCache(gateSpec = {}, ...otherGates) {
     nodefeatures: [nodeFeature('n0', modules('first', 'second'))],
     nodetaintrules: [reading('first', 1)],
     startupgates: [
-      gate('g', { agents: [app('g'), team('agents')], tolerate: [app('dns'), team('helpers')], ...gateSpec }),
+      {
+        ...gate('g', {
+          agents: [app('g'), team('agents')],
+          tolerate: [app('dns'), team('helpers')],
+          ...gateSpec,
+        }),
+        status: {
+          trustedNamespaces: ['g', 'dns'].map((name) => ({
+            podSelector: `app=${name}`,
+            namespaces: ['default'],
+          })),
+        },
+      },
       ...otherGates,
     ],
     placementpolicies: [placement('p', { source: team('source'), targets: [team('targets')] })],

@@ -498,6 +498,23 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
+                trustedNamespaces:
+                  description: "For each matcher with only a `podSelector`: the namespaces that it trusts besides kube-system."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      podSelector:
+                        type: string
+                        description: The matcher's selector, as text.
+                      namespaces:
+                        type: array
+                        items:
+                          type: string
+                        description: Where it first found DaemonSets.
+                    required:
+                      - podSelector
+                      - namespaces
                 nodesMatched:
                   description: Nodes that some rule matches.
                   type: integer

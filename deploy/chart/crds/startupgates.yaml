@@ -569,6 +569,23 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
+                trustedNamespaces:
+                  description: "For each matcher with only a `podSelector`: the namespaces that it trusts besides kube-system."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      podSelector:
+                        type: string
+                        description: The matcher's selector, as text.
+                      namespaces:
+                        type: array
+                        items:
+                          type: string
+                        description: Where it first found DaemonSets.
+                    required:
+                      - podSelector
+                      - namespaces
                 nodesWaiting:
                   description: Nodes behind this gate, those that timed out included.
                   type: integer

@@ -1,10 +1,12 @@
 // Findings on a policy as a whole.
+import { describeMatcher } from '../../policy/matcher.ts';
 import { REPAIR_ANNOTATION, WHITELIST_ANNOTATION } from '../../policy/names.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import { tolerationFor } from '../../scheduling/tolerations.ts';
 import { nameOf } from '../../model/view.ts';
 import type { PolicyFinding, RepairFailure } from '../findings.ts';
-import { kubectl } from '../text.ts';
+import { kubectl, someOf } from '../text.ts';
+import type { TrustEntry } from '../trust.ts';
 import type { Table } from './entry.ts';
 import { FATES, onPolicy, ownTolerationAdvice, ownTolerationFix, readmit, tolerationLines } from './fixes.ts';
 import { formatToleration } from './obstacles.ts';
@@ -17,6 +19,28 @@ const REPAIR_FAILURES: Record<RepairFailure, string> = {
   reverted: 'Its repair was reverted; add the toleration to its manifest.',
   failed: 'Its repair failed:',
 };
+
+function trusted(namespaces: readonly string[]): string {
+  return someOf([...new Set([...namespaces, 'kube-system'])]);
+}
+
+/** One entry for all the namespaces, since each entry of `agents` must have a pod on every node. */
+function nameNamespaces(finding: TrustEntry & { policy: string; namespaces: string[] }): string[] {
+  const { policy, field, matcher, namespaces: values } = finding;
+  const where =
+    values.length > 1
+      ? {
+          namespaceSelector: {
+            matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values }],
+          },
+        }
+      : { namespace: values[0] ?? 'NAMESPACE' };
+  return [
+    `${onPolicy('edit', policy)}  # or, if the chart makes it, edit the chart's values`,
+    `# Check the namespaces, and name them in ${field}:`,
+    `#   - ${JSON.stringify({ ...where, podSelector: matcher.podSelector })}`,
+  ];
+}
 
 const PROBLEM = { severity: 'problem', check: 'policies' } as const;
 
@@ -121,6 +145,28 @@ export const POLICIES: Table<PolicyFinding> = {
     check: 'agents',
     message: ({ policy, matcher }) => `${policy} has no agent: no DaemonSet makes ${matcher}.`,
     fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or install the agent`],
+  },
+  'untrusted-agent': {
+    ...PROBLEM,
+    reason: 'UntrustedAgent',
+    check: 'agents',
+    message: ({ policy, field, matcher, namespaces, daemonSets }) =>
+      `${policy} ignores DaemonSet ${daemonSets} as an UntrustedAgent: its entry of ${field} for ${describeMatcher(matcher)} trusts only ${trusted(namespaces)}.`,
+    fix: (finding) => [
+      ...nameNamespaces(finding),
+      '# If an ignored DaemonSet is really yours, name its namespace too.',
+    ],
+  },
+  'namespaces-not-named': {
+    severity: 'note',
+    reason: 'NamespacesNotNamed',
+    check: 'agents',
+    message: ({ policy, field, matcher, namespaces }) =>
+      `In ${policy}, the entry of ${field} for ${describeMatcher(matcher)} names no namespace, so it ` +
+      (namespaces.length > 0
+        ? `trusts where it first found a DaemonSet: ${someOf(namespaces)}.`
+        : 'will trust whoever first creates a DaemonSet with those labels.'),
+    fix: nameNamespaces,
   },
   'order-not-kept': {
     ...PROBLEM,

@@ -6,15 +6,21 @@ import type { WriteConflict } from '../model/view.ts';
 import type { Deadline } from '../gates/situation.ts';
 import type { PlanFinding } from '../model/outcomes.ts';
 import type { UncoveredCause } from '../model/record.ts';
+import type { PodMatcher } from '../policy/fields.ts';
 import type { AutoscalerFinding } from './autoscalers.ts';
 import type { CertificateFinding } from './certificates.ts';
 import type { PodFinding } from './pod.ts';
 import type { RehearsalFinding } from './rehearsal.ts';
-import type { TrustEntry } from './trust.ts';
 
 export interface Named {
   namespace: string;
   name: string;
+}
+
+/** A matcher that goes by labels alone, and the list that it is in. */
+export interface TrustEntry {
+  field: 'agents' | 'tolerate';
+  matcher: PodMatcher;
 }
 
 export interface KeptOff {

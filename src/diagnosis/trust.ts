@@ -8,13 +8,8 @@ import type { Rule } from '../policy/rule-set.ts';
 import { goesByLabelsAlone, namespacesOf, trusts } from '../policy/trust.ts';
 import { compareText } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
-import type { PolicyFinding } from './findings.ts';
+import type { PolicyFinding, TrustEntry } from './findings.ts';
 import { someOf } from './text.ts';
-
-export interface TrustEntry {
-  field: 'agents' | 'tolerate';
-  matcher: PodMatcher;
-}
 
 type Cluster = Pick<ClusterView, 'daemonSets'>;
 

@@ -162,7 +162,7 @@ test('when 100 nodes match at once, the budget is never exceeded, across a chang
   for (let count = 0; count < 2; count++) await cluster.startReplica(['--enable-taints', '--budget-rest=0s']);
   const nodes = Array.from({ length: 100 }, (_, index) => `many-${index}`);
   await Promise.all(nodes.map((name) => cluster.addNode(name, { labels: { many: '' } })));
-  const spec = { tolerate: [app('keeper')], maxNoExecuteNodes: 20 };
+  const spec = { tolerate: [{ namespace: 'default', ...app('keeper') }], maxNoExecuteNodes: 20 };
   await cluster.applyPolicies(
     rule('many', ['many:NoExecute'], { ...spec, matchFeatures: [term('node.label', 'none', 'Exists')] }),
   );

@@ -85,7 +85,7 @@ test('a policy that is added or changed holds from the moment it is Ready, in a 
   await expectNoGap(async () => {
     for (const team of ['a', 'b']) {
       await cluster.applyPolicies(
-        gate('team', { agents: [{ namespaceSelector: { matchLabels: { team } } }] }),
+        gate('team', { tolerate: [{ namespaceSelector: { matchLabels: { team } } }] }),
       );
       expect(await cluster.condition('StartupGate', 'team')).toMatchObject({ status: 'True' });
       await cluster.addNamespace(team, { team });

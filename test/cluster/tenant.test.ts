@@ -89,9 +89,11 @@ test('the copy stays ignored after the status is erased, and under the next lead
 test("a bare pod with the labels of a rule's tolerate does not hold the rule off", async () => {
   await cluster.addNode('sick');
   await asTenant(pod('keep', { namespace: 'team-a', spec: { nodeName: 'sick' } }));
-  await cluster.applyPolicies(rule('sick', ['sick:NoExecute'], { tolerate: [app('keep')] }));
+  await cluster.applyPolicies(
+    rule('sick', ['sick:NoExecute'], { tolerate: [app('keep')], settleTime: '0s' }),
+  );
   await cluster.setLabels('sick', { sick: 'yes' });
-  await eventually(() => cluster.taintsOf('sick')).toEqual(['sick:NoExecute']);
+  await expect.poll(() => cluster.taintsOf('sick'), { timeout: 30_000 }).toEqual(['sick:NoExecute']);
 });
 
 test("a newer pod with the labels of a placement's source takes over nothing, also after a restart", async () => {

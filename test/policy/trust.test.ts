@@ -47,8 +47,10 @@ describe("a DaemonSet that copies an agent's label", () => {
       scene.addAgent(name);
       scene.addAgent(`copy-${name}`, copyOf(name));
     }
-    const { policies, daemonSets } = scene.listed();
-    const missed = daemonSets({})!.filter((each) => missedBy(each, fileContext(policies, undefined)));
+    const cluster = scene.listed();
+    const missed = cluster
+      .daemonSets({})!
+      .filter((each) => missedBy(each, fileContext(cluster.policies, undefined)));
     expect(missed.map(({ name }) => name)).toEqual(['a', 't']);
   });
 

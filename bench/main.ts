@@ -8,9 +8,20 @@ import { nodes } from './nodes.ts';
 import { plan } from './plan.ts';
 import { NODE_FLAGS } from './process.ts';
 import { memory, reviews } from './reviews.ts';
+import { tenant } from './tenant.ts';
 import { unrelatedPods } from './unrelated-pods.ts';
 
-const SUITES = { reviews, memory, limits, api: apiLatency, unrelated: unrelatedPods, nodes, plan, commands };
+const SUITES = {
+  reviews,
+  memory,
+  limits,
+  api: apiLatency,
+  unrelated: unrelatedPods,
+  nodes,
+  plan,
+  commands,
+  tenant,
+};
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
 const unknown = chosen.find((name) => !Object.hasOwn(SUITES, name));
 if (unknown) {

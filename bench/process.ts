@@ -31,7 +31,7 @@ export function launch(command, args, env = {}) {
 }
 
 const DOCKERFILE = readFileSync('Dockerfile', 'utf8');
-const IMAGE_ENV = Object.fromEntries(
+export const IMAGE_ENV = Object.fromEntries(
   [...DOCKERFILE.matchAll(/^ENV (\w+)=(.*)/gm)].map((each) => each.slice(1)),
 );
 

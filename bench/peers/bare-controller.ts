@@ -14,11 +14,7 @@ function see({ metadata, spec, status }) {
     void client.patch(`/api/v1/nodes/${spec.nodeName}`, 'merge', { spec: { taints: [] } });
 }
 
-let resourceVersion;
-for await (const { items, metadata } of client.pages(path)) {
-  items.forEach(see);
-  ({ resourceVersion } = metadata);
-}
+const resourceVersion = await client.scan(path, {}, { onItem: see, onRestart() {} });
 console.log('watching');
 await client.watch(path, { query: { resourceVersion }, timeoutMs: 600_000 }, (line) =>
   see(JSON.parse(line).object),

@@ -7,7 +7,7 @@ import { clusterFromFiles, clusterFromPod, type Cluster } from '../kube/kubeconf
 import { UsageError } from '../policy/usage-error.ts';
 import { ClusterReader } from '../state/cluster-reader.ts';
 import { isInPod } from './in-pod.ts';
-import { withProgress } from './terminal.ts';
+import { warn, withProgress } from './terminal.ts';
 
 export interface ClusterFlags {
   kubeconfig?: string;
@@ -34,7 +34,7 @@ function findCluster({ kubeconfig, context }: ClusterFlags): Cluster {
 }
 
 export function readerFor(flags: ClusterFlags): ClusterReader {
-  return new ClusterReader(findCluster(flags).client, withProgress);
+  return new ClusterReader(findCluster(flags).client, withProgress, warn);
 }
 
 /** With the context's namespace, or in a pod the pod's. */
@@ -43,5 +43,5 @@ export function readerAndNamespaceFor(flags: ClusterFlags): {
   namespace: string | undefined;
 } {
   const { client, namespace } = findCluster(flags);
-  return { reader: new ClusterReader(client, withProgress), namespace };
+  return { reader: new ClusterReader(client, withProgress, warn), namespace };
 }

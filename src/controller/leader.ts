@@ -67,6 +67,8 @@ export async function lead(context: LeaderContext): Promise<void> {
     watches: watchFindings(health).filter((finding) => finding.type === 'watch-failing'),
   });
 
+  publisher.isWorking = () => !signal.aborted && cache.isWarm;
+
   metrics.leader.set(1);
   metrics.source.gauges = leaderGauges(loops, context.now);
   events.shouldYield = () => nodes.isSaturated;
@@ -76,6 +78,7 @@ export async function lead(context: LeaderContext): Promise<void> {
 
   state.off('sources', refreshAll).off('object', onObject).off('pinned', onPinned).off('policies', remember);
   drains.stop();
+  publisher.isWorking = undefined;
   health.off('change', refreshAll);
   publisher.removeAllListeners().sources = undefined;
   await Promise.all(

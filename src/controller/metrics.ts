@@ -15,7 +15,7 @@ export interface LeaderGauges {
 
 export function controllerMetrics(registry: Registry) {
   const registers = [registry];
-  const source: { gauges?: LeaderGauges } = {};
+  const source: { gauges?: LeaderGauges; stalledSeconds?: () => number } = {};
   const counted = (question: keyof LeaderGauges, name: string, help: string, labelNames: string[]): Gauge =>
     new Gauge({
       name,
@@ -69,6 +69,14 @@ export function controllerMetrics(registry: Registry) {
       name: 'taintkeeper_leader',
       help: '1 on the replica that holds the lease.',
       registers,
+    }),
+    stalled: new Gauge({
+      name: 'taintkeeper_leader_stalled_seconds',
+      help: 'Time that this replica has held the lease without managing to read the cluster. 0 below 30 seconds.',
+      registers,
+      collect() {
+        this.set(source.stalledSeconds?.() ?? 0);
+      },
     }),
     writeErrors: counter(
       'taintkeeper_write_errors_total',

@@ -25,10 +25,9 @@ async function findNodes(context: LeaderContext, records: ReadonlyMap<string, st
   const { client, signal } = context;
   while (records.size > 0 && !signal.aborted) {
     try {
-      const found: NodeView[] = [];
-      for await (const { items } of client.pages<RawNode>(paths.nodes(), { signal }))
-        found.push(...items.filter(({ metadata }) => records.has(metadata.uid)).map((raw) => trimNode(raw)));
-      return found;
+      return await client.list(paths.nodes(), { signal }, (raw: RawNode) =>
+        records.has(raw.metadata.uid) ? trimNode(raw) : undefined,
+      );
     } catch (error) {
       reportFailure(context, 'nodes', RECORDS_ANNOTATION, error);
       await sleep(RETRY_MS, signal);

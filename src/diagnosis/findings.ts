@@ -138,6 +138,7 @@ export type InstallationFinding =
   | { type: 'nodes-not-admitted'; gate: string }
   | { type: 'webhook-unreached'; home: Named; cause: string }
   | { type: 'no-leader'; home: Named }
+  | { type: 'leader-stalled'; home: Named; seconds: number }
   | { type: 'crd-missing'; resource: string }
   | { type: 'taints-abandoned'; nodeName: string; taints: Taint[] }
   | { type: 'watch-failing'; resource: string; cause: string };

@@ -1,7 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Call, Connection } from './connection.ts';
-import { hasStatus } from './errors.ts';
+import { ApiError, hasStatus } from './errors.ts';
+import { readPage, type Page } from './read-page.ts';
 import { sleep, type Clock } from './timing.ts';
 
 export type Query = Record<string, string | undefined>;
@@ -10,24 +11,28 @@ export interface RequestOptions {
   query?: Query;
   timeoutMs?: number;
   signal?: AbortSignal;
+  /** False where a 429 is an answer and not throttling, as it is for an eviction. */
+  retryThrottled?: boolean;
 }
 
 /** Limits what a leader may write: `check` throws once its term is over, and no write outlives `timeoutMs`. */
 export interface WriteGuard {
   check(): void;
-  timeoutMs: number;
+  timeoutMs(): number;
 }
 
-export interface Page<T> {
-  items: T[];
-  metadata: { resourceVersion: string; continue?: string };
+export interface ListReader<T> {
+  onItem(item: T): void;
+  /** The list starts again, so the items so far are void. */
+  onRestart(): void;
 }
 
 const DEFAULT_TIMEOUT_MS = 15_000;
+const LIST_TIMEOUT_MS = 60_000;
 
-/** A page is parsed whole, so it should be a megabyte or two. A Node has 10 to 20 KB, and a NodeFeature 200. */
+/** The API server holds a page whole, and must send it in time however large tenants make their objects. */
 function pageSizeOf(path: string): number {
-  return path.endsWith('/nodefeatures') ? 10 : 100;
+  return path.endsWith('/nodes') ? 500 : 100;
 }
 
 const PATCH_TYPES = {
@@ -77,20 +82,37 @@ export class KubeClient {
     return this.#request({ method: 'DELETE', path }, options, this.guard);
   }
 
-  /** One consistent list, a page at a time. */
-  async *pages<T>(path: string, options: RequestOptions = {}): AsyncGenerator<Page<T>> {
+  /** One consistent list, an item at a time. Resolves with its resourceVersion. */
+  async scan<T>(path: string, options: RequestOptions, reader: ListReader<T>): Promise<string> {
+    let limit: string | undefined = String(pageSizeOf(path));
     let token: string | undefined;
-    do {
-      const query = { ...options.query, limit: String(pageSizeOf(path)), continue: token };
-      const page = await this.get<Page<T>>(path, { timeoutMs: 60_000, ...options, query });
-      token = page.metadata.continue;
-      yield page;
-    } while (token);
+    for (;;) {
+      try {
+        const query = { ...options.query, limit, continue: token };
+        const page = await this.#page<T>(path, { ...options, query }, (item) => reader.onItem(item));
+        if (!page.continue) return page.resourceVersion;
+        token = page.continue;
+      } catch (error) {
+        if (!token || !limit || !hasStatus(error, 410)) throw error;
+        // The token has expired, and the next might too. So the list is read in one piece, as client-go does.
+        [limit, token] = [undefined, undefined];
+        reader.onRestart();
+      }
+    }
   }
 
-  async list<T>(path: string, options: RequestOptions = {}): Promise<T[]> {
-    const items: T[] = [];
-    for await (const page of this.pages<T>(path, options)) items.push(...page.items);
+  /** What `keep` makes of each item. Without it the items are kept whole, which only suits lists that tenants cannot add to. */
+  list<T>(path: string, options?: RequestOptions): Promise<T[]>;
+  list<Raw, T>(path: string, options: RequestOptions, keep: (raw: Raw) => T | undefined): Promise<T[]>;
+  async list(path: string, options: RequestOptions = {}, keep = (raw: unknown) => raw): Promise<unknown[]> {
+    let items: unknown[] = [];
+    await this.scan(path, options, {
+      onItem(raw) {
+        const item = keep(raw);
+        if (item !== undefined) items.push(item);
+      },
+      onRestart: () => (items = []),
+    });
     return items;
   }
 
@@ -105,21 +127,55 @@ export class KubeClient {
       options.onOpen?.();
       let rest = '';
       for await (const chunk of response.setEncoding('utf8')) {
-        const lines = (rest + String(chunk)).split('\n');
+        // Only the new text is searched, or a long line would be copied again for each chunk.
+        const [first = '', ...others] = String(chunk).split('\n');
+        const lines = [rest + first, ...others];
         rest = lines.pop() ?? '';
         for (const line of lines) if (line) onLine(line);
       }
     });
   }
 
-  #write<T>(method: string, path: string, type: string, body: object, options: RequestOptions): Promise<T> {
-    const call = { method, path, headers: { 'content-type': type }, body: JSON.stringify(body) };
-    return this.#request(call, { timeoutMs: this.guard?.timeoutMs, ...options }, this.guard);
+  async #page<T>(
+    path: string,
+    options: RequestOptions,
+    onItem: (item: T) => void,
+  ): Promise<Page<T>['metadata']> {
+    // An error of the caller's must not pass for one of the connection.
+    let failure: unknown;
+    const passOn = (item: T): void => {
+      try {
+        onItem(item);
+      } catch (error) {
+        throw (failure = error);
+      }
+    };
+    const read = (response: IncomingMessage) => readPage(response.setEncoding('utf8'), passOn);
+    try {
+      return await this.#send({ method: 'GET', path }, { timeoutMs: LIST_TIMEOUT_MS, ...options }, read);
+    } catch (error) {
+      throw failure ?? error;
+    }
   }
 
-  /** Waits out a 429 for as long as the deadline allows. */
+  #write<T>(method: string, path: string, type: string, body: object, options: RequestOptions): Promise<T> {
+    const call = { method, path, headers: { 'content-type': type }, body: JSON.stringify(body) };
+    return this.#request(call, { timeoutMs: this.guard?.timeoutMs(), ...options }, this.guard);
+  }
+
   async #request<T>(call: Omit<Call, 'timeoutMs'>, options: RequestOptions, guard?: WriteGuard): Promise<T> {
-    const { query, signal, timeoutMs: budgetMs = DEFAULT_TIMEOUT_MS } = options;
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- where API JSON gets its type
+    return (await this.#send(call, options, json, guard)) as T;
+  }
+
+  /** Waits out a 429, or a 5xx that has Retry-After, for as long as the deadline allows. */
+  async #send<T>(
+    call: Omit<Call, 'timeoutMs'>,
+    options: RequestOptions,
+    read: (response: IncomingMessage) => Promise<T>,
+    guard?: WriteGuard,
+  ): Promise<T> {
+    const { query, signal, timeoutMs: budgetMs = DEFAULT_TIMEOUT_MS, retryThrottled = true } = options;
     let deadline = Infinity;
     const onSend = (): void => {
       deadline = Math.min(deadline, performance.now() + budgetMs);
@@ -133,10 +189,12 @@ export class KubeClient {
       try {
         // `timeout` makes the server give up too, so an abandoned write cannot land much later.
         const path = withQuery(call.path, { ...query, timeout: `${timeoutMs}ms` });
-        // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the one place where API JSON gets its type
-        return (await this.connection.call({ ...call, path, timeoutMs, signal, onSend }, json)) as T;
+        return await this.connection.call({ ...call, path, timeoutMs, signal, onSend }, read);
       } catch (error) {
-        if (!hasStatus(error, 429) || performance.now() + error.retryAfterMs >= deadline) throw error;
+        if (!(error instanceof ApiError) || !error.retryAfterMs) throw error;
+        // A write may have landed in spite of a 5xx. A leader must know that, since it may hold a slot of a budget.
+        const mayRetry = error.status === 429 ? retryThrottled : !guard;
+        if (!mayRetry || performance.now() + error.retryAfterMs >= deadline) throw error;
         await sleep(error.retryAfterMs, signal);
       }
     }

@@ -7,6 +7,7 @@ import { json } from 'node:stream/consumers';
 import { urlToHttpOptions } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeConfig } from '@kubernetes/client-node';
+import { z } from 'zod';
 import { valueAt } from '../scheduling/objects.ts';
 import { ApiError, messageOf } from './errors.ts';
 import { checkIdentity } from './server-identity.ts';
@@ -17,6 +18,9 @@ const CREDENTIALS_TTL_MS = 5000;
 
 /** As client-go's for the TLS handshake. A list has a minute, which a dead route must not use up. */
 const SEND_TIMEOUT_MS = 10_000;
+
+const text = z.string().optional();
+const causesSchema = z.array(z.object({ reason: text, message: text, field: text }));
 
 export interface Call {
   method: string;
@@ -126,12 +130,15 @@ export class Connection {
 
   async #refusal(response: IncomingMessage): Promise<ApiError> {
     const status = response.statusCode ?? 0;
-    const message = valueAt(await json(response).catch(() => {}), ['message']);
-    const retryAfterMs = (Number(response.headers['retry-after']) || Number(status === 429)) * 1000;
+    const body = await json(response).catch(() => {});
+    const message = valueAt(body, ['message']);
+    const retryAfter = response.headers['retry-after'] ?? '';
+    const mayRetry = status === 429 || (status >= 500 && Number.parseInt(retryAfter) >= 0);
     return new ApiError(
       typeof message === 'string' ? message : `${status} ${response.statusMessage}`,
       status,
-      retryAfterMs,
+      mayRetry ? (Number(retryAfter) || 1) * 1000 : 0,
+      causesSchema.safeParse(valueAt(body, ['details', 'causes'])).data,
     );
   }
 

@@ -1,9 +1,18 @@
+/** An entry of a Status's `details.causes`. */
+export interface StatusCause {
+  reason?: string;
+  message?: string;
+  field?: string;
+}
+
 /** A request that failed. `status` is 0 when no answer came, so a write may or may not have landed. */
 export class ApiError extends Error {
   constructor(
     message: string,
     readonly status: number,
+    /** 0 unless the server asked for another try. */
     readonly retryAfterMs = 0,
+    readonly causes: readonly StatusCause[] = [],
   ) {
     super(message);
   }
@@ -19,7 +28,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** ReviewQueue a 404 into undefined. */
+/** Turns a 404 into undefined. */
 export async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
   try {
     return await request;

@@ -8,6 +8,7 @@ import { z } from 'zod';
 import { valueAt } from '../scheduling/objects.ts';
 import { messageOf } from './errors.ts';
 import type { ClusterEntry, ExecEntry } from './kubeconfig-file.ts';
+import { allowedCommand } from './kuberc.ts';
 import type { Environment } from './proxy.ts';
 
 /** What the process was started with. */
@@ -50,11 +51,12 @@ export async function runPlugin(
   { env, hasTerminal }: ProcessContext,
 ): Promise<ExecCredential> {
   const failure = (cause: string): Error => new Error(`the plugin ${exec.command} ${cause}`);
+  const command = allowedCommand(exec.command, env);
   if (exec.interactiveMode === 'Always' && !hasTerminal)
     throw failure('has interactiveMode: Always, but standard input is not a terminal');
   const interactive = hasTerminal && exec.interactiveMode !== 'Never';
   const spec = { interactive, cluster: exec.provideClusterInfo ? await clusterInfo(cluster) : undefined };
-  const child = spawn(exec.command, exec.args ?? [], {
+  const child = spawn(command, exec.args ?? [], {
     env: {
       ...env,
       ...Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value ?? ''])),

@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { OWN_LABELS } from '../policy/names.ts';
-import type { KubeClient } from './client.ts';
+import type { KubeClient, RequestOptions } from './client.ts';
 import { hasStatus, messageOf, unlessMissing } from './errors.ts';
 import { paths, type KubeObject } from './paths.ts';
 import { sleep, type Clock } from './timing.ts';
@@ -26,6 +26,7 @@ export interface ElectionOptions {
   namespace: string;
   name: string;
   identity: string;
+  /** While the API server answers promptly. The slower it is, the longer the lease. */
   durationMs: number;
   /** Asked at each renewal, with the Lease as it stands. The first set that the API server accepts is written, or none. */
   annotations(lease: Lease | undefined): Annotations[];
@@ -43,6 +44,12 @@ const RETRY = 0.13;
 const RENEW_DEADLINE = 0.6;
 const WRITE_TIMEOUT = 0.33;
 
+// From one renewal's write to the next one's answer there are three requests and a pause, which must fit in 0.6.
+const DURATION_IN_REQUESTS = 8;
+const MAX_STRETCHED_MS = 120_000;
+/** How much of a slow answer's time still counts at the next request. */
+const LATENCY_DECAY = 0.8;
+
 /** For onlookers, who have only the timestamps. Candidates go by their own clocks instead. */
 export function isHeld({ spec }: Lease, now: number): boolean {
   return (
@@ -50,10 +57,17 @@ export function isHeld({ spec }: Lease, now: number): boolean {
   );
 }
 
+const NOT_OBSERVED = { state: '', at: 0, durationMs: 0 };
+
 export class Election {
   /** When this process first saw the lease in its present state. Comparing that needs no agreement between clocks. */
-  #observed = { state: '', at: 0 };
-  #heldUntil = 0;
+  #observed = NOT_OBSERVED;
+  /** What the last renewal allows: until when a write may start, and how long it may take. */
+  #grant = { until: 0, timeoutMs: 0 };
+  /** When every write that any renewal has allowed will have ended. */
+  #writesEndBy = 0;
+  /** How long the API server has lately taken to answer, and how long the last request ran if it failed. */
+  #latency = { answeredMs: 0, failedMs: 0 };
   #wereAnnotationsRefused = false;
 
   constructor(private readonly options: ElectionOptions) {}
@@ -73,7 +87,7 @@ export class Election {
     setMaxListeners(0, signal);
     const end = (): void => term.abort();
     // The time is checked on each write as well, because a paused process wakes up before its timers do.
-    const isOver = (): boolean => signal.aborted || stop.aborted || performance.now() > this.#heldUntil;
+    const isOver = (): boolean => signal.aborted || stop.aborted || performance.now() > this.#grant.until;
     const check = (): void => {
       if (isOver()) throw new Error('no longer the leader');
     };
@@ -82,47 +96,72 @@ export class Election {
 
     const renew = async (): Promise<void> => {
       while (!isOver()) {
-        const deadline = setTimeout(end, this.#heldUntil - performance.now());
+        const deadline = setTimeout(end, this.#grant.until - performance.now());
         await sleep(durationMs * RETRY, signal);
         if (!isOver() && (await this.#claim()) === 'lost') end();
         clearTimeout(deadline);
       }
       end();
     };
-    const guarded = client.guardedBy({ check, timeoutMs: durationMs * WRITE_TIMEOUT });
+    const guarded = client.guardedBy({ check, timeoutMs: () => this.#grant.timeoutMs });
     await Promise.all([lead({ client: guarded, signal }), renew()]);
     stop.removeEventListener('abort', end);
     if (stop.aborted) await this.#release();
     log.info({ identity }, 'stopped leading');
   }
 
+  /** A lease that is too short for a slow API server would end each term before any work is done. */
+  get #durationMs(): number {
+    const neededMs = Math.max(this.#latency.answeredMs, this.#latency.failedMs) * DURATION_IN_REQUESTS;
+    return Math.max(this.options.durationMs, Math.min(neededMs, MAX_STRETCHED_MS));
+  }
+
+  async #timed<T>(request: (options: RequestOptions) => Promise<T>): Promise<T> {
+    const started = performance.now();
+    try {
+      const answer = await request({ timeoutMs: this.#durationMs * WRITE_TIMEOUT });
+      const answeredMs = Math.max(performance.now() - started, this.#latency.answeredMs * LATENCY_DECAY);
+      this.#latency = { answeredMs, failedMs: 0 };
+      return answer;
+    } catch (error) {
+      this.#latency.failedMs = performance.now() - started;
+      throw error;
+    }
+  }
+
   /** Takes or renews the lease. */
   async #claim(): Promise<'held' | 'lost' | 'unknown'> {
-    const { client, log, namespace, name, identity, durationMs } = this.options;
-    const started = performance.now();
-    const options = { timeoutMs: durationMs * WRITE_TIMEOUT };
+    const { client, log, namespace, name, identity } = this.options;
+    const path = paths.leases({ namespace, name });
     try {
-      const lease = await unlessMissing(client.get<Lease>(paths.leases({ namespace, name }), options));
+      const lease = await this.#timed((options) => unlessMissing(client.get<Lease>(path, options)));
       const isMine = lease?.spec.holderIdentity === identity;
       if (!isMine && !this.#isFree(lease)) return 'lost';
+      // No candidate can see this renewal, and start to wait it out, before it is sent.
+      const started = performance.now();
+      const durationMs = this.#durationMs;
       // A Lease's times must have six fractional digits.
       const time = new Date(this.options.now()).toISOString().replace('Z', '000Z');
       const takeover = { acquireTime: time, leaseTransitions: (lease?.spec.leaseTransitions ?? -1) + 1 };
       const metadata = { name, labels: OWN_LABELS, resourceVersion: lease?.metadata.resourceVersion };
       const spec = {
         holderIdentity: identity,
-        leaseDurationSeconds: Math.ceil(durationMs / 1000),
+        // A lease that shrinks again still covers the writes that a longer one allowed.
+        leaseDurationSeconds: Math.ceil(Math.max(durationMs, this.#writesEndBy - started) / 1000),
         renewTime: time,
         ...(!isMine && takeover),
       };
       await this.#writeAnnotated(this.options.annotations(lease), (annotations) => {
         const body = { metadata: { ...metadata, annotations }, spec };
-        return lease
-          ? client.patch(paths.leases({ namespace, name }), 'merge', body, options)
-          : client.create(paths.leases({ namespace }), body, options);
+        return this.#timed((options) =>
+          lease
+            ? client.patch(path, 'merge', body, options)
+            : client.create(paths.leases({ namespace }), body, options),
+        );
       });
-      this.#observed = { state: '', at: 0 };
-      this.#heldUntil = started + durationMs * RENEW_DEADLINE;
+      this.#observed = NOT_OBSERVED;
+      this.#grant = { until: started + durationMs * RENEW_DEADLINE, timeoutMs: durationMs * WRITE_TIMEOUT };
+      this.#writesEndBy = Math.max(this.#writesEndBy, this.#grant.until + this.#grant.timeoutMs);
       return 'held';
     } catch (error) {
       if (!hasStatus(error, 409)) log.warn({ cause: messageOf(error) }, 'cannot take or renew the lease');
@@ -157,22 +196,21 @@ export class Election {
     const { holderIdentity, renewTime, leaseDurationSeconds = 0 } = lease?.spec ?? {};
     if (lease && !holderIdentity) return true;
     // Deleting a Lease does not stop its holder, so one that was seen held is still waited out.
-    if (!lease)
-      return !this.#observed.state || performance.now() - this.#observed.at > this.options.durationMs;
-    const state = `${holderIdentity} ${renewTime}`;
-    if (state !== this.#observed.state) this.#observed = { state, at: performance.now() };
-    return performance.now() - this.#observed.at > leaseDurationSeconds * 1000;
+    const state = lease ? `${holderIdentity} ${renewTime}` : this.#observed.state;
+    if (state !== this.#observed.state)
+      this.#observed = { state, at: performance.now(), durationMs: leaseDurationSeconds * 1000 };
+    return !state || performance.now() - this.#observed.at > this.#observed.durationMs;
   }
 
   async #release(): Promise<void> {
-    const { client, log, namespace, name, identity, durationMs } = this.options;
+    const { client, log, namespace, name, identity } = this.options;
     const operations = [
       { op: 'test', path: '/spec/holderIdentity', value: identity },
       { op: 'replace', path: '/spec/holderIdentity', value: '' },
     ];
     try {
       await client.patch(paths.leases({ namespace, name }), 'json', operations, {
-        timeoutMs: durationMs * WRITE_TIMEOUT,
+        timeoutMs: this.#grant.timeoutMs,
       });
     } catch (error) {
       log.warn({ cause: messageOf(error) }, 'cannot release the lease; it will expire');

@@ -51,3 +51,8 @@ export function named(name: string): { fieldSelector: string } {
 export function keyOf({ namespace, name }: Pick<Metadata, 'namespace' | 'name'>): string {
   return namespace ? `${namespace}/${name}` : (name ?? '');
 }
+
+/** The resource that a list's path names, such as `pods`. */
+export function resourceOf(path: string): string {
+  return path.slice(path.lastIndexOf('/') + 1);
+}

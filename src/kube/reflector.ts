@@ -5,9 +5,11 @@
 // A restore restarts the API servers, so a watch is resumed only from one that ended on time. Any break takes a list.
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import type { KubeClient, Page, Query } from './client.ts';
+import type { KubeClient, Query } from './client.ts';
 import { ApiError, hasStatus, messageOf } from './errors.ts';
-import { keyOf, type KubeObject } from './paths.ts';
+import { keyOf, resourceOf, type KubeObject } from './paths.ts';
+import type { Page } from './read-page.ts';
+import { trimWithinLimit } from './size-limit.ts';
 import { backoffMs, sleep } from './timing.ts';
 import type { WatchHealth } from './watch-health.ts';
 
@@ -28,6 +30,8 @@ export interface ReflectorOptions<Raw, T> {
   optional?: boolean;
   /** Keeps what is needed of an object, or nothing. */
   trim(raw: Raw, previous: T | undefined): T | undefined;
+  /** In place of the usual limit on what is kept of one object. */
+  maxKeptKib?: number;
   /** Not called when a change leaves the trimmed object as it was. */
   onChange?(before: T | undefined, after: T | undefined): void;
   onSynced?(): void;
@@ -111,7 +115,7 @@ export class Reflector<Raw extends KubeObject, T> {
   /** Returns how long to wait before the next try. */
   #recover(error: unknown, failures: number): number {
     const { path, optional } = this.options;
-    const resource = path.slice(path.lastIndexOf('/') + 1);
+    const resource = resourceOf(path);
     const fault = { resource, cause: messageOf(error), isMissing: hasStatus(error, 404) };
     // A server that sheds load is spared the list.
     if (!hasStatus(error, 429)) this.#position = undefined;
@@ -134,17 +138,18 @@ export class Reflector<Raw extends KubeObject, T> {
   async #list(signal: AbortSignal): Promise<string> {
     const { path, query } = this.options;
     const seen = new Set<string>();
-    let position = '';
     this.#lists++;
-    for await (const page of this.context.client.pages<Raw>(path, { query, signal })) {
-      position = page.metadata.resourceVersion;
-      for (const raw of page.items) {
-        const key = keyOf(raw.metadata);
-        seen.add(key);
-        // What was written since this list began is newer than the list.
-        if (this.#entries.get(key)?.offeredInList !== this.#lists) this.#store(raw);
-      }
-    }
+    const onItem = (raw: Raw): void => {
+      const key = keyOf(raw.metadata);
+      seen.add(key);
+      // What was written since this list began is newer than the list.
+      if (this.#entries.get(key)?.offeredInList !== this.#lists) this.#store(raw);
+    };
+    const onRestart = (): void => {
+      seen.clear();
+      this.#lists++;
+    };
+    const position = await this.context.client.scan(path, { query, signal }, { onItem, onRestart });
     this.#finishList(seen);
     return position;
   }
@@ -205,7 +210,13 @@ export class Reflector<Raw extends KubeObject, T> {
   #store(raw: Raw, offeredInList?: number): void {
     const key = keyOf(raw.metadata);
     const before = this.get(key);
-    const after = this.options.trim(raw, before);
+    const after = trimWithinLimit(
+      resourceOf(this.options.path),
+      raw,
+      (each) => this.options.trim(each, before),
+      (cause) => this.context.log.warn({ cause }, 'an object is too large'),
+      this.options.maxKeptKib,
+    );
     if (after === undefined) {
       this.#forget(key);
       return;

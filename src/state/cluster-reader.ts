@@ -1,10 +1,11 @@
-// How the commands read a cluster: whole lists, a page at a time, keeping little of each object.
+// How the commands read a cluster: whole lists, an object at a time, keeping little of each object.
 import type { AdmissionContext } from '../admission/types.ts';
 import { viewOfNamespace, type NamespaceView } from '../admission/whitelist.ts';
 import type { KubeClient, Query } from '../kube/client.ts';
 import { hasStatus, unlessMissing } from '../kube/errors.ts';
 import { isHeld, type Lease } from '../kube/lease.ts';
-import { paths, policyPath, type KubeObject } from '../kube/paths.ts';
+import { paths, policyPath, resourceOf, type KubeObject } from '../kube/paths.ts';
+import { trimWithinLimit } from '../kube/size-limit.ts';
 import type { NodeView } from '../model/node.ts';
 import type { Settings } from '../model/view.ts';
 import { KIND_NAMES, type Kind } from '../policy/kinds.ts';
@@ -20,6 +21,9 @@ import { trimNode, type RawNode } from './trim-node.ts';
 import type { RawPod } from './trim-pod.ts';
 
 const OWN_OBJECTS = { labelSelector: formatSelector({ matchLabels: OWN_LABELS }) };
+
+/** For each list. */
+const MAX_WARNINGS = 5;
 
 /** taintkeeper as it is installed: its Lease, and the policies as its leader compiles them. */
 export interface Release extends Pick<AdmissionContext, 'sourceOf'> {
@@ -56,18 +60,23 @@ export class ClusterReader {
   constructor(
     readonly client: KubeClient,
     private readonly withProgress: WithProgress,
+    private readonly warn: (text: string) => void = () => {},
   ) {}
 
-  list<Raw, T>(path: string, keep: (raw: Raw) => T | undefined, query?: Query): Promise<T[]> {
-    return this.withProgress(async (show) => {
-      const kept: T[] = [];
-      let count = 0;
-      for await (const { items } of this.client.pages<Raw>(path, { query })) {
-        for (const item of items.map((raw) => keep(raw))) if (item !== undefined) kept.push(item);
-        show(`Reading ${path.slice(path.lastIndexOf('/') + 1)}: ${(count += items.length)}`);
-      }
-      return kept;
-    });
+  async list<Raw, T>(path: string, keep: (raw: Raw) => T | undefined, query?: Query): Promise<T[]> {
+    const resource = resourceOf(path);
+    const tooLarge: string[] = [];
+    let count = 0;
+    const kept = await this.withProgress((show) =>
+      this.client.list(path, { query }, (raw: Raw & KubeObject) => {
+        if (++count % 100 === 0) show(`Reading ${resource}: ${count}`);
+        return trimWithinLimit(resource, raw, keep, (text) => tooLarge.push(text));
+      }),
+    );
+    for (const text of tooLarge.slice(0, MAX_WARNINGS)) this.warn(text);
+    if (tooLarge.length > MAX_WARNINGS)
+      this.warn(`${tooLarge.length - MAX_WARNINGS} more ${resource} are too large`);
+    return kept;
   }
 
   /** For a resource whose CRD may not be installed. */

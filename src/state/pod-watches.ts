@@ -7,6 +7,7 @@ import { watchByNode, type NodeWatch } from './node-watch.ts';
 
 export interface PodWatchOptions<Raw, T> {
   trim(raw: Raw, previous: T | undefined): T | undefined;
+  maxKeptKib?: number;
   nodeOf(pod: T): string | undefined;
   onChange(pod: T, watch: string, isNew: boolean): void;
   onSynced(watch: string): void;

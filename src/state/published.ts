@@ -45,6 +45,8 @@ export function readKnownGates(lease: Lease | undefined): KnownGate[] {
 const findingsSchema = z.object({
   /** The annotation outlives its writer. */
   holder: z.string(),
+  /** For how long the holder has not managed to read the cluster, if that is too long. */
+  stalledSeconds: z.number().optional(),
   /** By node. */
   refusals: z.array(z.tuple([z.string(), z.string()])),
   /** How many more nodes have one. */

@@ -152,6 +152,9 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
     newestOwnPod,
     installation: [
       ...(hasLeader ? [] : [{ type: 'no-leader', home } as const]),
+      ...(leader?.stalledSeconds
+        ? [{ type: 'leader-stalled', home, seconds: leader.stalledSeconds } as const]
+        : []),
       ...missingCrds(reader, lease),
       ...abandonedTaints(lease, nodes),
       ...(leader?.watches ?? []),

@@ -88,6 +88,8 @@ export class Sources {
     });
     this.#watches = new PodWatches(context, {
       trim: trimPod,
+      // Twice what a placement can inherit.
+      maxKeptKib: 128,
       nodeOf: () => undefined,
       onChange: (pod, watch, isNew) => this.#seePod(pod, watch, isNew),
       onSynced: (watch) => this.#rebuild((matcher) => this.#watches.keyOf(matcher) === watch),

@@ -31,12 +31,18 @@ export type RawPod = KubeObject &
 
 const MAX_PROBLEM_LENGTH = 200;
 
-/** Drops the bulk of a pod: its containers and managed fields. */
+/** Drops the bulk of a pod: its containers, its annotations and its managed fields. */
 export function slimPod({ metadata, spec, status }: RawPod): RawPod {
   const { nodeName, tolerations, affinity } = spec;
   return {
-    metadata: { ...metadata, managedFields: undefined },
-    spec: { nodeName, tolerations, affinity },
+    metadata: {
+      ...metadata,
+      managedFields: undefined,
+      finalizers: undefined,
+      annotations: isMirrorPod(metadata) ? metadata.annotations : undefined,
+    },
+    // The affinity only tells which node an unbound pod is for.
+    spec: { nodeName, tolerations, affinity: nodeName ? undefined : affinity },
     status,
   };
 }

@@ -9,6 +9,7 @@ const WEEK = 7 * 86_400;
 /** The alert, its metric and labels, values that are bad and good, and the minute in which the bad ones fire. */
 const CASES: [string, string, object, string, string, number][] = [
   ['NoLeader', 'leader', {}, '0x90', '1x90', 3],
+  ['LeaderStalled', 'leader_stalled_seconds', {}, '45x90', '0x90', 3],
   ['NodesStuck', 'gate_nodes', { gate: 'cni', state: 'timed_out' }, BAD, GOOD, 5],
   ['NodesStuck', 'gate_nodes', { gate: 'cni', state: 'stranded' }, BAD, GOOD, 5],
   ['NodesUncovered', 'gate_nodes', { gate: 'cni', state: 'uncovered' }, BAD, GOOD, 5],

@@ -66,3 +66,19 @@ test('long findings are cut short by their bytes, and every kind is still report
   expect(refusals.length + moreRefusals).toBe(100);
   for (const list of [refusals, repairs, notSelected, watches]) expect(list).not.toEqual([]);
 });
+
+test('a leader that cannot read the cluster says so, across terms, until it can', () => {
+  let now = 0;
+  const publisher = new Publisher('me', DEFAULT_SETTINGS, () => now);
+  const renewAt = (seconds, holderIdentity = 'me') => {
+    now = seconds * 1000;
+    const [annotations] = publisher.annotations({ metadata: {}, spec: { holderIdentity } } as any);
+    return readLeaderFindings({ metadata: { annotations }, spec: { holderIdentity: 'me' } } as any)
+      ?.stalledSeconds;
+  };
+  expect([renewAt(0), renewAt(20), renewAt(40)]).toEqual([undefined, undefined, 40]);
+  expect(renewAt(50, 'another')).toBeUndefined();
+  expect(renewAt(90)).toBe(40);
+  publisher.isWorking = () => true;
+  expect(renewAt(92)).toBeUndefined();
+});

@@ -18,6 +18,12 @@ spec:
           labels: {severity: critical, namespace: {{ quote .Release.Namespace }}}
           annotations:
             summary: No replica leads, so new nodes stay behind their gates.
+        - alert: TaintkeeperLeaderStalled
+          expr: taintkeeper_leader_stalled_seconds{ {{- $own -}} } > 0
+          for: 3m
+          labels: {severity: critical}
+          annotations:
+            summary: The leader cannot read the cluster, so new nodes stay behind their gates. Run taintkeeper doctor.
         - alert: TaintkeeperNodesStuck
           expr: taintkeeper_gate_nodes{ {{- $own }}, state=~"timed_out|stranded"} > 0
           for: 5m

@@ -62,6 +62,7 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
   // A restarted container must wait out its predecessor's lease like any other candidate.
   const identity = `${podName}_${randomBytes(4).toString('hex')}`;
   const publisher = new Publisher(identity, settings);
+  metrics.source.stalledSeconds = () => publisher.stalledSeconds;
   const election = new Election({
     client,
     log,

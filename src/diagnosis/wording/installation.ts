@@ -63,6 +63,14 @@ export const INSTALLATION: Table<InstallationFinding> = {
       showLogs(home),
     ],
   },
+  'leader-stalled': {
+    severity: 'problem',
+    check: 'leader',
+    reason: 'LeaderStalled',
+    message: ({ seconds }) =>
+      `The leader holds the lease, but has not managed to read the cluster for ${seconds}s, so gates may stay closed.`,
+    fix: ({ home }) => [showLogs(home), '# Look for an API server that is slow, or that refuses a list.'],
+  },
   'taints-abandoned': {
     severity: 'problem',
     check: 'nodes',

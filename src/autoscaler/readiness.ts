@@ -7,6 +7,13 @@ const STABLE_AFTER_MS = 60_000;
 /** The defaults of `--max-total-unready-percentage` and `--ok-total-unready-count`. Both must be exceeded. */
 const MAX_UNREADY_PERCENT = 45;
 const OK_UNREADY_COUNT = 3;
+/** A younger node that is not ready counts as still starting. */
+export const STARTUP_MS = 15 * 60_000;
+
+/** The limit holds for the whole cluster, and for each group. */
+export function isTooUnready(unready: number, all: number): boolean {
+  return unready > OK_UNREADY_COUNT && unready * 100 > all * MAX_UNREADY_PERCENT;
+}
 
 function readyCondition({ status }: SampleNode) {
   return status?.conditions?.find((each) => each.type === 'Ready' && each.status === 'True');
@@ -28,12 +35,15 @@ export function isGoodSample(node: SampleNode, flags: AutoscalerFlags, now: numb
   return isReady(node, flags) && !isFresh && !isLeaving && !spec?.unschedulable;
 }
 
-export function unreadyWarnings(nodes: readonly SampleNode[], flags: AutoscalerFlags): string[] {
+export function unreadyWarnings(
+  nodes: readonly SampleNode[],
+  flags: AutoscalerFlags,
+  of: 'cluster' | 'group' = 'cluster',
+): string[] {
   const unready = nodes.filter((node) => !isReady(node, flags));
-  if (unready.length <= OK_UNREADY_COUNT || unready.length * 100 <= nodes.length * MAX_UNREADY_PERCENT)
-    return [];
+  if (!isTooUnready(unready.length, nodes.length)) return [];
   const tainted = unready.filter((node) => hasStartupTaint(node, flags)).length;
   return [
-    `${unready.length} of ${nodes.length} nodes count as unready, ${tainted} of them with a startup taint; the autoscaler stops while over ${MAX_UNREADY_PERCENT}% are unready and older than 15 minutes`,
+    `${unready.length} of ${nodes.length} nodes count as unready, ${tainted} of them with a startup taint; the autoscaler stops${of === 'group' ? ' scaling this group' : ''} while over ${MAX_UNREADY_PERCENT}% are unready and older than 15 minutes`,
   ];
 }

@@ -14,7 +14,14 @@ import { podRequests, sum, type Resources } from '../scheduling/requests.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { isAnnotatedDaemon, type DaemonSet, type NodePod } from './inputs.ts';
 import type { NodeGroup } from './node-groups.ts';
-import { flagFor, whyDropped, type AutoscalerFlags, type DropReason } from './recognised-taints.ts';
+import { unreadyWarnings } from './readiness.ts';
+import {
+  flagFor,
+  STATUS_TAINT_COST,
+  whyDropped,
+  type AutoscalerFlags,
+  type DropReason,
+} from './recognised-taints.ts';
 import { CRITICAL_DAEMON_SETS_SINCE, isBefore, type Version } from './versions.ts';
 
 export interface TemplateInput {
@@ -81,7 +88,10 @@ function misleadingTaints({ nodes, sample }: NodeGroup, { policies, flags }: Tem
   const keys = new Set([...nodes.flatMap(({ spec }) => spec?.taints ?? []), ...coming].map(({ key }) => key));
   return [...keys].flatMap((key) => {
     const owner = key === REMEDIATION_TAINT ? 'NodeRemediations' : policies.gatesByKey.get(key)?.[0]?.id;
-    if (!owner || whyDropped(key, flags)) return [];
+    const dropped = whyDropped(key, flags);
+    if (owner && dropped === 'status taint' && key !== REMEDIATION_TAINT)
+      return `the autoscaler would take ${key}, the taint of ${owner}, as a status taint: ${STATUS_TAINT_COST}; give it ${flagFor(key)} instead`;
+    if (!owner || dropped) return [];
     return `the autoscaler would take ${key}, the taint of ${owner}, as permanent; give it ${flagFor(key)}`;
   });
 }
@@ -133,6 +143,7 @@ export function templateNodeOf(group: NodeGroup, input: TemplateInput): Template
     remaining: formatAll(remaining),
     warnings: [
       ...misleadingTaints(group, input),
+      ...(isTemplate ? [] : unreadyWarnings(group.nodes, flags, 'group')),
       ...short.map(([resource]) => `the DaemonSets ask for more ${resource} than the node has`),
     ],
   };

@@ -3,7 +3,7 @@ import { diagnosePod, type PodFinding, type Webhook } from '../diagnosis/pod.ts'
 import { oneLine } from '../diagnosis/text.ts';
 import { describeAddition } from '../diagnosis/wording/pods.ts';
 import { describe } from '../diagnosis/wording/table.ts';
-import { paths } from '../kube/paths.ts';
+import { named, paths } from '../kube/paths.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { isOwn, wideEntries, type Registration } from '../registration/registration.ts';
 import { readPod } from '../state/read-pod.ts';
@@ -33,9 +33,10 @@ function worded(finding: PodFinding) {
 export async function explainPod(name: string, flags: ExplainPodFlags): Promise<void> {
   const { reader, namespace: ofContext } = readerAndNamespaceFor(flags);
   const namespace = flags.namespace ?? (ofContext || 'default');
+  const { registration } = await reader.home();
   const [state, webhooks] = await Promise.all([
     readPod(reader, namespace, name),
-    reader.list(paths.webhooks(), ownWebhooks),
+    registration ? reader.list(paths.webhooks(), ownWebhooks, named(registration)) : [],
   ]);
   if (!state)
     throw new UsageError(`there is no pod ${name} in the namespace ${namespace}; give its namespace with -n`);

@@ -139,6 +139,11 @@ export function createProgram(): Command {
   )
     .option('--dry-run', 'only list them')
     .option('--wait', "wait up to a minute for a stopped controller's lease to run out")
+    .option(
+      '-n, --namespace <name>',
+      'where the uninstalled release was, if not in taintkeeper',
+      checkedBy(namespaceName),
+    )
     .addHelpText('after', examples('taintkeeper prune --dry-run'))
     .action(async (flags) => (await import('./prune/prune.ts')).prune(flags));
 

@@ -1,6 +1,7 @@
 // Whether the autoscalers have been told the truth about taintkeeper's taints.
-import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
+import { GROUP_LABELS, KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
+import { isTooUnready, STARTUP_MS } from '../autoscaler/readiness.ts';
 import { whyDropped, type AutoscalerFlags } from '../autoscaler/recognised-taints.ts';
 import {
   isAtLeast,
@@ -10,10 +11,12 @@ import {
   type Version,
 } from '../autoscaler/versions.ts';
 import { declares, type Gate } from '../policy/gate-order.ts';
+import { MultiMap } from '../policy/multi-map.ts';
 import { REMEDIATION_TAINT } from '../policy/names.ts';
-import type { Requirement, Taint } from '../scheduling/objects.ts';
+import { own, type Requirement, type Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
 import type { ClusterView } from '../model/view.ts';
+import { isReady, type NodeView } from '../model/node.ts';
 import { READINESS_PREFIX } from '../model/known-taints.ts';
 import { poolFit, type Fleet, type PoolFit } from './pool-fit.ts';
 
@@ -42,6 +45,17 @@ export type PoolFault =
 
 export type AutoscalerFinding =
   | { type: 'autoscaler-unaware'; pod: string; key: string }
+  | { type: 'autoscaler-status-taint'; pod: string; key: string }
+  | { type: 'autoscaler-untrusted'; pods: string[] }
+  /** Without `group`, the whole cluster. `closed` are the unready nodes that have a startup taint. */
+  | {
+      type: 'autoscaler-halted';
+      pod: string;
+      group?: string;
+      nodes: number;
+      unready: number;
+      closed: string[];
+    }
   | { type: 'autoscaler-lacks-prefix-flag'; pod: string; version: Version }
   /** `lists` are those that change, as they are with every fault mended. */
   | {
@@ -67,15 +81,57 @@ function clusterAutoscalerFindings({ gates, cluster, autoscalers }: AutoscalerIn
   const lacksFlag = ({ flags, version }: ClusterAutoscaler): boolean =>
     !!flags.startupTaintPrefix?.length && isBefore(version, STARTUP_TAINT_PREFIX_SINCE);
   const findings = [...keys].flatMap((key): AutoscalerFinding[] => {
-    const unaware = autoscalers.find(
-      (each) => !whyDropped(key, lacksFlag(each) ? { ...each.flags, startupTaintPrefix: [] } : each.flags),
-    );
-    return unaware ? [{ type: 'autoscaler-unaware', pod: unaware.pod, key }] : [];
+    const takenAs = (each: ClusterAutoscaler) =>
+      whyDropped(key, lacksFlag(each) ? { ...each.flags, startupTaintPrefix: [] } : each.flags);
+    const unaware = autoscalers.find((each) => !takenAs(each));
+    if (unaware) return [{ type: 'autoscaler-unaware', pod: unaware.pod, key }];
+    const misled = autoscalers.find((each) => key !== REMEDIATION_TAINT && takenAs(each) === 'status taint');
+    return misled ? [{ type: 'autoscaler-status-taint', pod: misled.pod, key }] : [];
   });
   const old = autoscalers.find(lacksFlag);
   if (old?.version)
     findings.unshift({ type: 'autoscaler-lacks-prefix-flag', pod: old.pod, version: old.version });
   return findings;
+}
+
+/** Where closed nodes help to put the cluster, or one group, over Cluster Autoscaler's limit on unready nodes. */
+export function haltedScaling(
+  autoscalers: readonly ClusterAutoscaler[],
+  nodes: readonly NodeView[],
+  now: number,
+): AutoscalerFinding[] {
+  const groupOf = ({ labels }: NodeView): string | undefined =>
+    GROUP_LABELS.map((key) => key !== KARPENTER_POOL_LABEL && own(labels, key)).find(Boolean) || undefined;
+  const judge = (members: readonly NodeView[], group?: string): AutoscalerFinding[] =>
+    autoscalers
+      .flatMap(({ pod, flags }): AutoscalerFinding[] => {
+        const isClosed = ({ taints }: NodeView): boolean =>
+          taints.some(({ key }) => whyDropped(key, flags) === 'startup taint');
+        const unready = members.filter(
+          (node) => now - node.createdAt > STARTUP_MS && (isClosed(node) || !isReady(node)),
+        );
+        const closed = unready.filter(isClosed).map(({ name }) => name);
+        return closed.length > 0 && isTooUnready(unready.length, members.length)
+          ? [
+              {
+                type: 'autoscaler-halted',
+                pod,
+                group,
+                nodes: members.length,
+                unready: unready.length,
+                closed,
+              },
+            ]
+          : [];
+      })
+      .slice(0, 1);
+  const whole = judge(nodes);
+  if (whole.length > 0) return whole;
+  const groups = new MultiMap<string | undefined, NodeView>();
+  for (const node of nodes) groups.add(groupOf(node), node);
+  return [...new Set(nodes.map(groupOf))].flatMap((group) =>
+    group ? judge([...groups.get(group)], group) : [],
+  );
 }
 
 /** A pool's two lists, which each step mends further. */

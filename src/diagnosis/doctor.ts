@@ -2,7 +2,7 @@
 import type { Source } from '../policy/placement.ts';
 import type { PlacementPolicy } from '../policy/policy-set.ts';
 import type { Labels } from '../scheduling/objects.ts';
-import { diagnoseAutoscalers, type AutoscalerInput } from './autoscalers.ts';
+import { diagnoseAutoscalers, haltedScaling, type AutoscalerInput } from './autoscalers.ts';
 import { diagnoseCluster, type Snapshot } from './cluster.ts';
 import { isFinding, type Finding } from './findings.ts';
 import { unsatisfiedPlacements } from './placements.ts';
@@ -30,6 +30,7 @@ export function doctorFindings(snapshot: Snapshot, input: DoctorInput): Finding[
     ...[...gates, ...cluster.policies.rules].flatMap((policy) => unnamedNamespaces(policy, cluster)),
     ...unsatisfiedPlacements(snapshot, input.sourceOf),
     ...diagnoseAutoscalers({ ...input, gates, cluster, nodes }),
+    ...haltedScaling(input.autoscalers, nodes, snapshot.now),
     ...input.nodePools.flatMap((pool) => removedGatesIn(pool, cluster)),
   ];
 }

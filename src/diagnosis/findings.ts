@@ -139,6 +139,7 @@ export type InstallationFinding =
   | { type: 'webhook-unreached'; home: Named; cause: string }
   | { type: 'no-leader'; home: Named }
   | { type: 'leader-stalled'; home: Named; seconds: number }
+  | { type: 'second-release'; home: Named; second: Named & { instance: string | undefined } }
   | { type: 'crd-missing'; resource: string }
   | { type: 'taints-abandoned'; nodeName: string; taints: Taint[] }
   | { type: 'watch-failing'; resource: string; cause: string };

@@ -99,9 +99,13 @@ export function pickSourcePod<P extends Pod>(pods: readonly P[]): P | undefined 
   return pods.filter(canBeSource).toSorted(compareAge).at(-1);
 }
 
-/** Picks taintkeeper's own pod and its fellow replicas. */
+const RELEASE_LABELS = ['app.kubernetes.io/name', 'app.kubernetes.io/instance'];
+
+/** Picks taintkeeper's own pod and its fellow replicas. The chart's other labels change in an upgrade. */
 export function replicasOf(ownPod: Pod): PodMatcher | undefined {
-  const labels = Object.entries(ownPod.metadata?.labels ?? {}).filter(([key]) => key !== 'pod-template-hash');
+  const all = Object.entries(ownPod.metadata?.labels ?? {}).filter(([key]) => key !== 'pod-template-hash');
+  const ofRelease = all.filter(([key]) => RELEASE_LABELS.includes(key));
+  const labels = ofRelease.length === RELEASE_LABELS.length ? ofRelease : all;
   if (labels.length === 0) return undefined;
   return { namespace: namespaceOf(ownPod), podSelector: { matchLabels: Object.fromEntries(labels) } };
 }

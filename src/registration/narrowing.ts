@@ -1,5 +1,6 @@
 // The entries that a registration should have, and which pods those that it has select.
 import { isDeepStrictEqual } from 'node:util';
+import { PROBE_LABEL } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { requirementsOf } from '../scheduling/selectors.ts';
 import {
@@ -19,6 +20,9 @@ import { canonical, contains, scopesByPolicy, type Scope } from './scopes.ts';
 
 /** As JSON. Each copy repeats the CA bundle, and etcd's 1.5 MiB must leave an injector room to enlarge them all. */
 const MAX_COPIES_SIZE = 524_288;
+
+/** The fence lets the wide entry be muted only beside an entry for pods. This is it where no policy has any. */
+const PROBES: Scope = { namespace: [], object: [{ key: PROBE_LABEL, operator: 'Exists' }] };
 
 function isForPods({ resources }: NonNullable<Entry['rules']>[number]): boolean {
   return isDeepStrictEqual(resources, ['pods']);
@@ -50,7 +54,10 @@ function narrowEntries(wide: Entry, scopes: readonly Scope[]): Entry[] {
   const rules = wide.rules?.filter((rule) => !isForPods(rule));
   const copies = [
     { ...wide, name: `daemonsets${NARROW_SUFFIX}`, rules },
-    ...scopes.map((scope, index) => ({ ...within(wide, scope), name: `pods-${index + 1}${NARROW_SUFFIX}` })),
+    ...(scopes.length > 0 ? scopes : [PROBES]).map((scope, index) => ({
+      ...within(wide, scope),
+      name: `pods-${index + 1}${NARROW_SUFFIX}`,
+    })),
   ];
   return JSON.stringify(copies).length > MAX_COPIES_SIZE ? [] : copies;
 }
@@ -67,7 +74,11 @@ export function wantedEntries(registration: Registration, scopes: readonly Scope
         ? unmuted(entry)
         : { ...entry, objectSelector: requiring(entry.objectSelector, [MUTE]) };
     });
-  return [...charts, ...narrow];
+  // The chart renders every narrow entry, so one that is not needed stays, with no rules.
+  const spare = (chartSelector(registration) ? (registration.webhooks ?? []) : [])
+    .filter((entry) => isNarrow(entry) && !narrow.some(({ name }) => name === entry.name))
+    .map((entry) => ({ ...entry, rules: undefined }));
+  return [...charts, ...narrow, ...spare];
 }
 
 /** Disregards order, since Helm and AKS each have their own, and what is empty, since the API server drops it. */

@@ -1,5 +1,5 @@
 // The MutatingWebhookConfiguration. The chart renders the wide entry, for all pods and DaemonSets. Under
-// `webhook.scope: Policies` the leader adds narrow entries and mutes the wide one, in one write.
+// `webhook.scope: Policies` the leader fills in narrow entries and mutes the wide one, in one write.
 import * as z from 'zod';
 import type { KubeObject } from '../kube/paths.ts';
 import { GROUP } from '../policy/names.ts';

@@ -9,6 +9,8 @@ import type { AdmissionMetrics, Outcome } from './metrics.ts';
 export interface ReviewerDependencies {
   /** `prepare` returns a promise, which never rejects, when something must be read before the namespace can be answered for. */
   admission: AdmissionContext & { prepare?(namespace: string): Promise<void> | undefined };
+  /** While true, another release does the patching. */
+  isStandingBy?: () => boolean;
   log: Logger;
   metrics: AdmissionMetrics;
 }
@@ -20,13 +22,13 @@ function outcomeOf({ unreadable, operations }: Mutation): Outcome {
 
 function answerNow(
   review: Review,
-  { admission, log, metrics }: ReviewerDependencies,
+  { admission, isStandingBy, log, metrics }: ReviewerDependencies,
   started: number,
 ): object {
   const { uid, kind, namespace, name, operation } = review;
   let outcome: Outcome = 'error';
   try {
-    const mutation = mutate(review, admission);
+    const mutation = isStandingBy?.() ? unchanged() : mutate(review, admission);
     const answer = allow(uid, mutation);
     outcome = outcomeOf(mutation);
 

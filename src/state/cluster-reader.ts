@@ -12,6 +12,13 @@ import { KIND_NAMES, type Kind } from '../policy/kinds.ts';
 import { OWN_LABELS } from '../policy/names.ts';
 import { compareAge, pickSourcePod } from '../policy/placement.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import {
+  DEFAULT_NAMESPACE,
+  INSTANCE_LABEL,
+  oldestFirst,
+  releaseOf,
+  type InstalledRelease,
+} from './releases.ts';
 import { formatSelector } from '../scheduling/selectors.ts';
 import { UNFINISHED_PODS } from './pod-watches.ts';
 import { readSettings } from './published.ts';
@@ -24,6 +31,9 @@ const OWN_OBJECTS = { labelSelector: formatSelector({ matchLabels: OWN_LABELS })
 
 /** For each list. */
 const MAX_WARNINGS = 5;
+
+/** Where taintkeeper's own objects are. With no release installed, only the namespace is known. */
+export type Home = Pick<InstalledRelease, 'namespace'> & Partial<InstalledRelease>;
 
 /** taintkeeper as it is installed: its Lease, and the policies as its leader compiles them. */
 export interface Release extends Pick<AdmissionContext, 'sourceOf'> {
@@ -56,6 +66,9 @@ export async function ifAllowed<T>(
 export class ClusterReader {
   /** The kinds whose CRDs `policies` found missing. */
   readonly missingKinds = new Set<Kind>();
+  /** Where to look once the registration is gone. */
+  formerNamespace = DEFAULT_NAMESPACE;
+  #releases: Promise<InstalledRelease[]> | undefined;
 
   constructor(
     readonly client: KubeClient,
@@ -122,24 +135,40 @@ export class ClusterReader {
     return (await Promise.all(lists)).flat();
   }
 
-  /** taintkeeper's live pods: those in the Lease's namespace, or in any before there is a Lease. */
-  async ownPods(lease: Lease | undefined): Promise<{ all: OwnPod[]; newest: OwnPod | undefined }> {
+  /** The first is the one that acts. */
+  releases(): Promise<InstalledRelease[]> {
+    return (this.#releases ??= this.list(paths.webhooks(), releaseOf).then(oldestFirst));
+  }
+
+  async home(): Promise<Home> {
+    return (await this.releases())[0] ?? { namespace: this.formerNamespace };
+  }
+
+  /** The release's live pods. */
+  async ownPods(): Promise<{ all: OwnPod[]; newest: OwnPod | undefined }> {
+    const { namespace, instance } = await this.home();
+    const matchLabels = { ...OWN_LABELS, ...(instance && { [INSTANCE_LABEL]: instance }) };
     const all = await this.list(
-      paths.pods({ namespace: lease?.metadata.namespace }),
+      paths.pods({ namespace }),
       (pod: OwnPod) => (pod.metadata.deletionTimestamp ? undefined : pod),
-      { ...OWN_OBJECTS, fieldSelector: UNFINISHED_PODS },
+      { labelSelector: formatSelector({ matchLabels }), fieldSelector: UNFINISHED_PODS },
     );
     // A pod that has no node cannot be the leader, so it counts only if no pod has one.
     return { all, newest: pickSourcePod(all) ?? all.toSorted(compareAge).at(-1) };
   }
 
-  /** An earlier install may have left a Lease behind. So take the one that is held, or else the one renewed last. */
+  /** The release's Lease. Of those that former releases left, the one that was renewed last. */
   async lease(): Promise<Lease | undefined> {
-    const leases = await this.client.list<Lease>(paths.leases(), { query: OWN_OBJECTS });
+    const { namespace, name } = await this.home();
+    if (name) return unlessMissing(this.client.get<Lease>(paths.leases({ namespace, name })));
+    const leases = await this.list(paths.leases({ namespace }), (lease: Lease) => lease, OWN_OBJECTS);
     const renewedAt = ({ spec }: Lease): number => Date.parse(spec.renewTime ?? '') || 0;
-    return (
-      leases.find((lease) => isHeld(lease, this.client.now())) ??
-      leases.toSorted((a, b) => renewedAt(b) - renewedAt(a))[0]
-    );
+    return leases.toSorted((a, b) => renewedAt(b) - renewedAt(a))[0];
+  }
+
+  /** Where Leases have taintkeeper's label, which anyone can give one. */
+  async namespacesWithLeases(): Promise<string[]> {
+    const namespaceOf = ({ metadata }: Lease) => metadata.namespace ?? undefined;
+    return [...new Set(await this.list(paths.leases(), namespaceOf, OWN_OBJECTS))];
   }
 }

@@ -1,15 +1,21 @@
 // An inventory from a cluster. Without Nodes or DaemonSets there is none; any other list may be refused.
 import { sampleNodeSchema } from '../autoscaler/inputs.ts';
+import { readAutoscalerFlags } from '../autoscaler/recognised-taints.ts';
+import { isKarpenterImage } from '../autoscaler/versions.ts';
 import { unlessMissing } from '../kube/errors.ts';
-import { paths, resource, type KubeObject } from '../kube/paths.ts';
+import { keyOf, paths, resource, type KubeObject } from '../kube/paths.ts';
+import { OWN_LABELS } from '../policy/names.ts';
 import {
   isNidhoggConfig,
   isStaying,
   workloadSchema,
   type Inventory,
   type OtherObject,
+  type Workload,
 } from '../rehearsal/inventory.ts';
+import { hasLabels } from '../scheduling/selectors.ts';
 import { ifAllowed, type ClusterReader } from './cluster-reader.ts';
+import { readNodeWriterNamespaces } from './node-writers.ts';
 import { readSettings } from './published.ts';
 import { readNodePools } from './read-autoscalers.ts';
 import { bySeniority } from './stored-policy.ts';
@@ -42,7 +48,49 @@ export async function readOthers(
     const path = resource(apiVersion, `${kind.toLowerCase()}s`)();
     return (await ifAllowed(`${kind}s`, reader.listIfInstalled(path, keep), warn)) ?? [];
   });
-  return (await Promise.all(lists)).flat();
+  const others = (await Promise.all(lists)).flat();
+  return withoutUntrusted(reader, others, ({ kind }) => kind === 'ConfigMap', "nidhogg's ConfigMap", warn);
+}
+
+/** Leaves out what claims to manage nodes from a namespace that has no right to. */
+async function withoutUntrusted<T extends OtherObject | Workload>(
+  reader: ClusterReader,
+  objects: T[],
+  claims: (object: T) => boolean,
+  what: string,
+  warn: Warn,
+): Promise<T[]> {
+  if (!objects.some(claims)) return objects;
+  const trusted = await readNodeWriterNamespaces(reader);
+  return objects.filter((object) => {
+    if (!claims(object) || trusted.has(object.metadata.namespace ?? '')) return true;
+    warn(
+      `${keyOf(object.metadata)} looks like ${what}, but is ignored: no service account in its namespace is known to have the right to change Nodes`,
+    );
+    return false;
+  });
+}
+
+function isAutoscaler({ spec }: Workload): boolean {
+  return !!spec.template.spec.containers?.some(
+    ({ image, command, args }) =>
+      isKarpenterImage(image ?? '') || readAutoscalerFlags(image ?? '', command ?? [], args ?? []),
+  );
+}
+
+/** The rehearsal knows taintkeeper by its label and an autoscaler by its image, so copies of either are left out. */
+async function withoutCopies(reader: ClusterReader, workloads: Workload[], warn: Warn): Promise<Workload[]> {
+  const home = await ifAllowed('MutatingWebhookConfigurations', reader.home());
+  const { namespace = reader.formerNamespace, name } = home ?? {};
+  const kept = workloads.filter(({ metadata, spec }) => {
+    const isOwn = metadata.namespace === namespace && (!name || metadata.name === name);
+    if (isOwn || !hasLabels(spec.template.metadata?.labels ?? {}, OWN_LABELS)) return true;
+    warn(
+      `${keyOf(metadata)} has taintkeeper's label, but is ignored: it is not known to be the release that acts`,
+    );
+    return false;
+  });
+  return withoutUntrusted(reader, kept, isAutoscaler, 'an autoscaler', warn);
 }
 
 /** Provisioners were v1alpha5, and NodePools v1beta1 before Karpenter 1.0. Anyone may ask which versions are served. */
@@ -85,7 +133,7 @@ export async function readClusterInventory(reader: ClusterReader, warn: Warn): P
     csiNodes: csiNodes.map(({ node, drivers }) => ({ node, drivers: Object.keys(drivers) })),
     nodePools,
     daemonSets,
-    deployments,
+    deployments: await withoutCopies(reader, deployments, warn),
     namespaces,
     policies: bySeniority(stored).map(({ parsed: { kind, name }, spec, status }) => ({
       kind,

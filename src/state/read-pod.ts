@@ -32,12 +32,12 @@ async function readAdmission(
   reader: ClusterReader,
   namespace: string,
 ): Promise<Pick<PodState, 'context' | 'policyCreatedAt'>> {
-  const [{ lease, stored, policies, sourceOf }, { metadata }] = await Promise.all([
+  const [{ stored, policies, sourceOf }, { metadata }] = await Promise.all([
     reader.release(),
     reader.client.get<KubeObject>(paths.namespaces({ name: namespace })),
   ]);
   // Only a pod in taintkeeper's namespace can be one of its own.
-  const ownPod = lease?.metadata.namespace === namespace ? (await reader.ownPods(lease)).newest : undefined;
+  const ownPod = (await reader.home()).namespace === namespace ? (await reader.ownPods()).newest : undefined;
   const context: AdmissionContext = {
     policies,
     ownPods: ownPod && replicasOf(ownPod),

@@ -102,7 +102,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
   const wanted = discoveredFeatures(policies);
   const ofNode = only ? { labelSelector: `${NODE_NAME_LABEL}=${only}` } : undefined;
   const [ownPods, nodes, csiNodes, pods, nodeFeatures] = await Promise.all([
-    reader.ownPods(lease),
+    reader.ownPods(),
     reader.nodes(),
     awaitsCsiDrivers(policies)
       ? reader.list(paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw), only ? named(only) : undefined)
@@ -132,8 +132,9 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
   const now = reader.client.now();
   const leader = hasLeader ? readLeaderFindings(lease) : undefined;
   const newestOwnPod = ownPods.newest;
-  const namespace = (lease ?? newestOwnPod)?.metadata.namespace ?? 'taintkeeper';
-  const home = { namespace, name: lease?.metadata.name ?? 'taintkeeper' };
+  const found = await reader.home();
+  const home = { namespace: found.namespace, name: found.name ?? lease?.metadata.name ?? 'taintkeeper' };
+  const [, ...standingBy] = await reader.releases();
   return {
     cluster: {
       ...observe(lists, policies, settings, now),
@@ -155,6 +156,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
       ...(leader?.stalledSeconds
         ? [{ type: 'leader-stalled', home, seconds: leader.stalledSeconds } as const]
         : []),
+      ...standingBy.map((second) => ({ type: 'second-release', home, second }) as const),
       ...missingCrds(reader, lease),
       ...abandonedTaints(lease, nodes),
       ...(leader?.watches ?? []),

@@ -148,3 +148,19 @@ test.each([
     expect(JSON.parse(stdout).warnings).toHaveLength(count);
   },
 );
+
+test("it warns of a gate's key as a status taint, and of one group that is wholly closed", async () => {
+  const { key } = gateTaint('cni');
+  const nodes = (length, agentpool, taints) =>
+    Array.from({ length }, (_, at) => nodeManifest(`${agentpool}-${at}`, { labels: { agentpool }, taints }));
+  const items = [gate('cni'), ...nodes(4, 'closed', [gateTaint('cni')]), ...nodes(74, 'open', [])];
+  const warnings = async (flag) => (await simulate(items, flag)).map((group) => group.warnings);
+  expect(await warnings(`--status-taint=${key}`)).toEqual([
+    [expect.stringContaining('10 nodes for one pod')],
+    [],
+  ]);
+  expect(await warnings(`--startup-taint=${key}`)).toEqual([
+    [expect.stringMatching(/4 of 4 nodes.*stops scaling this group/)],
+    [],
+  ]);
+});

@@ -133,10 +133,14 @@ test('an inherited selector that no node satisfies', async () => {
 
 test('a Cluster Autoscaler that lacks the flag', async () => {
   const autoscaler = (name, ...args) =>
-    pod(name, { spec: { containers: [{ name: 'ca', image: 'cluster-autoscaler:v1', args }] } });
+    pod(name, {
+      namespace: 'kube-system',
+      spec: { containers: [{ name: 'ca', image: 'cluster-autoscaler:v1', args }] },
+    });
   const flag = `--startup-taint=${DATADOG_TAINT.key}`;
   await cluster.apply(autoscaler('told', flag), autoscaler('untold'));
-  expect(await findings()).toEqual([finding('cluster-autoscaler', /default\/untold/, flag)]);
+  expect(await findings()).toEqual([finding('cluster-autoscaler', /kube-system\/untold/, flag)]);
+  await cluster.kubectl(['-n', 'kube-system', 'delete', 'pods', '--all', '--force']);
 });
 
 test('a Karpenter NodePool that does not declare the taint', async () => {

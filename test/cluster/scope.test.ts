@@ -20,7 +20,9 @@ const WEBHOOK = {
 const AGENT = pod('agent', { labels: DATADOG_AGENT });
 
 let account, cluster, replica;
-const entries = async () => (await cluster.api.get(REGISTRATION)).webhooks;
+const allEntries = async () => (await cluster.api.get(REGISTRATION)).webhooks;
+/** Without the narrow entries that are not in use. */
+const entries = async () => (await allEntries()).filter(({ rules }) => rules);
 const shape = async () => {
   const all = await entries();
   if (all.some(isMuted)) return 'narrow';
@@ -133,6 +135,36 @@ describe('the fence refuses', () => {
       'taintkeeper may change only',
     );
   });
+
+  const never = { key: 'taintkeeper.dev/narrowed', operator: 'Exists' };
+  const requiring = (entry, part, added) => ({
+    ...entry,
+    [part]: { matchExpressions: [...entry[part].matchExpressions, added] },
+  });
+  test.each<[string, string, (entry: any) => any]>([
+    ['with every copy removed', '', () => []],
+    ['with the copies for pods removed', 'pods-', () => []],
+    ['with the copy for DaemonSets removed', 'daemonsets', () => []],
+    ['with copies that have no rules', '', (entry) => ({ ...entry, rules: [] })],
+    ['with the copies for pods muted too', 'pods-', (entry) => requiring(entry, 'objectSelector', never)],
+    [
+      'with only some DaemonSets sent',
+      'daemonsets',
+      (entry) => requiring(entry, 'objectSelector', requirement('a', 'Exists')),
+    ],
+    [
+      "with only some namespaces' DaemonSets sent",
+      'daemonsets',
+      (entry) => requiring(entry, 'namespaceSelector', requirement('a', 'Exists')),
+    ],
+  ])('a muted wide entry %s', async (_, prefix, change) => {
+    const webhooks = (await entries()).flatMap((entry) =>
+      isNarrow(entry) && entry.name.startsWith(prefix) ? change(entry) : entry,
+    );
+    await expect(
+      account.patch(REGISTRATION, 'merge', { webhooks }, { query: { dryRun: 'All' } }),
+    ).rejects.toThrow('taintkeeper may change only');
+  });
 });
 
 test.each(['true', 'false'])(
@@ -153,6 +185,38 @@ test.each(['true', 'false'])(
   },
 );
 
+test.each(['true', 'false'])(
+  'with no replica and --server-side=%s, one upgrade or rollback to Ignore lifts Fail',
+  async (mode) => {
+    const flag = `--server-side=${mode}`;
+    const answers = () =>
+      Promise.all(
+        [
+          cluster.admit(AGENT),
+          cluster.api.create(paths.daemonSets({ namespace: 'default' }), daemonSet('new'), {
+            query: { dryRun: 'All' },
+          }),
+        ].map((request) =>
+          request.then(
+            () => 'admitted',
+            () => 'refused',
+          ),
+        ),
+      );
+    const expectAll = (answer) => expect.poll(answers).toEqual([answer, answer]);
+    await cluster.stopReplicas();
+    await upgrade(flag, '--set=webhook.failurePolicy=Ignore');
+    await expectAll('admitted');
+    await helm('rollback', flag);
+    await expectAll('refused');
+    await helm('rollback', flag);
+    await expectAll('admitted');
+    await upgrade(flag, '--set=webhook.failurePolicy=Fail');
+    await expectAll('refused');
+    replica = await cluster.startReplica();
+  },
+);
+
 test('applying the manifest again, as Argo CD does on either side, finds no difference', async () => {
   const manifest = await helm(
     'template',
@@ -164,7 +228,7 @@ test('applying the manifest again, as Argo CD does on either side, finds no diff
       await cluster.helm(['get', 'values', 'taintkeeper', '-n', NAMESPACE, '-o', 'json']),
     ),
   );
-  const before = await entries();
+  const before = await allEntries();
   for (const side of ['--server-side=true', '--server-side=false']) {
     const flags = [side, '--field-manager=argocd-controller', '--dry-run=server', '-o', 'json'];
     const { webhooks } = JSON.parse(await cluster.kubectl(['apply', ...flags, '-f', '-'], manifest));

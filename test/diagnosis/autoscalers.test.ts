@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { trimNodePool } from '../../src/autoscaler/node-pools.ts';
 import { parseVersion } from '../../src/autoscaler/versions.ts';
-import { diagnoseAutoscalers } from '../../src/diagnosis/autoscalers.ts';
+import { diagnoseAutoscalers, haltedScaling } from '../../src/diagnosis/autoscalers.ts';
 import { AUTOSCALERS } from '../../src/diagnosis/wording/autoscalers.ts';
 import { trimNode } from '../../src/state/trim-node.ts';
 import { affinity, gate, gateTaint, requirement, taint } from '../builders.ts';
@@ -176,4 +176,36 @@ test.each([
 test('Cluster Autoscaler is given the flag that every version has', () => {
   const [{ fix }] = diagnose([gate('cni')], [], { autoscalers: [{ pod: 'a/ca', flags: {} }] });
   expect(fix).toBe('# Add to its arguments:\n--startup-taint=example.com/cni');
+});
+
+test("a gate's key as a status taint is reported with its cost, unless it is a startup taint too", () => {
+  const given = (flags) => diagnose([gate('cni')], [], { autoscalers: [{ pod: 'kube-system/ca', flags }] });
+  expect(given({ statusTaint: [CNI.key] })).toMatchObject([
+    {
+      reason: 'GateIsStatusTaint',
+      message: expect.stringContaining('10 nodes for one pod'),
+      fix: expect.stringContaining(`--startup-taint=${CNI.key}`),
+    },
+  ]);
+  expect(given({ statusTaint: [CNI.key], startupTaint: [CNI.key] })).toEqual([]);
+});
+
+test.each([
+  ['4 closed nodes of 4 halt their group in a cluster of 78', 4, 0, 74, 16, ['gpu']],
+  ['3 do not', 3, 0, 74, 16, []],
+  ['nor do 4 of 9', 4, 5, 74, 16, []],
+  ['nor nodes that are still starting', 4, 0, 74, 14, []],
+  ['4 of 8 in all halt the cluster', 4, 0, 4, 16, [undefined]],
+])('%s', (_, closed, open, others, minutes, groups) => {
+  const nodes = (length, group, taints): any[] =>
+    Array.from({ length }, () => ({
+      name: group,
+      createdAt: 0,
+      labels: { agentpool: group },
+      conditions: { Ready: 'True' },
+      taints,
+    }));
+  const all = [...nodes(closed, 'gpu', [CNI]), ...nodes(open, 'gpu', []), ...nodes(others, 'general', [])];
+  const autoscalers = [{ pod: 'kube-system/ca', flags: { startupTaint: [CNI.key] } }];
+  expect(haltedScaling(autoscalers, all, minutes * 60_000).map(({ group }: any) => group)).toEqual(groups);
 });

@@ -22,6 +22,7 @@
 {{- $allowed := printf "%s.exists(old, %s)" $oldEntries (join " && " $kept) }}
 
 {{- /* A narrow entry: the wide one, with some of its rules and more in its selectors. */}}
+{{- $whileMuted := list }}
 {{- if $narrows }}
 {{- $copy := list
   (printf "wide.name == %s" $wideName)
@@ -32,11 +33,27 @@
 {{- $copy = append $copy (printf "%s == %s" (printf $labels "entry" .) (printf $labels "wide" .)) }}
 {{- $copy = append $copy (printf "%s.all(each, each in %s)" (printf $unmuted "wide" .) (printf $expressions "entry" .)) }}
 {{- end }}
+{{- $fromChart := list }}
 {{- range (include "taintkeeper.objectSelector" . | fromJson).matchExpressions }}
-{{- $copy = append $copy (printf "%s.exists(each, each.key == %s && each.operator == %s && each.?values.orValue([]) == %s)"
-  (printf $expressions "entry" "object") (toJson .key) (toJson .operator) (toJson (.values | default list))) }}
+{{- $isIt := printf "each.key == %s && each.operator == %s && each.?values.orValue([]) == %s" (toJson .key) (toJson .operator) (toJson (.values | default list)) }}
+{{- $fromChart = append $fromChart $isIt }}
+{{- $copy = append $copy (printf "%s.exists(each, %s)" (printf $expressions "entry" "object") $isIt) }}
 {{- end }}
-{{- $allowed = printf "%s || %s && %s.exists(wide, %s)" $allowed $isNarrow $entries (join " && " $copy) }}
+{{- $isSpare := printf "%s && size(entry.?rules.orValue([])) == 0" $isNarrow }}
+{{- $allowed = printf "%s || %s || %s && %s.exists(wide, %s)" $isSpare $allowed $isNarrow $entries (join " && " $copy) }}
+
+{{- /* While the wide entry is muted, one copy must send all its DaemonSets, and one some of its pods. */}}
+{{- $sendsDaemonSets := list
+  "entry.?rules.orValue([]) == wide.rules.filter(each, each.resources != ['pods'])"
+  (printf "%s.all(each, each in %s)" (printf $expressions "entry" "namespace") (printf $expressions "wide" "namespace"))
+  (printf "%s.all(each, each in %s || %s)" (printf $expressions "entry" "object") (printf $unmuted "wide" "object") (join " || " $fromChart)) }}
+{{- $sendsPods := list
+  "entry.?rules.orValue([]) == wide.rules.filter(each, each.resources == ['pods'])"
+  (printf "!(%s in %s)" $mute (printf $expressions "entry" "object")) }}
+{{- range list $sendsDaemonSets $sendsPods }}
+{{- $whileMuted = append $whileMuted (printf "%s.all(wide, wide.name != %s || !(%s in %s) || %s.exists(entry, %s && %s))"
+  $entries $wideName $mute (printf $expressions "wide" "object") $entries $isNarrow (join " && " .)) }}
+{{- end }}
 {{- end }}
 
 {{- /* 33 is MAX_SCOPES in src/registration/scopes.ts, and the entry for DaemonSets. */}}
@@ -45,8 +62,8 @@
   "rule" (fromYaml "{apiGroups: [admissionregistration.k8s.io], apiVersions: ['*'], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}")
   "message" "taintkeeper may change only its registration's own caBundle, and narrow its scope"
   "same" (dict ".?metadata" (list "managedFields" "generation"))
-  "expressions" (list
+  "expressions" (concat $whileMuted (list
     (printf "%s == %s" (printf $charts $entries) (printf $charts $oldEntries))
     (printf "size(%s.filter(entry, %s)) <= 33" $entries $isNarrow)
-    (printf "%s.all(entry, %s)" $entries $allowed))) }}
+    (printf "%s.all(entry, %s)" $entries $allowed)))) }}
 {{- end }}

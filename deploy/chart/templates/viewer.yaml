@@ -24,6 +24,10 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     verbs: [get, list]
+  # To tell a real autoscaler from a tenant's copy of it.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings]
+    verbs: [get, list]
   - apiGroups: [nfd.k8s-sigs.io]
     resources: [nodefeatures]
     verbs: [get, list]

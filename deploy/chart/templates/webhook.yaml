@@ -14,6 +14,7 @@ clientConfig:
     path: /mutate
     port: 443
 {{- end }}
+{{- include "taintkeeper.refuseSecondRelease" . }}
 {{- $notIgnored := dict "key" "taintkeeper.dev/ignore" "operator" "NotIn" "values" (list "true") }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -60,4 +61,16 @@ webhooks:
         {{- list $notIgnored | toYaml | nindent 8 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [CREATE], scope: Cluster}
+  {{- end }}
+  {{- if include "taintkeeper.narrows" . }}
+  # The narrow entries match nothing until the leader gives them rules and selectors. They are rendered here so that a
+  # new failurePolicy reaches them while no replica runs.
+  {{- $common := include "taintkeeper.webhookCommon" . | fromYaml }}
+  {{- $_ := unset $common.clientConfig "caBundle" }}
+  {{- $names := list "daemonsets" }}
+  {{- /* 32 is MAX_SCOPES in src/registration/scopes.ts. */}}
+  {{- range until 32 }}{{ $names = append $names (printf "pods-%d" (add1 .)) }}{{ end }}
+  {{- range $names }}
+  - {{ merge (dict "name" (printf "%s.narrow.taintkeeper.dev" .) "failurePolicy" $.Values.webhook.failurePolicy) $common | toJson }}
+  {{- end }}
   {{- end }}

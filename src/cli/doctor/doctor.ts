@@ -8,7 +8,7 @@ import { ApiError } from '../../kube/errors.ts';
 import { paths } from '../../kube/paths.ts';
 import { readAutoscalers, readNodePools } from '../../state/read-autoscalers.ts';
 import { readSnapshot } from '../../state/read-snapshot.ts';
-import { isOwn, type Registration } from '../../registration/registration.ts';
+import type { Registration } from '../../registration/registration.ts';
 import { describeFailure, isMissingPermission } from '../errors.ts';
 import { readerFor, type ClusterFlags } from '../find-cluster.ts';
 import { say, sayFinding, sayJson } from '../terminal.ts';
@@ -64,15 +64,18 @@ class Omissions {
 
 async function examine(flags: DoctorFlags, omissions: Omissions): Promise<Finding[]> {
   const reader = readerFor(flags);
-  const [snapshot, autoscalers, nodePools = [], [registration]] = await Promise.all([
+  const [snapshot, autoscalers, nodePools = [], [release]] = await Promise.all([
     readSnapshot(reader),
     readAutoscalers(reader),
     omissions.attempt('karpenter', readNodePools(reader)),
-    reader.list(paths.webhooks(), (each: Registration) => (each.webhooks?.some(isOwn) ? each : undefined)),
+    reader.releases(),
   ]);
+  const registration =
+    release && (await reader.client.get<Registration>(paths.webhooks({ name: release.registration })));
   const installation = { client: reader.client, snapshot, registration };
   return [
     ...((await omissions.attempt('webhook', probeWebhook(installation))) ?? []),
+    ...autoscalers.ignored,
     ...checkScope(installation),
     ...checkNodeAdmission(installation),
     ...((await omissions.attempt('certificates', checkCertificates(installation, true))) ??

@@ -18,6 +18,7 @@ import { CONDITIONS, DAEMON_SETS, nodesTarget, REMEDIATIONS, type Target } from 
 export interface PruneFlags extends ClusterFlags {
   dryRun?: boolean;
   wait?: boolean;
+  namespace?: string;
   output: 'text' | 'json';
 }
 
@@ -65,6 +66,16 @@ async function clean<Raw extends KubeObject>(
   });
 }
 
+/** Once the registration is gone, only the user can say where the release was. */
+async function warnOfOtherLeases(reader: ClusterReader): Promise<void> {
+  const home = await reader.home();
+  const others = home.registration ? [] : await reader.namespacesWithLeases();
+  for (const namespace of others.filter((each) => each !== home.namespace))
+    warn(
+      `a Lease in the namespace ${namespace} has taintkeeper's label, and is ignored. Only if you installed taintkeeper there, run again with --namespace ${namespace}`,
+    );
+}
+
 /** A running controller would put everything back. */
 async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFlags): Promise<void> {
   for (let waited = 0; ; waited++) {
@@ -98,6 +109,8 @@ async function readLeftBehind(reader: ClusterReader, { lease, policies }: Releas
 export async function prune(flags: PruneFlags): Promise<void> {
   const { dryRun = false } = flags;
   const reader = readerFor(flags);
+  if (flags.namespace) reader.formerNamespace = flags.namespace;
+  else await warnOfOtherLeases(reader);
   await requireNoLeader(reader, flags);
   const result: Result = { removed: [], failures: [] };
   const release = await reader.release();

@@ -14,6 +14,7 @@ import { UsageError } from '../../policy/usage-error.ts';
 import { ClusterState } from '../../state/cluster-state.ts';
 import type { RawPod } from '../../state/trim-pod.ts';
 import { InClusterCertificates } from '../../registration/ca-bundle.ts';
+import { Standby } from '../../registration/standby.ts';
 import { clusterFromPod } from '../../kube/kubeconfig.ts';
 import { clusterInFiles } from '../find-cluster.ts';
 import type { ServeFlags } from './flags.ts';
@@ -73,9 +74,10 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
     durationMs: flags.leaseDuration,
     annotations: (lease) => publisher.annotations(lease),
   });
-  const campaign = async (terminating: AbortSignal): Promise<void> => {
-    await Promise.race([state.ready, aborted(terminating)]);
-    await election.run(
+  const standby = new Standby(context, webhookName);
+  const ready = Promise.all([state.ready, standby.ready]);
+  const elect = (signal: AbortSignal): Promise<void> =>
+    election.run(
       (term) =>
         lead({
           ...context,
@@ -90,14 +92,18 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
           health,
           publisher,
         }),
-      terminating,
+      signal,
     );
+  const campaign = async (terminating: AbortSignal): Promise<void> => {
+    await Promise.race([ready, aborted(terminating)]);
+    await standby.whileOldest(elect, flags.leaseDuration, terminating);
     await events.flush(EVENT_FLUSH_MS);
   };
 
   return {
     admission: state,
-    ready: state.ready,
+    isStandingBy: () => !!standby.isStandingBy,
+    ready,
     makeCertificates: () => {
       const lifetimes = { caMs: flags.caValidity, servingMs: flags.certValidity };
       const options = { namespace, serviceName, secretName, webhookName, lifetimes, now };
@@ -105,7 +111,7 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
       return Promise.resolve((signal) => certificates.run(signal));
     },
     async run({ terminating, stopped }) {
-      await Promise.all([state.run(stopped), campaign(terminating)]);
+      await Promise.all([state.run(stopped), standby.run(stopped), campaign(terminating)]);
     },
     defaultShutdownDelayMs: 5000,
   };

@@ -17,8 +17,9 @@ export interface Runtime {
 /** What differs between running standalone and in a cluster. */
 export interface Mode {
   admission: ReviewerDependencies['admission'];
+  isStandingBy?: ReviewerDependencies['isStandingBy'];
   /** Resolves once admission gives correct answers. */
-  ready: Promise<void>;
+  ready: Promise<unknown>;
   /** Used unless the user brings a certificate. */
   makeCertificates(): Promise<CertificateKeeper>;
   /** Background work. Writing ends with `terminating`; the caches stay current until `stopped`. */

@@ -91,6 +91,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   if (!terminating.signal.aborted) {
     const options = {
       admission: mode.admission,
+      isStandingBy: mode.isStandingBy,
       log,
       metrics,
       clientCa,

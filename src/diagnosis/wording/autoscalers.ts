@@ -1,11 +1,12 @@
 // The words for what the autoscalers have not been told.
-import { flagFor } from '../../autoscaler/recognised-taints.ts';
+import { flagFor, STATUS_TAINT_COST } from '../../autoscaler/recognised-taints.ts';
 import { formatVersion, STARTUP_TAINT_PREFIX_SINCE } from '../../autoscaler/versions.ts';
 import { GROUP } from '../../policy/names.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import type { AutoscalerFinding, PoolFault } from '../autoscalers.ts';
 import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';
+import { explainCommand } from './fixes.ts';
 
 function mergePatch(resource: string, name: string, spec: object): string {
   return kubectl('patch', resource, name, '--type=merge', '-p', JSON.stringify({ spec }));
@@ -44,6 +45,33 @@ export const AUTOSCALERS: Table<AutoscalerFinding> = {
     message: ({ pod, key }) =>
       `Cluster Autoscaler (${pod}) takes ${key} as permanent, so a group may not scale up, or do so twice.`,
     fix: ({ key }) => ['# Add to its arguments:', flagFor(key)],
+  },
+  'autoscaler-status-taint': {
+    reason: 'GateIsStatusTaint',
+    severity: 'problem',
+    check: 'cluster-autoscaler',
+    message: ({ pod, key }) =>
+      `Cluster Autoscaler (${pod}) takes the gate's taint ${key} as a status taint: ${STATUS_TAINT_COST}.`,
+    fix: ({ key }) => ['# In its arguments, in place of any --status-taint for this key:', flagFor(key)],
+  },
+  'autoscaler-halted': {
+    reason: 'ScalingHalted',
+    severity: 'problem',
+    check: 'cluster-autoscaler',
+    message: ({ pod, group, nodes, unready, closed }) =>
+      `Cluster Autoscaler (${pod}) counts ${unready} of the ${nodes} nodes of ${group ? `the group ${group}` : 'the cluster'} as unready, ${closed.length} of them for a startup taint. By default it stops scaling ${group ? 'that group' : 'every group'} while over 3 and over 45% are, so pending pods get no new node.`,
+    fix: ({ closed }) => [
+      '# Open or replace the closed nodes. To see what one waits for:',
+      ...closed.slice(0, 1).map(explainCommand),
+    ],
+  },
+  'autoscaler-untrusted': {
+    reason: 'UntrustedAutoscaler',
+    severity: 'note',
+    check: 'cluster-autoscaler',
+    message: ({ pods }) =>
+      `${pods[0]}${pods.length > 1 ? `, like ${pods.length - 1} more,` : ''} looks like an autoscaler, but is not checked: no service account in its namespace is known to have the right to change Nodes.`,
+    fix: () => ['# If it is real, run doctor with the right to list ClusterRoles and ClusterRoleBindings.'],
   },
   'autoscaler-lacks-prefix-flag': {
     reason: 'AutoscalerFlagUnknown',

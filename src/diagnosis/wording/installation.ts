@@ -2,7 +2,7 @@
 import { ABANDONED_ANNOTATION, GROUP } from '../../policy/names.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import type { InstallationFinding } from '../findings.ts';
-import { kubectl } from '../text.ts';
+import { kubectl, shellCommand } from '../text.ts';
 import type { Table } from './entry.ts';
 import { showLogs, untaint } from './fixes.ts';
 
@@ -70,6 +70,17 @@ export const INSTALLATION: Table<InstallationFinding> = {
     message: ({ seconds }) =>
       `The leader holds the lease, but has not managed to read the cluster for ${seconds}s, so gates may stay closed.`,
     fix: ({ home }) => [showLogs(home), '# Look for an API server that is slow, or that refuses a list.'],
+  },
+  'second-release': {
+    severity: 'problem',
+    check: 'leader',
+    reason: 'SecondRelease',
+    message: ({ home, second }) =>
+      `The release ${second.namespace}/${second.name} stands by and changes nothing, because ${home.namespace}/${home.name} was installed first and only one release can act.`,
+    fix: ({ second }) => [
+      shellCommand('helm', 'uninstall', second.instance ?? second.name, '--namespace', second.namespace),
+      '# Or uninstall the first, and this one takes over. Do not run prune in either case.',
+    ],
   },
   'taints-abandoned': {
     severity: 'problem',

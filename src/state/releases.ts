@@ -26,11 +26,11 @@ export function releaseOf({ metadata, webhooks }: RawRegistration): InstalledRel
   const entry = webhooks?.find(({ name }) => name === `workloads.${GROUP}`);
   if (!entry) return undefined;
   const { service } = entry.clientConfig;
+  const ofHelm = own(metadata.annotations, 'meta.helm.sh/release-namespace');
   return {
     registration: metadata.name,
     createdAt: metadata.creationTimestamp,
-    namespace:
-      service?.namespace ?? own(metadata.annotations, 'meta.helm.sh/release-namespace') ?? DEFAULT_NAMESPACE,
+    namespace: service?.namespace ?? (typeof ofHelm === 'string' ? ofHelm : DEFAULT_NAMESPACE),
     name: service?.name ?? metadata.name,
     instance: own(metadata.labels, INSTANCE_LABEL),
   };

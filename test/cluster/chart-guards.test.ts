@@ -136,7 +136,7 @@ describe('the fence on the registration', () => {
     [{ op: 'move', from: '/webhooks/1', path: '/webhooks/0' }],
     [
       { op: 'copy', from: '/webhooks/1', path: '/webhooks/-' },
-      set('/webhooks/2/name', 'more.taintkeeper.dev'),
+      set('/webhooks/35/name', 'more.taintkeeper.dev'),
     ],
   ])('%j is refused', async (...patch) => {
     const kubectl = ['--as', `system:serviceaccount:${NAMESPACE}:taintkeeper`, 'patch', '--type=json'];

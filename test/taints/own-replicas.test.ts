@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { replicasOf } from '../../src/policy/placement.ts';
 import { Budgets } from '../../src/taints/budgets.ts';
 import { summarize } from '../../src/diagnosis/cluster.ts';
-import { remediation, rule } from '../builders.ts';
+import { pod, remediation, rule } from '../builders.ts';
 import { newScene } from './scene.ts';
 
 const replica = (node, isReady = true, spec = {}) => ({
@@ -129,4 +130,10 @@ describe('NoSchedule', () => {
     budgets.observe(undefined, before, scene.now);
     expect(scene.plan('a', { budgets }).isChange).toBe(true);
   });
+});
+
+test('in an upgrade, the replicas of both versions count', () => {
+  const release = { 'app.kubernetes.io/name': 'taintkeeper', 'app.kubernetes.io/instance': 'tk' };
+  const own = pod('new', { labels: { ...release, 'app.kubernetes.io/version': '0.2.0' } });
+  expect(replicasOf(own)?.podSelector).toEqual({ matchLabels: release });
 });

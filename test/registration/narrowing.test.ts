@@ -29,6 +29,7 @@ const narrowed = (registration, policies) => ({
   ...registration,
   webhooks: wantedEntries(registration, scopesOf(policies)),
 });
+const inUse = ({ webhooks }) => webhooks.filter(({ rules }) => rules);
 const sends = ({ webhooks }, podLabels, namespaceLabels) =>
   webhooks.some(
     ({ rules, objectSelector, namespaceSelector }) =>
@@ -130,14 +131,14 @@ test('matchers that differ in one value share an entry', () => {
 test('past the limit it goes back to the entries that the chart rendered', () => {
   const narrow = narrowed(registrationOf(), gates(MAX_SCOPES, byOwnKey));
   expect(narrow.webhooks).toHaveLength(MAX_SCOPES + 2);
-  expect(hasEntries(registrationOf(), narrowed(narrow, gates(MAX_SCOPES + 1, byOwnKey)).webhooks)).toBe(true);
+  expect(hasEntries(registrationOf(), inUse(narrowed(narrow, gates(MAX_SCOPES + 1, byOwnKey))))).toBe(true);
 });
 
 test('it also goes back where the copies of a large CA bundle would crowd etcd', () => {
   const registration = registrationOf({ clientConfig: { caBundle: 'YWFh'.repeat(25_000) } });
   const narrow = narrowed(registration, gates(2, byOwnKey));
   expect(narrow.webhooks).toHaveLength(4);
-  expect(hasEntries(registration, narrowed(narrow, gates(15, byOwnKey)).webhooks)).toBe(true);
+  expect(hasEntries(registration, inUse(narrowed(narrow, gates(15, byOwnKey))))).toBe(true);
 });
 
 test("without the chart's annotation, as under webhook.scope All, the narrow entries go", () => {

@@ -77,6 +77,9 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [get, list, watch, patch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes]
     verbs: [list, watch]
@@ -124,6 +127,9 @@ rules:
     verbs: [get, list]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
+    verbs: [get, list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
     verbs: [get, list]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes]
@@ -583,9 +589,9 @@ spec:
       expression: "request.userInfo.username == 'system:serviceaccount:taintkeeper:taintkeeper'"
   variables:
     - name: annotations
-      expression: "size(dyn(object).metadata.?annotations.orValue({})) == 0 ? '' : ['%s'.format([dyn(object).metadata.?annotations.orValue({})])].map(whole, ['%s'.format([{'deprecated.daemonset.template.generation': dyn(object).metadata.?annotations.orValue({})[?'deprecated.daemonset.template.generation'].orValue('')}])].map(own, (', ' + whole.substring(1, size(whole) - 1)).replace(', ' + own.substring(1, size(own) - 1), ''))[0])[0]"
+      expression: "size(dyn(object).metadata.?annotations.orValue({})) == 0 ? '' : ['%s'.format([dyn(object).metadata.?annotations.orValue({})])].map(whole, ['%s'.format([{'taintkeeper.dev/tolerations': dyn(object).metadata.?annotations.orValue({})[?'taintkeeper.dev/tolerations'].orValue('')}])].map(own, ['%s'.format([{'deprecated.daemonset.template.generation': dyn(object).metadata.?annotations.orValue({})[?'deprecated.daemonset.template.generation'].orValue('')}])].map(own, (', ' + whole.substring(1, size(whole) - 1)).replace(', ' + own.substring(1, size(own) - 1), ''))[0].replace(', ' + own.substring(1, size(own) - 1), ''))[0])[0]"
     - name: oldAnnotations
-      expression: "size(dyn(oldObject).metadata.?annotations.orValue({})) == 0 ? '' : ['%s'.format([dyn(oldObject).metadata.?annotations.orValue({})])].map(whole, ['%s'.format([{'deprecated.daemonset.template.generation': dyn(oldObject).metadata.?annotations.orValue({})[?'deprecated.daemonset.template.generation'].orValue('')}])].map(own, (', ' + whole.substring(1, size(whole) - 1)).replace(', ' + own.substring(1, size(own) - 1), ''))[0])[0]"
+      expression: "size(dyn(oldObject).metadata.?annotations.orValue({})) == 0 ? '' : ['%s'.format([dyn(oldObject).metadata.?annotations.orValue({})])].map(whole, ['%s'.format([{'taintkeeper.dev/tolerations': dyn(oldObject).metadata.?annotations.orValue({})[?'taintkeeper.dev/tolerations'].orValue('')}])].map(own, ['%s'.format([{'deprecated.daemonset.template.generation': dyn(oldObject).metadata.?annotations.orValue({})[?'deprecated.daemonset.template.generation'].orValue('')}])].map(own, (', ' + whole.substring(1, size(whole) - 1)).replace(', ' + own.substring(1, size(own) - 1), ''))[0].replace(', ' + own.substring(1, size(own) - 1), ''))[0])[0]"
   validations:
     - expression: "dyn(object).?metadata.orValue({}).all(k, k in [\"annotations\",\"managedFields\",\"generation\"] || (k in dyn(oldObject).?metadata.orValue({}) && dyn(object).?metadata.orValue({})[k] == dyn(oldObject).?metadata.orValue({})[k])) && dyn(oldObject).?metadata.orValue({}).all(k, k in [\"annotations\",\"managedFields\",\"generation\"] || k in dyn(object).?metadata.orValue({}))"
       message: "taintkeeper may change only a DaemonSet's tolerations"

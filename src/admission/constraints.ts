@@ -19,7 +19,7 @@ export interface Inheritance {
   /** What was not inherited because the author wrote otherwise. */
   overruled: string[];
   /** Nothing was merged, so what an earlier admission gave must stay. */
-  isOverLimit?: boolean;
+  isUndecided?: boolean;
 }
 
 /** As JSON. With a merged affinity, the source's part fits the 256 KiB of an object's annotations. */
@@ -34,10 +34,17 @@ function isOver(kibibytes: number, value: unknown): boolean {
 
 function overLimit(authors: NodeConstraints, reason: string): Inheritance {
   const overruled = [`nodeSelector and node affinity are not inherited: ${reason}`];
-  return { result: authors, taken: {}, overruled, isOverLimit: true };
+  return { result: authors, taken: {}, overruled, isUndecided: true };
 }
 
-function inheritSelector(authors: NodeConstraints, selector: Placement['nodeSelector']): Inheritance {
+/** Who sets a key, if not the workload itself. */
+type SetBy = (key: string) => string | undefined;
+
+function inheritSelector(
+  authors: NodeConstraints,
+  selector: Placement['nodeSelector'],
+  setBy?: SetBy,
+): Inheritance {
   const entries: [string, string][] = [];
   const reasons: string[] = [];
   let open: OpenTerms | undefined;
@@ -51,7 +58,7 @@ function inheritSelector(authors: NodeConstraints, selector: Placement['nodeSele
     const cause =
       written === undefined
         ? "the workload's node affinity contradicts it"
-        : `the workload sets ${JSON.stringify(written)}`;
+        : `${setBy?.(key) ?? 'the workload'} sets ${JSON.stringify(written)}`;
     reasons.push(`nodeSelector ${key}=${value} is not inherited: ${cause}`);
   }
   const overruled = reasons.slice(0, MAX_REASONS);
@@ -66,18 +73,19 @@ function inheritSelector(authors: NodeConstraints, selector: Placement['nodeSele
 export function inheritConstraints(
   authors: NodeConstraints,
   { nodeSelector, nodeAffinity }: Placement,
+  setBy?: SetBy,
 ): Inheritance {
   if (isOver(MAX_SOURCE_KIB, [nodeSelector, nodeAffinity]))
     return overLimit(authors, `the source's are over the limit of ${MAX_SOURCE_KIB} KiB`);
   if (nodeSelector && authors.terms && isOver(MAX_OWN_AFFINITY_KIB, authors.terms))
     return overLimit(authors, `the workload's affinity is over the limit of ${MAX_OWN_AFFINITY_KIB} KiB`);
-  if (!nodeAffinity) return inheritSelector(authors, nodeSelector);
+  if (!nodeAffinity) return inheritSelector(authors, nodeSelector, setBy);
   const terms = andTerms(authors.terms, nodeAffinity);
   if (!terms) {
     const limit = `${MAX_MERGED_TERMS} terms or ${MAX_MERGED_BYTES / 1024} KiB`;
     return overLimit(authors, `the merged affinity would be over the limit of ${limit}`);
   }
-  const { result, taken, overruled } = inheritSelector(authors, nodeSelector);
+  const { result, taken, overruled } = inheritSelector(authors, nodeSelector, setBy);
   if (!isSatisfiable({ nodeSelector: result.nodeSelector, terms })) {
     overruled.push("node affinity is not inherited: the workload's own placement contradicts it");
   } else if (!sameTerms(terms, authors.terms)) {

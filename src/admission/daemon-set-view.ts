@@ -1,9 +1,10 @@
 // The one builder of a DaemonSetView, for objects from a watch, a list or a file.
 import type { DaemonSetView } from '../model/view.ts';
 import type { PodMatcher } from '../policy/fields.ts';
-import type { Metadata, Pod } from '../scheduling/objects.ts';
+import { TOLERATIONS_ANNOTATION } from '../policy/names.ts';
+import { own, type Metadata, type Pod } from '../scheduling/objects.ts';
 import { isIgnored } from './mutate.ts';
-import { refusesRepair } from './update.ts';
+import { refusesRepair, upgradingOwner } from './repair-refusal.ts';
 
 interface DaemonSet {
   metadata: Metadata & { name: string };
@@ -23,6 +24,8 @@ export function viewOfDaemonSet({ metadata, spec }: DaemonSet, uid: string): Dae
     // The selector cannot change in an upgrade, as the template's labels can. Only a file may lack one.
     pods: { namespace, podSelector: selector ?? { matchLabels: labels } },
     isIgnored: isIgnored(metadata) || isIgnored(template.metadata),
-    refusesRepair: refusesRepair(metadata),
+    refusesRepair: refusesRepair(metadata, { spec }),
+    owner: upgradingOwner(metadata, { spec }),
+    isNoted: !!own(metadata.annotations, TOLERATIONS_ANNOTATION),
   };
 }

@@ -16,6 +16,7 @@ export function reportingDryRuns(
   if (!context.policies.dryRuns) return actual;
   const switchedOn = decide({
     policies: context.policies.dryRuns.switchedOn,
+    selectors: context.selectors,
     ownPods: context.ownPods,
     sourceOf: (policy) => context.sourceOf(policy),
     namespaceLabels: (namespace) => context.namespaceLabels(namespace),

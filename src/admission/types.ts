@@ -6,6 +6,7 @@ import type { Labels, Metadata, Pod } from '../scheduling/objects.ts';
 import type { Action } from './actions.ts';
 import type { Operation, Path } from './patch.ts';
 import type { Whitelist } from './whitelist.ts';
+import type { SelectorLookup } from '../scheduling/implied-selector.ts';
 
 /** One object on its way into a cluster. */
 export interface Request {
@@ -17,6 +18,7 @@ export interface Request {
   oldObject?: unknown;
   subResource?: string;
   dryRun?: boolean;
+  /** Only a request from the API server has one. */
   user?: string;
   fieldManager?: string;
 }
@@ -38,6 +40,7 @@ export interface AdmissionContext {
   sourceOf(policy: PlacementPolicy): Source | undefined;
   namespaceLabels(namespace: string): Labels | undefined;
   whitelistOf?(namespace: string): Whitelist | undefined;
+  readonly selectors?: SelectorLookup;
 }
 
 export interface Mutation {

@@ -1,15 +1,17 @@
 // Keeps an update from rolling pods that its author did not mean to roll.
 import type { Grant } from '../policy/grants.ts';
-import { INHERITED_ANNOTATION, REPAIR_ANNOTATION } from '../policy/names.ts';
+import { INHERITED_ANNOTATION, TOLERATIONS_ANNOTATION } from '../policy/names.ts';
 import { isPodsOwn } from '../policy/placement.ts';
 import { requiredTerms, sameTerms } from '../scheduling/affinity.ts';
-import { own, podSchema, valueAt, type Metadata, type Pod, type Toleration } from '../scheduling/objects.ts';
-import { tolerationFor, type Need } from '../scheduling/tolerations.ts';
+import { podSchema, valueAt, type Pod, type Toleration } from '../scheduling/objects.ts';
+import type { Need } from '../scheduling/tolerations.ts';
 import { withoutInherited } from './inherited-note.ts';
 import { Patch } from './patch.ts';
 import { addTolerations } from './tolerations.ts';
 import { unchanged, type Mutation, type Workload } from './types.ts';
 import { spellingOf } from './whitelist.ts';
+import { refusesRepair } from './repair-refusal.ts';
+import { hasGrantsForm } from './tolerations-note.ts';
 
 const PATCHED_FIELDS = ['tolerations', 'nodeSelector', 'affinity'];
 const UNPATCHED_AFFINITIES = [
@@ -18,10 +20,6 @@ const UNPATCHED_AFFINITIES = [
   ['nodeAffinity', 'preferredDuringSchedulingIgnoredDuringExecution'],
 ];
 const NOTE_PATH = ['metadata', 'annotations', INHERITED_ANNOTATION];
-
-export function refusesRepair(metadata: Pick<Metadata, 'annotations'> | null | undefined): boolean {
-  return own(metadata?.annotations, REPAIR_ANNOTATION) === 'false';
-}
 
 function storedPod({ request, templatePath }: Workload): Pod | undefined {
   if (request.operation !== 'UPDATE') return undefined;
@@ -120,13 +118,18 @@ function outsideTemplate(object: unknown): unknown[] {
   const at = (field: string): unknown => valueAt(object, ['metadata', field]);
   return [
     ...['labels', 'finalizers', 'ownerReferences'].map(at),
-    without(at('annotations'), ['deprecated.daemonset.template.generation', INHERITED_ANNOTATION]),
+    without(at('annotations'), [
+      'deprecated.daemonset.template.generation',
+      INHERITED_ANNOTATION,
+      TOLERATIONS_ANNOTATION,
+    ]),
     without(valueAt(object, ['spec']), ['template']),
   ];
 }
 
 const BY_HAND = ['kubectl-edit', 'kubectl-patch'];
-const KEPT = `stored tolerations are kept, since ${REPAIR_ANNOTATION} is "false"; kubectl edit removes one, as does any other change to the template`;
+const KEPT =
+  'stored tolerations are kept, since this DaemonSet is not to be rolled unasked; kubectl edit removes one, as does any other change to the template';
 
 /** Those of the grants that the stored template has. An update keeps them, unless it takes them out by hand. */
 export function alreadyGiven(workload: Workload, grants: readonly Grant[]): Grant[] {
@@ -135,30 +138,20 @@ export function alreadyGiven(workload: Workload, grants: readonly Grant[]): Gran
   return grants.filter(({ toleration }) => present.has(spellingOf(toleration)));
 }
 
-/** A deleted policy leaves no trace of what it gave. Where a roll is forbidden, what has its form is taken for it. */
-function presumedGiven({ request, metadata }: Workload, stored: Pod): Toleration[] {
-  if (!refusesRepair(metadata) || BY_HAND.includes(request.fieldManager ?? '')) return [];
-  return (stored.spec.tolerations ?? []).filter((each) => {
-    const { key, value, effect } = each;
-    return (
-      isPodsOwn(each) ||
-      (key && effect && spellingOf(tolerationFor({ key, value, effect })) === spellingOf(each))
-    );
-  });
+/** Those of the tolerations that admission added earlier which stay, because dropping them alone would roll the pods. */
+export function keptFrom(workload: Workload, earlier: Given, given: Given): Given {
+  if (earlier.length === 0 || BY_HAND.includes(workload.request.fieldManager ?? '')) return [];
+  const stored = storedPod(workload);
+  return stored && isSameTemplate(workload, stored, [...given, ...earlier]) ? earlier : [];
 }
 
-/** The patch that leaves a DaemonSet's template as it is stored. Undefined if this update may bring it up to date. */
-export function holdTemplate(workload: Workload, given: Given): Mutation | undefined {
-  const { request, metadata, templatePath } = workload;
-  const { object, oldObject, kind } = request;
-  const stored = kind === 'DaemonSet' ? storedPod(workload) : undefined;
-  if (!stored) return undefined;
-  if (!refusesRepair(metadata) && isSameJson(outsideTemplate(oldObject), outsideTemplate(object)))
-    return undefined;
-  if (isSameJson(valueAt(oldObject, templatePath), valueAt(object, templatePath))) return unchanged();
-  const isCertain = isSameTemplate(workload, stored, given);
-  if (!isCertain && !isSameTemplate(workload, stored, [...given, ...presumedGiven(workload, stored)]))
-    return undefined;
+/** Where a roll is forbidden, whatever has the form of a policy's toleration is taken for one. */
+function presumedGiven({ request, metadata }: Workload, stored: Pod): Toleration[] {
+  if (!refusesRepair(metadata, request.object) || BY_HAND.includes(request.fieldManager ?? '')) return [];
+  return (stored.spec.tolerations ?? []).filter((each) => isPodsOwn(each) || hasGrantsForm(each));
+}
+
+function restoreTemplate({ request: { object, oldObject }, templatePath }: Workload): Mutation {
   const patch = new Patch(object);
   for (const field of PATCHED_FIELDS) {
     const path = [...templatePath, 'spec', field];
@@ -168,5 +161,34 @@ export function holdTemplate(workload: Workload, given: Given): Mutation | undef
     else patch.set(path, value);
   }
   patch.annotate(INHERITED_ANNOTATION, valueAt(oldObject, NOTE_PATH));
-  return { ...unchanged(), operations: patch.operations, warnings: isCertain ? [] : [KEPT] };
+  return { ...unchanged(), operations: patch.operations };
+}
+
+/** The patch that leaves a DaemonSet's template as it is stored. Undefined if this update may bring it up to date. */
+export function holdTemplate(workload: Workload, given: Given): Mutation | undefined {
+  const { request, metadata, templatePath } = workload;
+  const { object, oldObject, kind } = request;
+  const stored = kind === 'DaemonSet' ? storedPod(workload) : undefined;
+  if (!stored) return undefined;
+  if (!refusesRepair(metadata, object) && isSameJson(outsideTemplate(oldObject), outsideTemplate(object)))
+    return undefined;
+  if (isSameJson(valueAt(oldObject, templatePath), valueAt(object, templatePath))) return unchanged();
+  const isCertain = isSameTemplate(workload, stored, given);
+  if (!isCertain && !isSameTemplate(workload, stored, [...given, ...presumedGiven(workload, stored)]))
+    return undefined;
+  return { ...restoreTemplate(workload), warnings: isCertain ? [] : [KEPT] };
+}
+
+/** For a DaemonSet that no placement decides any more: an unchanged manifest gets back what it had inherited. */
+export function holdInherited(
+  workload: Workload,
+  needs: readonly Need[],
+  given: Given,
+): Mutation | undefined {
+  const { kind, oldObject, fieldManager = '' } = workload.request;
+  if (kind !== 'DaemonSet' || !valueAt(oldObject, NOTE_PATH) || BY_HAND.includes(fieldManager))
+    return undefined;
+  const stored = storedPod(workload);
+  if (!stored || addTolerations(stored.spec.tolerations ?? [], needs).added.length > 0) return undefined;
+  return isSameTemplate(workload, stored, given) ? restoreTemplate(workload) : undefined;
 }

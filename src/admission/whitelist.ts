@@ -12,6 +12,7 @@ import {
   type Toleration,
 } from '../scheduling/objects.ts';
 import { secondsTolerated } from '../scheduling/tolerations.ts';
+import { NODE_SELECTOR_ANNOTATION, readNamespaceSelector } from '../scheduling/implied-selector.ts';
 
 export type Whitelist = readonly Toleration[];
 
@@ -20,6 +21,7 @@ export interface NamespaceView {
   name: string;
   labels: Labels;
   whitelist?: Whitelist;
+  nodeSelector?: Labels;
 }
 
 const FIELDS = Object.keys(tolerationSchema.shape).map(
@@ -56,6 +58,7 @@ export function viewOfNamespace({
     name: name ?? '',
     labels: labels ?? {},
     whitelist: readWhitelist(own(annotations, WHITELIST_ANNOTATION)),
+    nodeSelector: readNamespaceSelector(own(annotations, NODE_SELECTOR_ANNOTATION)),
   };
 }
 

@@ -1,20 +1,23 @@
 // Admission of a Pod, or of a workload's pod template.
 import { matches, type Subject } from '../policy/matcher.ts';
-import { INHERIT_LABEL, INHERITED_ANNOTATION, REPAIR_MANAGER } from '../policy/names.ts';
+import { INHERIT_LABEL, INHERITED_ANNOTATION, NOTE_MANAGER, REPAIR_MANAGER } from '../policy/names.ts';
 import { inheritable, isPodsOwn } from '../policy/placement.ts';
 import type { PlacementPolicy } from '../policy/policy-set.ts';
 import { isTiedToOneNode, requiredTerms, type NodeConstraints } from '../scheduling/affinity.ts';
-import { daemonSetOwner, own, type Toleration } from '../scheduling/objects.ts';
+import { daemonSetOwner, own, type PodSpec, type Toleration } from '../scheduling/objects.ts';
 import type { Need } from '../scheduling/tolerations.ts';
 import type { Action } from './actions.ts';
-import { inheritConstraints, patchConstraints, type Inheritance } from './constraints.ts';
+import { patchConstraints, type Inheritance } from './constraints.ts';
 import { withoutInherited, type InheritedNote } from './inherited-note.ts';
 import { suitedToOs } from './os.ts';
 import { Patch } from './patch.ts';
 import { addTolerations, cloudGrantsFor, grantsFor, isDaemon } from './tolerations.ts';
 import { unchanged, type AdmissionContext, type Mutation, type Workload } from './types.ts';
-import { alreadyGiven, dueNow, holdTemplate, refusesRepair, storedOrder } from './update.ts';
+import { alreadyGiven, dueNow, holdInherited, holdTemplate, keptFrom, storedOrder } from './update.ts';
 import { isAllowed, refusedIn } from './whitelist.ts';
+import { impliedFor, inheritBeside } from './implied.ts';
+import { refusesRepair } from './repair-refusal.ts';
+import { addedEarlier, isAmong, withNote } from './tolerations-note.ts';
 
 interface Choice {
   policy: PlacementPolicy;
@@ -72,8 +75,12 @@ function inherit(
   const source = context.sourceOf(choice.policy);
   if (!source) return undefined;
   const placement = inheritable(source.placement, spec, context.policies.guardedKeys);
-  const suited = suitedToOs(takesConstraints(workload, authors, choice) ? placement : {}, workload.pod.spec);
-  const inheritance = inheritConstraints(authors, suited.placement);
+  const implied = impliedFor(workload, context.selectors);
+  const whole = implied.selector
+    ? { ...authors, nodeSelector: { ...implied.selector, ...authors.nodeSelector } }
+    : authors;
+  const suited = suitedToOs(takesConstraints(workload, whole, choice) ? placement : {}, workload.pod.spec);
+  const inheritance = inheritBeside(implied, authors, suited.placement);
   return {
     policy,
     needs: (placement.tolerations ?? []).map((toleration) => ({ toleration, policy })),
@@ -109,6 +116,15 @@ function narrowing(authors: NodeConstraints, { policy, taken }: Inherited): stri
   ];
 }
 
+/** Whether a template has a toleration that some policy gives it. */
+export function hasGivenToleration(subject: Subject, spec: PodSpec, context: AdmissionContext): boolean {
+  if (!spec.tolerations?.length) return false;
+  const policy = choiceFor(subject, context)?.policy;
+  const handedOn = (policy && context.sourceOf(policy)?.placement.tolerations) ?? [];
+  const granted = grantsFor(subject, context.policies).map(({ toleration }) => toleration);
+  return spec.tolerations.some(isAmong([...granted, ...handedOn]));
+}
+
 export function mutateWorkload(workload: Workload, context: AdmissionContext): Mutation {
   const { request, pod, templatePath } = workload;
   const { namespace } = request;
@@ -126,7 +142,10 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
   // A repair gives what gates and rules grant and nothing else, since nobody asked for the DaemonSet to move.
   const isRepair = request.fieldManager === REPAIR_MANAGER;
   const whitelist = context.whitelistOf?.(namespace);
-  if (isRepair && (refusesRepair(workload.metadata) || refusedIn(pod.spec, whitelist).length > 0))
+  if (
+    isRepair &&
+    (refusesRepair(workload.metadata, request.object) || refusedIn(pod.spec, whitelist).length > 0)
+  )
     return unchanged();
   const choice = isRepair ? undefined : choiceFor(subject, context);
   const inherited = choice && inherit(workload, authors, choice, context);
@@ -138,22 +157,37 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
   const handedOn = inherited?.needs ?? [];
   const isPermitted = ({ toleration }: Need): boolean => isAllowed(toleration, whitelist);
   const permitted = [...grants, ...handedOn].filter(isPermitted);
-  const given = [...permitted.map(({ toleration }) => toleration), ...(inherited?.withheld ?? [])];
+  const givenNow = [...permitted.map(({ toleration }) => toleration), ...(inherited?.withheld ?? [])];
+  const isDaemonSet = request.kind === 'DaemonSet';
+  const earlier = isDaemonSet ? addedEarlier(request, givenNow) : [];
+  // What `mutate` writes becomes the author's manifest. A repair must not depend on the right to write the note.
+  const noted = (mutation: Mutation): Mutation =>
+    isDaemonSet && request.user && !isRepair
+      ? withNote(mutation, request, { given: givenNow, earlier })
+      : mutation;
+  if (isDaemonSet && request.fieldManager === NOTE_MANAGER) return noted(unchanged());
+  const kept = keptFrom(workload, earlier, givenNow);
+  const given = [...givenNow, ...kept];
   const held = holdTemplate(workload, given);
-  if (held) return held;
+  if (held) return noted(held);
   const wanted = [...(isRepair ? grants : dueNow(workload, grants, given)), ...handedOn];
   const needs = wanted.filter(isPermitted);
+  const isUndecided = inherited ? inherited.isUndecided : !isOptedOut(subject);
+  const restored = isUndecided && holdInherited(workload, needs, given);
+  if (restored && restored.operations.length > 0) return noted(restored);
   const { tolerations, added } = addTolerations(pod.spec.tolerations ?? [], needs);
 
   const patch = new Patch(request.object);
   const specPath = [...templatePath, 'spec'];
   const stored =
-    added.length > 0 || inherited?.withheld.length ? storedOrder(workload, needs, given) : undefined;
+    added.length + kept.length > 0 || inherited?.withheld.length
+      ? storedOrder(workload, needs, given)
+      : undefined;
   if (stored) patch.set([...specPath, 'tolerations'], stored);
   else patch.grow([...specPath, 'tolerations'], pod.spec.tolerations, tolerations);
   const tolerationOperations = patch.operations.length;
   // With no placement to go by, what was inherited stays: dropping it would spread a DaemonSet to every node.
-  if ((inherited && !inherited.isOverLimit) || (isOptedOut(subject) && !isRepair)) {
+  if (!isUndecided && !isRepair) {
     patchConstraints(patch, specPath, { current, authors, result: inherited?.result ?? authors });
     if (isTemplate) patch.annotate(INHERITED_ANNOTATION, noteOf(inherited));
   }
@@ -175,5 +209,5 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
       `namespace ${JSON.stringify(namespace)} could not be read, so no namespaceSelector matched`,
     );
   }
-  return { operations: patch.operations, actions, warnings };
+  return noted({ operations: patch.operations, actions, warnings });
 }

@@ -11,7 +11,7 @@ import {
 } from '../scheduling/objects.ts';
 import { formatQuantity } from '../scheduling/quantity.ts';
 import { podRequests, sum, type Resources } from '../scheduling/requests.ts';
-import { selects } from '../scheduling/selectors.ts';
+import { hasLabels, selects } from '../scheduling/selectors.ts';
 import { isAnnotatedDaemon, type DaemonSet, type NodePod } from './inputs.ts';
 import type { NodeGroup } from './node-groups.ts';
 import { unreadyWarnings } from './readiness.ts';
@@ -23,11 +23,13 @@ import {
   type DropReason,
 } from './recognised-taints.ts';
 import { CRITICAL_DAEMON_SETS_SINCE, isBefore, type Version } from './versions.ts';
+import { impliedSelector, type SelectorLookup } from '../scheduling/implied-selector.ts';
 
 export interface TemplateInput {
   daemonSets: readonly DaemonSet[];
   podsOn(node: string): Iterable<NodePod>;
   policies: PolicySet;
+  selectors?: SelectorLookup;
   flags: AutoscalerFlags;
   /** The newest if undefined. */
   version: Version | undefined;
@@ -108,6 +110,7 @@ export function templateNodeOf(group: NodeGroup, input: TemplateInput): Template
   const addsCritical = !isBefore(input.version, CRITICAL_DAEMON_SETS_SINCE);
   const { daemons, mirrors, annotated } = podsKept(isTemplate ? [] : input.podsOn(metadata.name));
   const excluded: TemplateNode['excludedDaemonSets'] = [];
+  const overcounted: string[] = [];
   for (const daemonSet of input.daemonSets) {
     const id = qualified(daemonSet.metadata, daemonSet.metadata.name);
     if (daemons.has(id)) continue;
@@ -119,6 +122,9 @@ export function templateNodeOf(group: NodeGroup, input: TemplateInput): Template
       (isTemplate || flags.forceDs || (isCritical && addsCritical) ? undefined : unforced);
     if (reason) excluded.push({ name: id, reason });
     else daemons.set(id, podRequests(pod));
+    // The autoscaler goes by the template alone.
+    const implied = impliedSelector(daemonSet.metadata.namespace || 'default', pod, input.selectors);
+    if (!reason && !hasLabels(fresh.labels, implied)) overcounted.push(id);
   }
 
   const requests = sum([...daemons.values(), ...mirrors.values(), ...annotated.values()]);
@@ -144,6 +150,10 @@ export function templateNodeOf(group: NodeGroup, input: TemplateInput): Template
     warnings: [
       ...misleadingTaints(group, input),
       ...(isTemplate ? [] : unreadyWarnings(group.nodes, flags, 'group')),
+      ...overcounted.map(
+        (id) =>
+          `the autoscaler counts ${id}, but the selector of its RuntimeClass or namespace keeps its pod off these nodes; put that selector in its template`,
+      ),
       ...short.map(([resource]) => `the DaemonSets ask for more ${resource} than the node has`),
     ],
   };

@@ -1,16 +1,14 @@
 // `mutate`: manifests in, patched manifests out.
-import * as z from 'zod';
 import { mutate as admit } from '../admission/mutate.ts';
 import { applyOperations, toJsonPatch, type Operation } from '../admission/patch.ts';
 import type { AdmissionContext } from '../admission/types.ts';
-import { viewOfNamespace, whitelistsIn, type NamespaceView } from '../admission/whitelist.ts';
+import { whitelistsIn } from '../admission/whitelist.ts';
 import { UsageError } from '../policy/usage-error.ts';
-import { metadataSchema, own, valueAt } from '../scheduling/objects.ts';
+import { own, valueAt } from '../scheduling/objects.ts';
 import { fileContext } from '../state/file-context.ts';
 import {
   manifestsOf,
   readSourceFiles,
-  validate,
   type Manifest,
   type SourceDocument,
   type SourceFile,
@@ -21,6 +19,8 @@ import { loadPolicyFiles, type PolicyFlags } from '../manifests/policy-files.ts'
 import { say, sayJson, warn } from './terminal.ts';
 import { editedPieces, jsonPieces, unifiedDiff } from '../manifests/unified-diff.ts';
 import { applyEdits, spliceDocument, toYaml, type Edit } from '../manifests/yaml-splice.ts';
+import { namespacesIn, runtimeClassesIn } from '../manifests/admission-inputs.ts';
+import { selectorsIn } from '../scheduling/implied-selector.ts';
 
 export interface MutateFlags extends PolicyFlags {
   namespace: string;
@@ -28,14 +28,6 @@ export interface MutateFlags extends PolicyFlags {
 }
 
 type Patches = ReadonlyMap<Manifest, Operation[]>;
-
-const namespaceSchema = z.object({ metadata: metadataSchema });
-
-function namespacesIn(manifests: readonly Manifest[]): NamespaceView[] {
-  return manifests
-    .filter(({ apiVersion, kind }) => apiVersion === 'v1' && kind === 'Namespace')
-    .map((manifest) => viewOfNamespace(validate(namespaceSchema, manifest).metadata));
-}
 
 function patchFor(manifest: Manifest, context: AdmissionContext, defaultNamespace: string): Operation[] {
   const { object, kind, apiVersion } = manifest;
@@ -84,7 +76,10 @@ export async function mutate(files: readonly string[], flags: MutateFlags): Prom
   const manifests = manifestsOf(sources);
   const namespaces = namespacesIn(manifests);
   const labels = new Map(namespaces.map((each) => [each.name, each.labels]));
-  const context = fileContext(policies, operatorPod, labels, whitelistsIn(namespaces));
+  const context = {
+    ...fileContext(policies, operatorPod, labels, whitelistsIn(namespaces)),
+    selectors: selectorsIn(namespaces, runtimeClassesIn(manifests)),
+  };
   // Every patch is made before anything is printed, so bad input leaves no partial output.
   const patches = new Map(
     manifests.map((manifest) => [manifest, patchFor(manifest, context, flags.namespace)]),

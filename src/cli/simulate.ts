@@ -29,6 +29,8 @@ import { describeAll } from '../diagnosis/wording/table.ts';
 import { compileManifests, loadPolicyFiles } from '../manifests/policy-files.ts';
 import type { ClusterFlags } from './find-cluster.ts';
 import { say, sayJson, sayTable, warn } from './terminal.ts';
+import { namespacesIn, runtimeClassesIn } from '../manifests/admission-inputs.ts';
+import { selectorsIn, type SelectorLookup } from '../scheduling/implied-selector.ts';
 
 export interface SimulateFlags extends AutoscalerFlags, ClusterFlags {
   policy?: string[];
@@ -43,6 +45,7 @@ interface Objects {
   daemonSets: DaemonSet[];
   pods: NodePod[];
   policies: PolicySet;
+  selectors: SelectorLookup;
   now: number;
 }
 
@@ -61,6 +64,7 @@ async function fromFiles(files: readonly string[], flags: SimulateFlags): Promis
     now: Date.now(),
     nodes,
     daemonSets: ofKind('apps/v1', 'DaemonSet').map((each) => validate(daemonSetSchema, each)),
+    selectors: selectorsIn(namespacesIn(manifests), runtimeClassesIn(manifests)),
     pods: ofKind('v1', 'Pod').map((each) => validate(nodePodSchema, each)),
     policies:
       gates.length > 0 && !flags.policy
@@ -72,6 +76,7 @@ async function fromFiles(files: readonly string[], flags: SimulateFlags): Promis
 async function fromCluster(flags: SimulateFlags): Promise<Objects> {
   if (fstatSync(0).isFIFO()) warn('reading the cluster; to read standard input, give - as the file');
   const reader = (await import('./find-cluster.ts')).readerFor(flags);
+  const { ifAllowed } = await import('../state/cluster-reader.ts');
   const keepPod = (raw: RawPod): NodePod | undefined =>
     daemonSetOwner(raw.metadata) || isMirrorPod(raw.metadata) || isAnnotatedDaemon(raw.metadata)
       ? nodePodSchema.parse(raw)
@@ -82,6 +87,10 @@ async function fromCluster(flags: SimulateFlags): Promise<Objects> {
       : compileStored(await reader.policies(), { enableTaints: false }),
     nodes: await reader.list(paths.nodes(), (raw) => sampleNodeSchema.parse(raw)),
     daemonSets: await reader.list(paths.daemonSets(), (raw) => daemonSetSchema.parse(raw)),
+    selectors: selectorsIn(
+      (await ifAllowed('Namespaces', reader.namespaces())) ?? [],
+      await reader.runtimeClasses(),
+    ),
     pods: flags.template ? [] : await reader.list(paths.pods(), keepPod),
     now: reader.client.now(),
   };

@@ -12,10 +12,9 @@ import { forbiddenFinding } from '../diagnosis/tolerations.ts';
 import { eventOf, repairedEvent, type EventText } from '../diagnosis/wording/events.ts';
 import { unlessMissing } from '../kube/errors.ts';
 import { paths } from '../kube/paths.ts';
-import { sleep } from '../kube/timing.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import { REPAIR_MANAGER } from '../policy/names.ts';
-import type { Taint } from '../scheduling/objects.ts';
+import { valueAt, type Taint } from '../scheduling/objects.ts';
 import type { LeaderCache } from '../state/leader-cache.ts';
 import type { LeaderFindings } from '../state/published.ts';
 import { isRolledOut, trimDaemonSet, type RawDaemonSet } from '../state/trim-daemon-set.ts';
@@ -24,9 +23,12 @@ import type { NodeView } from '../model/node.ts';
 import { planNode } from '../taints/plan.ts';
 import { causeOf, reportFailure, type LeaderContext } from './context.ts';
 import type { NodeLoop } from './nodes/loop.ts';
+import { isOnDelete } from '../admission/repair-refusal.ts';
+import { agentDaemonSets } from '../policy/agents.ts';
+import { TolerationNotes } from './toleration-notes.ts';
 
 const THROTTLE_MS = 250;
-/** A rollout can stall for good, and other nodes are waiting, so the next repair waits no longer than this. */
+/** A rollout can stall for good, and other nodes are waiting, so no DaemonSet waits longer than this for all those ahead of it. */
 const ROLLOUT_WAIT_MS = 15_000;
 const ROLLOUT_POLL_MS = 500;
 /** A patch that changed nothing is cheap to repeat. One that was reverted has rolled the pods twice. */
@@ -38,10 +40,25 @@ const BACKOFF = {
 interface History {
   /** The missing tolerations that this history is about. */
   subject: string;
+  queuedAt: number;
   wasRepaired: boolean;
   failures: Record<keyof typeof BACKOFF, number>;
   retryAt: number;
   problem?: Pick<NotRepaired, 'failure' | 'cause'>;
+}
+
+/** In the order of repair. Anyone can make DaemonSets that pass for the later two, so those never keep an agent waiting. */
+const RANK = { agent: 0, tolerated: 1, cloudController: 2 };
+
+interface Rollout {
+  metadata: RawDaemonSet['metadata'];
+  rank: number;
+  until: number;
+}
+
+/** Under OnDelete no pod is replaced. Pods that were unavailable before will hold up this rollout too. */
+function willRoll(daemonSet: RawDaemonSet): boolean {
+  return !isOnDelete(daemonSet) && !valueAt(daemonSet, ['status', 'numberUnavailable']);
 }
 
 type RepairFinding = LeaderFindings['repairs'][number];
@@ -63,6 +80,9 @@ export class RepairLoop {
   #forbidden: Forbidden[] = [];
   /** By DaemonSet UID. */
   readonly #histories = new Map<string, History>();
+  /** The last repair's, while it may still be under way. */
+  #rollout: Rollout | undefined;
+  readonly #notes: TolerationNotes;
   findings: RepairFinding[] = [];
 
   constructor(
@@ -71,6 +91,7 @@ export class RepairLoop {
     private readonly nodes: NodeLoop,
     private readonly onProblem: (policy: string) => void,
   ) {
+    this.#notes = new TolerationNotes(context);
     this.queue = new WorkQueue({
       concurrency: 1,
       work: () => this.#repairNext(),
@@ -87,14 +108,15 @@ export class RepairLoop {
 
   async #repairNext(): Promise<void> {
     const { state, now, repair } = this.context;
-    const daemonSets = this.cache.allDaemonSets.values();
+    const daemonSets = this.cache.placedDaemonSets();
     if (!this.#missed) {
       const admitted = daemonSets.filter(({ isIgnored }) => !isIgnored);
       this.#missed = admitted.flatMap((daemonSet) => missedBy(daemonSet, state) ?? []);
       this.#forbidden = admitted.flatMap((daemonSet) => forbiddenTo(daemonSet, state) ?? []);
+      this.#notes.follow(admitted);
     }
-    for (const uid of this.#histories.keys())
-      if (!daemonSets.some((each) => each.uid === uid)) this.#histories.delete(uid);
+    const uids = new Set(daemonSets.map(({ uid }) => uid));
+    for (const uid of this.#histories.keys()) if (!uids.has(uid)) this.#histories.delete(uid);
 
     const blocked = this.#missed.flatMap((missed) => {
       const blockage = this.#blockage(missed);
@@ -115,18 +137,29 @@ export class RepairLoop {
     for (const { policy } of [...this.findings, ...findings]) this.onProblem(policy);
     this.findings = findings;
 
-    const queued = blocked
-      .filter(({ daemonSet }) => !daemonSet.refusesRepair)
-      .toSorted((a, b) => a.history.retryAt - b.history.retryAt);
-    // Anyone can make DaemonSets that pass for a cloud controller, so those must not keep an agent waiting.
-    const next =
-      queued.find(
-        ({ missing, blockage, history }) =>
-          history.retryAt <= now() && pressing(missing, blockage).some((each) => !each.isForCloudController),
-      ) ?? queued[0];
-    if (!next || !repair) return;
-    if (next.history.retryAt <= now()) await this.#repair(next.daemonSet, next.blockage, next.history);
-    this.queue.addAfter('daemonsets', next.history.retryAt - now());
+    if (!repair) return;
+    const agents = new Set(
+      state.policies.gates.flatMap((gate) => agentDaemonSets(gate, this.cache)).map(({ uid }) => uid),
+    );
+    const rankOf = ({ daemonSet, missing }: Missed): number => {
+      if (agents.has(daemonSet.uid)) return RANK.agent;
+      return missing.every((each) => each.isForCloudController) ? RANK.cloudController : RANK.tolerated;
+    };
+    const queued = blocked.filter(({ daemonSet }) => !daemonSet.refusesRepair);
+    for (const { history } of queued)
+      this.queue.addAfter('daemonsets', Math.max(history.retryAt - now(), ROLLOUT_POLL_MS));
+    const [next] = queued
+      .filter(({ history }) => history.retryAt <= now())
+      .toSorted((a, b) => rankOf(a) - rankOf(b) || a.history.retryAt - b.history.retryAt);
+    if (next) {
+      if (await this.#mustWait(rankOf(next), next.history)) return;
+      await this.#repair(next.daemonSet, next.blockage, next.history, rankOf(next));
+    } else {
+      const unnoted = this.#notes.takeNext();
+      if (!unnoted) return;
+      await this.#notes.write(unnoted);
+    }
+    this.queue.add('daemonsets');
   }
 
   /** A taint that keeps the DaemonSet off some node, or is about to evict it. */
@@ -160,7 +193,13 @@ export class RepairLoop {
     const subject = JSON.stringify(missing.map(({ toleration }) => toleration));
     let history = this.#histories.get(daemonSet.uid);
     if (history?.subject !== subject) {
-      history = { subject, wasRepaired: false, failures: { 'not-taken': 0, reverted: 0 }, retryAt: 0 };
+      history = {
+        subject,
+        queuedAt: this.context.now(),
+        wasRepaired: false,
+        failures: { 'not-taken': 0, reverted: 0 },
+        retryAt: 0,
+      };
       this.#histories.set(daemonSet.uid, history);
     } else if (history.wasRepaired) {
       history.wasRepaired = false;
@@ -169,7 +208,7 @@ export class RepairLoop {
     return history;
   }
 
-  async #repair(daemonSet: DaemonSetView, blockage: Taint, history: History): Promise<void> {
+  async #repair(daemonSet: DaemonSetView, blockage: Taint, history: History, rank: number): Promise<void> {
     const { client, state, metrics } = this.context;
     let patched: RawDaemonSet;
     try {
@@ -186,6 +225,7 @@ export class RepairLoop {
       return;
     }
     this.cache.allDaemonSets.offer(patched);
+    this.#missed = undefined;
     const after = trimDaemonSet(patched);
     if (after && pressing(missedBy(after, state)?.missing ?? [], blockage).length > 0) {
       this.#backOff(daemonSet, blockage, history, { failure: 'not-taken' });
@@ -195,16 +235,19 @@ export class RepairLoop {
     history.failures['not-taken'] = 0;
     metrics.repairs.inc({ outcome: 'repaired' });
     this.#tell(daemonSet, repairedEvent(blockage));
-    await this.#awaitRollout(patched);
+    this.#rollout = willRoll(patched)
+      ? { metadata: patched.metadata, rank, until: this.context.now() + ROLLOUT_WAIT_MS }
+      : undefined;
+    await this.#notes.write(daemonSet);
   }
 
-  async #awaitRollout({ metadata }: RawDaemonSet): Promise<void> {
-    const { client, signal } = this.context;
-    for (let waited = 0; waited < ROLLOUT_WAIT_MS && !signal.aborted; waited += ROLLOUT_POLL_MS) {
-      await sleep(ROLLOUT_POLL_MS, signal);
-      const current = await unlessMissing(client.get<RawDaemonSet>(paths.daemonSets(metadata), { signal }));
-      if (!current || current.metadata.generation !== metadata.generation || isRolledOut(current)) return;
-    }
+  async #mustWait(rank: number, { queuedAt }: History): Promise<boolean> {
+    const { client, signal, now } = this.context;
+    if (!this.#rollout || rank < this.#rollout.rank || now() >= queuedAt + ROLLOUT_WAIT_MS) return false;
+    const { metadata, until } = this.#rollout;
+    if (now() >= until) return false;
+    const current = await unlessMissing(client.get<RawDaemonSet>(paths.daemonSets(metadata), { signal }));
+    return !!current && current.metadata.generation === metadata.generation && !isRolledOut(current);
   }
 
   #backOff(

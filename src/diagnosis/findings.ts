@@ -2,7 +2,7 @@
 import type { Taint, Toleration } from '../scheduling/objects.ts';
 import type { Mistake } from '../policy/feature-mistakes.ts';
 import type { Obstacle } from '../scheduling/obstacles.ts';
-import type { WriteConflict } from '../model/view.ts';
+import type { Owner, WriteConflict } from '../model/view.ts';
 import type { Deadline } from '../gates/situation.ts';
 import type { PlanFinding } from '../model/outcomes.ts';
 import type { UncoveredCause } from '../model/record.ts';
@@ -15,6 +15,8 @@ import type { RehearsalFinding } from './rehearsal.ts';
 export interface Named {
   namespace: string;
   name: string;
+  /** A DaemonSet's controller, if tolerations must be added there. */
+  owner?: Owner;
 }
 
 /** A matcher that goes by labels alone, and the list that it is in. */
@@ -159,6 +161,6 @@ export function isFinding(state: NodeState): state is NodeFinding {
   );
 }
 
-export function named({ namespace, name }: Named): Named {
-  return { namespace, name };
+export function named({ namespace, name, owner }: Named): Named {
+  return { namespace, name, ...(owner && { owner }) };
 }

@@ -2,7 +2,7 @@
 import type { Addition } from '../admission/actions.ts';
 import { mutate } from '../admission/mutate.ts';
 import type { AdmissionContext, Mutation } from '../admission/types.ts';
-import { REPAIR_MANAGER } from '../policy/names.ts';
+import { REPAIR_ANNOTATION, REPAIR_MANAGER } from '../policy/names.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import { andTerms, requiredTerms, sameTerms } from '../scheduling/affinity.ts';
 import { own, type Metadata, type Pod, type PodSpec, type Toleration } from '../scheduling/objects.ts';
@@ -46,14 +46,17 @@ export function givenTo(pod: Pod, context: AdmissionContext): Addition[] {
   return admitAgain(bare, context).additions.filter((addition) => has(pod.spec, addition));
 }
 
-/** What a repair would add to the template. */
+/** What a repair would add to the template, if the DaemonSet allowed one. */
 export function missingFromTemplate(daemonSet: OwningDaemonSet, context: AdmissionContext): Addition[] {
   const request = {
     group: 'apps',
     kind: 'DaemonSet',
     operation: 'UPDATE',
     namespace: daemonSet.metadata.namespace ?? '',
-    object: daemonSet,
+    object: {
+      ...daemonSet,
+      metadata: { ...daemonSet.metadata, annotations: { [REPAIR_ANNOTATION]: 'true' } },
+    },
     fieldManager: REPAIR_MANAGER,
   };
   return additionsIn(mutate(request, context), daemonSet.spec.template.spec);

@@ -19,6 +19,8 @@ import { selects } from '../scheduling/selectors.ts';
 import { formatTaint, sameTaint } from '../scheduling/taints.ts';
 import type { NodeView } from '../model/node.ts';
 import { admitAgain, givenTo, missingFromTemplate, type OwningDaemonSet } from './pod-admission.ts';
+import { isOnDelete, refusesRepair, upgradingOwner } from '../admission/repair-refusal.ts';
+import type { Owner } from '../model/view.ts';
 
 /** One of taintkeeper's webhooks, as registered. */
 export interface Webhook {
@@ -56,7 +58,14 @@ export type PodFinding =
   | { type: 'pod-excluded'; missing: Addition[]; registration: string; selector: Selector }
   | { type: 'pod-predates-policy'; missing: Addition[]; pod: PodRef }
   | { type: 'pod-missed'; missing: Addition[]; pod: PodRef }
-  | { type: 'pod-template-missed'; missing: Addition[]; namespace: string; name: string; rolls: boolean }
+  | {
+      type: 'pod-template-missed';
+      missing: Addition[];
+      namespace: string;
+      name: string;
+      rolls: boolean;
+      owner?: Owner;
+    }
   | { type: 'pod-admission-warning'; warning: string }
   | { type: 'pod-dry-run'; policy: string; actions: string[] }
   | { type: 'pod-kept-off'; obstacle: Obstacle; policies: string[]; nodes: string[]; total: number }
@@ -97,14 +106,15 @@ function templateFinding(state: PodState): Extract<PodFinding, { type: 'pod-temp
   const { daemonSet, context, pod } = state;
   if (!daemonSet || whyNotSent(state, 'daemonsets', daemonSet.metadata)) return undefined;
   const missing = missingFromTemplate(daemonSet, context);
-  if (missing.length === 0) return undefined;
-  const rolls = daemonSet.spec.updateStrategy?.type !== 'OnDelete';
+  const owner = upgradingOwner(daemonSet.metadata, daemonSet);
+  if (missing.length === 0 || (!owner && refusesRepair(daemonSet.metadata, daemonSet))) return undefined;
   return {
     type: 'pod-template-missed',
     missing,
     namespace: namespaceOf(pod),
     name: daemonSet.metadata.name,
-    rolls,
+    rolls: !isOnDelete(daemonSet),
+    ...(owner && { owner }),
   };
 }
 

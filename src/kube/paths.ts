@@ -35,6 +35,7 @@ export const paths = {
   nodeFeatures: resource('nfd.k8s-sigs.io/v1alpha1', 'nodefeatures'),
   nodePools: resource('karpenter.sh/v1', 'nodepools'),
   csiNodes: resource('storage.k8s.io/v1', 'csinodes'),
+  runtimeClasses: resource('node.k8s.io/v1', 'runtimeclasses'),
   leases: resource('coordination.k8s.io/v1', 'leases'),
   webhooks: resource('admissionregistration.k8s.io/v1', 'mutatingwebhookconfigurations'),
 };

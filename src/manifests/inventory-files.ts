@@ -21,6 +21,7 @@ import { DEFAULT_SETTINGS } from '../model/view.ts';
 import { compileManifests } from './policy-files.ts';
 import { validate, type Manifest } from './read.ts';
 import { groupOf, refuseTypos } from './typos.ts';
+import { runtimeClassesIn } from './admission-inputs.ts';
 
 const metadata = metadataSchema.extend({ name: z.string().min(1) });
 const orAbsent = <T>(schema: z.ZodType<T>) => schema.nullish().transform((value) => value ?? undefined);
@@ -103,6 +104,7 @@ export function inventoryIn(manifests: readonly Manifest[], now: number): Invent
     namespaces: read(z.object({ metadata }), ofKind('', 'Namespace')).map((each) =>
       viewOfNamespace(each.metadata),
     ),
+    runtimeClasses: runtimeClassesIn(manifests),
     policies: policiesIn(manifests.filter(isPolicy)),
     settings: DEFAULT_SETTINGS,
     others: [

@@ -12,6 +12,11 @@ export function nameOf({ namespace, name }: { namespace: string; name: string })
   return `${namespace}/${name}`;
 }
 
+export interface Owner {
+  kind: string;
+  name: string;
+}
+
 export interface DaemonSetView {
   uid: string;
   namespace: string;
@@ -19,12 +24,18 @@ export interface DaemonSetView {
   /** The labels of its pod template. */
   labels: Labels;
   spec: PodSpec;
+  /** The template's spec, where `spec` also has a selector that Kubernetes adds to the pods. */
+  writtenSpec?: PodSpec;
   /** Its namespace and selector. */
   pods: PodMatcher;
   /** It or its template has the ignore label, so admission leaves it alone. */
   isIgnored: boolean;
-  /** Its annotation says that only its author may roll it. */
+  /** Only its author may give it a new template. */
   refusesRepair?: boolean;
+  /** The controller that would take a new template for an upgrade. */
+  owner?: Owner;
+  /** It has the annotation that says which tolerations admission added. */
+  isNoted?: boolean;
 }
 
 /** A change of one taint that another writer keeps undoing. */

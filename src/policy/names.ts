@@ -34,3 +34,8 @@ export const REPAIR_MANAGER = 'taintkeeper-repair';
 
 /** On what taintkeeper creates, so that it can be found and removed. */
 export const OWN_LABELS = { 'app.kubernetes.io/name': 'taintkeeper' };
+
+/** On a DaemonSet: which of its tolerations admission added. */
+export const TOLERATIONS_ANNOTATION = `${GROUP}/tolerations`;
+/** The field manager of a patch that asks admission for that annotation, and for nothing else. */
+export const NOTE_MANAGER = 'taintkeeper-note';

@@ -26,6 +26,7 @@ import { fromReadinessRule } from './readiness-rules.ts';
 import { excludesByName, onlyFor } from './selecting.ts';
 import { clusterWith, namesOf, surveyOf, type Survey } from './survey.ts';
 import { unknownTaints } from './unknown-taints.ts';
+import { ownedDaemonSetNotes } from './owned-daemon-sets.ts';
 
 export interface Proposal extends Drafted {
   /** The ids of the policies that exist, and stay as they are. */
@@ -193,6 +194,7 @@ export function propose(inventory: Inventory, stage: Stage = {}): Proposal {
       ...fitted.notes,
       ...valid.notes,
       ...notes,
+      ...ownedDaemonSetNotes(survey, adopted.policies),
       ...coldStartNotes(survey, adopted.policies),
     ],
     kept: existing.map(policyId),

@@ -13,7 +13,7 @@ import { DaemonSetIndex } from '../model/daemon-sets.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import { isVirtual } from '../model/known-taints.ts';
 import { groupsOf, type Group } from '../rehearsal/groups.ts';
-import { daemonSetFrom, namespaceLabelsIn, type Inventory } from '../rehearsal/inventory.ts';
+import { daemonSetFrom, namespaceLabelsIn, selectorsOf, type Inventory } from '../rehearsal/inventory.ts';
 import { poolTaintsOn } from '../rehearsal/new-node.ts';
 import type { GateSpec } from './draft.ts';
 
@@ -66,7 +66,8 @@ function surveyGroup(group: Group, groupBy: string | undefined): SurveyedGroup {
 }
 
 export function surveyOf(inventory: Inventory): Survey {
-  const daemonSets = inventory.daemonSets.map(daemonSetFrom);
+  const selectors = selectorsOf(inventory);
+  const daemonSets = inventory.daemonSets.map((each) => daemonSetFrom(each, selectors));
   const namespaceLabels = namespaceLabelsIn(inventory);
   return {
     inventory,

@@ -17,6 +17,7 @@ import type { DaemonSetView, Settings } from '../model/view.ts';
 import {
   daemonSetFrom,
   namespaceLabelsIn,
+  selectorsOf,
   workloadSchema,
   type Inventory,
   type Workload,
@@ -71,6 +72,7 @@ function readmitted(object: Workload, admission: AdmissionContext): DaemonSetVie
   const update = { group: 'apps', kind: 'DaemonSet', operation: 'UPDATE', fieldManager: REPAIR_MANAGER };
   return daemonSetFrom(
     workloadSchema.parse(admit({ ...update, namespace, object, oldObject: object }, admission)),
+    admission.selectors,
   );
 }
 
@@ -92,6 +94,7 @@ export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): 
     policies,
     ownPods: own && replicasOf(own.pod),
     namespaceLabels,
+    selectors: selectorsOf(inventory),
     whitelistOf: whitelistsIn(inventory.namespaces),
     sourceOf({ spec }) {
       const source = spec.source ? picked(spec.source, deployments, admission)[0] : own;
@@ -100,7 +103,7 @@ export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): 
   };
 
   const stored = inventory.daemonSets
-    .map((workload) => ({ workload, view: daemonSetFrom(workload) }))
+    .map((workload) => ({ workload, view: daemonSetFrom(workload, admission.selectors) }))
     .toSorted((a, b) => compareText(a.view.uid, b.view.uid));
   const views = stored.map(({ view }) => view);
   return {

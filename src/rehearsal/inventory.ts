@@ -11,6 +11,8 @@ import { isValid, parseStoredPolicy, type ParsedPolicy } from '../policy/parse.t
 import { pinsIn } from '../policy/trust.ts';
 import { metadataSchema, podSpecSchema, type Labels } from '../scheduling/objects.ts';
 import { nameOf, type DaemonSetView, type Settings } from '../model/view.ts';
+import { withImpliedSelector } from '../model/implied-selector.ts';
+import { selectorsIn, type RuntimeClassView, type SelectorLookup } from '../scheduling/implied-selector.ts';
 
 const words = z.array(z.coerce.string()).nullish();
 const container = z.object({ image: z.string().nullish(), command: words, args: words });
@@ -26,6 +28,7 @@ export const workloadSchema = z.object({
   }),
   spec: z.object({
     replicas: z.number().nullish(),
+    updateStrategy: z.object({ type: z.string().nullish() }).nullish(),
     selector: labelSelector.optional().catch(undefined),
     template: z.object({
       metadata: metadataSchema.nullish(),
@@ -66,6 +69,7 @@ export interface Inventory {
   daemonSets: Workload[];
   deployments: Workload[];
   namespaces: NamespaceView[];
+  runtimeClasses?: RuntimeClassView[];
   /** Where two clash, the earlier stays in force. */
   policies: PolicyObject[];
   settings: Settings;
@@ -75,8 +79,12 @@ export interface Inventory {
 }
 
 /** A file may give no UID, so `namespace/name` stands in for it. */
-export function daemonSetFrom(workload: Workload): DaemonSetView {
-  return viewOfDaemonSet(workload, nameOf(workload.metadata));
+export function daemonSetFrom(workload: Workload, selectors?: SelectorLookup): DaemonSetView {
+  return withImpliedSelector(viewOfDaemonSet(workload, nameOf(workload.metadata)), selectors);
+}
+
+export function selectorsOf({ namespaces, runtimeClasses = [] }: Inventory): SelectorLookup {
+  return selectorsIn(namespaces, runtimeClasses);
 }
 
 /** A namespace that is not in the input still has the label of its name. */

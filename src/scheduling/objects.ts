@@ -82,7 +82,9 @@ export const metadataSchema = z.object({
   deletionTimestamp: text,
   labels: labelsSchema.nullish(),
   annotations: map.nullish(),
-  ownerReferences: listOf(z.object({ kind: text, name: text, uid: text })).nullish(),
+  ownerReferences: listOf(
+    z.object({ kind: text, name: text, uid: text, controller: z.boolean().nullish() }),
+  ).nullish(),
 });
 export type Metadata = z.infer<typeof metadataSchema>;
 
@@ -94,6 +96,7 @@ const nodeAffinity = z.object({
 
 export const podSpecSchema = z.object({
   nodeName: text,
+  runtimeClassName: text,
   os: z.object({ name: text }).nullish(),
   hostNetwork: z.boolean().nullish(),
   nodeSelector: labelsSchema.nullish(),

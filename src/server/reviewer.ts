@@ -7,8 +7,8 @@ import { MAX_PARTS } from './body.ts';
 import type { AdmissionMetrics, Outcome } from './metrics.ts';
 
 export interface ReviewerDependencies {
-  /** `prepare` returns a promise, which never rejects, when something must be read before the namespace can be answered for. */
-  admission: AdmissionContext & { prepare?(namespace: string): Promise<void> | undefined };
+  /** `prepare` returns a promise, which never rejects, when something must be read before the review can be answered. */
+  admission: AdmissionContext & { prepare?(review: Review): Promise<unknown> | undefined };
   /** While true, another release does the patching. */
   isStandingBy?: () => boolean;
   log: Logger;
@@ -79,5 +79,5 @@ export function answerUnparsed(uid: string, { log, metrics }: ReviewerDependenci
 export function answerReview(review: Review, dependencies: ReviewerDependencies): object | Promise<object> {
   const started = performance.now();
   const answer = (): object => answerNow(review, dependencies, started);
-  return dependencies.admission.prepare?.(review.namespace)?.then(answer) ?? answer();
+  return dependencies.admission.prepare?.(review)?.then(answer) ?? answer();
 }

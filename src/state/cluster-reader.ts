@@ -26,6 +26,7 @@ import { heldInStatus } from './sources.ts';
 import { compileStored, toStoredPolicy, type RawPolicy, type StoredPolicy } from './stored-policy.ts';
 import { trimNode, type RawNode } from './trim-node.ts';
 import type { RawPod } from './trim-pod.ts';
+import { runtimeClassSchema, type RuntimeClassView } from '../scheduling/implied-selector.ts';
 
 const OWN_OBJECTS = { labelSelector: formatSelector({ matchLabels: OWN_LABELS }) };
 
@@ -107,6 +108,12 @@ export class ClusterReader {
 
   namespaces(): Promise<NamespaceView[]> {
     return this.list(paths.namespaces(), ({ metadata }: KubeObject) => viewOfNamespace(metadata));
+  }
+
+  /** None, for a user who may not list them. */
+  async runtimeClasses(): Promise<RuntimeClassView[]> {
+    const list = this.listIfInstalled(paths.runtimeClasses(), (raw) => runtimeClassSchema.parse(raw));
+    return (await ifAllowed('RuntimeClasses', list)) ?? [];
   }
 
   async release(): Promise<Release> {

@@ -1,6 +1,6 @@
 // The cached view of a cluster that every replica answers from.
 import { EventEmitter } from 'node:events';
-import type { AdmissionContext } from '../admission/types.ts';
+import type { AdmissionContext, Request } from '../admission/types.ts';
 import type { NamespaceView, Whitelist } from '../admission/whitelist.ts';
 import { policyPath } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
@@ -9,7 +9,7 @@ import { KIND_NAMES, type Kind } from '../policy/kinds.ts';
 import type { Source } from '../policy/placement.ts';
 import { compilePolicies, withDryRuns, type PlacementPolicy, type PolicySet } from '../policy/policy-set.ts';
 import type { Labelled } from '../policy/trust.ts';
-import type { Labels } from '../scheduling/objects.ts';
+import { valueAt, type Labels } from '../scheduling/objects.ts';
 import type { NamespaceChange } from './concerns.ts';
 import { Namespaces } from './namespaces.ts';
 import { Pins } from './pins.ts';
@@ -22,6 +22,8 @@ import {
   type StoredPolicy,
 } from './stored-policy.ts';
 import type { RawPod } from './trim-pod.ts';
+import type { SelectorLookup } from '../scheduling/implied-selector.ts';
+import { RuntimeClasses } from './runtime-classes.ts';
 
 interface Events {
   /** `policies` is a new set. */
@@ -33,6 +35,8 @@ interface Events {
   sources: [];
   /** A matcher of this policy has been pinned, which its status does not say yet. */
   pinned: [id: string];
+  /** The selector of a namespace or a RuntimeClass changed. */
+  selectors: [];
 }
 
 /** Policies that are applied together are compiled together. */
@@ -44,7 +48,12 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
   readonly pins = new Pins();
   /** Resolves once answers are correct. */
   readonly ready: Promise<void>;
+  readonly selectors: SelectorLookup = {
+    namespaceSelector: (name) => this.#namespaces.get(name)?.nodeSelector,
+    runtimeClassSelector: (name) => this.#runtimeClasses.get(name)?.nodeSelector,
+  };
   readonly #namespaces: Namespaces;
+  readonly #runtimeClasses: RuntimeClasses;
   readonly #kinds = new Map<Kind, Reflector<RawPolicy, StoredPolicy>>();
   #pendingCompile: NodeJS.Timeout | undefined;
   #isStopped = false;
@@ -60,11 +69,13 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
       heldInStatus: (policy) => this.#heldInStatus(policy),
       onChange: () => this.emit('sources'),
     });
+    this.#runtimeClasses = new RuntimeClasses(context, () => this.emit('selectors'));
     this.#namespaces = new Namespaces(context, {
       onChange: (before, after) => {
         if (!this.#namespaces.reflector.synced) return;
         this.sources.seeNamespace({ before, after });
         this.emit('namespace', { before, after });
+        if (before?.nodeSelector ?? after?.nodeSelector) this.emit('selectors');
       },
       onSynced: () => this.#compileSoon(),
     });
@@ -110,7 +121,9 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener('abort', () => (this.#isStopped = true));
     await Promise.all(
-      [this.sources, this.#namespaces.reflector, ...this.#kinds.values()].map((each) => each.run(signal)),
+      [this.sources, this.#namespaces.reflector, this.#runtimeClasses.reflector, ...this.#kinds.values()].map(
+        (each) => each.run(signal),
+      ),
     );
   }
 
@@ -152,10 +165,13 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
     return this.#namespaces.reflector.values();
   }
 
-  /** A promise only in the rare case that a review must wait for its namespace to be read. */
-  prepare(namespace: string): Promise<void> | undefined {
+  /** A promise only in the rare case that a review must wait for its namespace or RuntimeClass to be read. */
+  prepare({ namespace, kind, object }: Request): Promise<unknown> | undefined {
     const isMissing = namespace !== '' && !this.#namespaces.get(namespace);
-    return isMissing ? this.#namespaces.fetch(namespace) : undefined;
+    const read = isMissing ? this.#namespaces.reads.fetch(namespace) : undefined;
+    const name = kind === 'DaemonSet' && valueAt(object, ['spec', 'template', 'spec', 'runtimeClassName']);
+    if (!name || typeof name !== 'string' || this.#runtimeClasses.get(name)) return read;
+    return Promise.all([read, this.#runtimeClasses.reads.fetch(name)]);
   }
 
   #heldInStatus(policy: PlacementPolicy): Source | undefined {

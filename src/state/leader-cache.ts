@@ -31,6 +31,7 @@ import type { StoredPolicy } from './stored-policy.ts';
 import { trimWatchedNode, type RawNode } from './trim-node.ts';
 import { trimAgentPod, trimBoundPod, trimReplica, type CachedAgentPod, type RawPod } from './trim-pod.ts';
 import { trimDaemonSet, type RawDaemonSet } from './trim-daemon-set.ts';
+import { withImpliedSelector } from '../model/implied-selector.ts';
 
 interface Events {
   /** Something that this node's plan depends on has changed. */
@@ -96,7 +97,7 @@ export class LeaderCache extends EventEmitter<Events> {
         this.emit('all');
       },
     });
-    this.#daemonSets = new DaemonSetIndex(() => this.allDaemonSets.values(), state);
+    this.#daemonSets = new DaemonSetIndex(() => this.placedDaemonSets(), state);
     this.#refusals = new RefusalWatch(context, (key, isRepeat) => {
       const daemonSet = this.allDaemonSets.values().find((each) => refusalKey(each) === key);
       if (!daemonSet || !this.#isAgent(daemonSet)) return;
@@ -169,10 +170,18 @@ export class LeaderCache extends EventEmitter<Events> {
       for (const each of [was, is]) if (each) this.emit('node', each.nodeName);
     };
     const onNamespace = (change: concerns.NamespaceChange): void => this.#seeNamespace(change);
-    this.state.on('policies', follow).on('namespace', onNamespace).on('object', onObject);
+    this.state
+      .on('selectors', follow)
+      .on('policies', follow)
+      .on('namespace', onNamespace)
+      .on('object', onObject);
     follow();
     await Promise.all([this.nodes, this.allDaemonSets, this.#refusals].map((each) => each.run(signal)));
-    this.state.off('policies', follow).off('namespace', onNamespace).off('object', onObject);
+    this.state
+      .off('selectors', follow)
+      .off('policies', follow)
+      .off('namespace', onNamespace)
+      .off('object', onObject);
     for (const watches of [this.#agentPods, this.#boundPods, this.#replicas]) watches.follow([]);
     this.features.follow(new Map());
     this.#csiNodes.follow(false);
@@ -188,6 +197,11 @@ export class LeaderCache extends EventEmitter<Events> {
 
   daemonSets(matcher: PodMatcher): readonly View.DaemonSetView[] | undefined {
     return this.allDaemonSets.synced ? this.#daemonSets.pickedBy(matcher) : undefined;
+  }
+
+  /** Every DaemonSet, with the selector that Kubernetes adds to its pods. */
+  placedDaemonSets(): View.DaemonSetView[] {
+    return this.allDaemonSets.values().map((each) => withImpliedSelector(each, this.state.selectors));
   }
 
   /** Valid for one turn of the event loop. */

@@ -65,7 +65,11 @@ const findingsSchema = z.object({
       z.object({
         type: z.literal('not-repaired'),
         policy: z.string(),
-        daemonSet: z.object({ namespace: z.string(), name: z.string() }),
+        daemonSet: z.object({
+          namespace: z.string(),
+          name: z.string(),
+          owner: z.object({ kind: z.string(), name: z.string() }).optional(),
+        }),
         taint,
         failure: z.enum(['off', 'refused', 'not-taken', 'reverted', 'failed']),
         cause: z.string().optional(),

@@ -135,6 +135,7 @@ export async function readClusterInventory(reader: ClusterReader, warn: Warn): P
     daemonSets,
     deployments: await withoutCopies(reader, deployments, warn),
     namespaces,
+    runtimeClasses: await reader.runtimeClasses(),
     policies: bySeniority(stored).map(({ parsed: { kind, name }, spec, status }) => ({
       kind,
       metadata: { name },

@@ -7,10 +7,12 @@ import { unlessMissing } from '../kube/errors.ts';
 import { paths, type KubeObject } from '../kube/paths.ts';
 import { replicasOf } from '../policy/placement.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
-import { daemonSetOwner, podSchema, valueAt, type Pod } from '../scheduling/objects.ts';
+import { daemonSetOwner, podSchema, valueAt, type Labels, type Pod } from '../scheduling/objects.ts';
 import type { ClusterReader } from './cluster-reader.ts';
 import { trimNode, type RawNode } from './trim-node.ts';
 import type { RawPod } from './trim-pod.ts';
+import { selectorsIn } from '../scheduling/implied-selector.ts';
+import { hasLabels } from '../scheduling/selectors.ts';
 
 type WholePod = RawPod & { status?: { phase?: string } };
 
@@ -31,6 +33,7 @@ function asAdmitted(raw: WholePod): Pod {
 async function readAdmission(
   reader: ClusterReader,
   namespace: string,
+  { spec }: Pod,
 ): Promise<Pick<PodState, 'context' | 'policyCreatedAt'>> {
   const [{ stored, policies, sourceOf }, { metadata }] = await Promise.all([
     reader.release(),
@@ -38,7 +41,16 @@ async function readAdmission(
   ]);
   // Only a pod in taintkeeper's namespace can be one of its own.
   const ownPod = (await reader.home()).namespace === namespace ? (await reader.ownPods()).newest : undefined;
+  const classes = spec.runtimeClassName ? await reader.runtimeClasses() : [];
+  const selectors = selectorsIn([viewOfNamespace(metadata)], classes);
+  // The pod shows what Kubernetes gave it. The plugin may be off, and a RuntimeClass may have changed since.
+  const ifGiven = (selector?: Labels): Labels =>
+    selector && hasLabels(spec.nodeSelector ?? {}, selector) ? selector : {};
   const context: AdmissionContext = {
+    selectors: {
+      namespaceSelector: (name) => ifGiven(selectors.namespaceSelector(name)),
+      runtimeClassSelector: (name) => ifGiven(selectors.runtimeClassSelector(name)),
+    },
     policies,
     ownPods: ownPod && replicasOf(ownPod),
     sourceOf,
@@ -76,7 +88,7 @@ export async function readPod(
   const raw = await unlessMissing(reader.client.get<WholePod>(paths.pods({ namespace, name })));
   if (!raw) return undefined;
   const [admission, daemonSet, unscheduled] = await Promise.all([
-    readAdmission(reader, namespace),
+    readAdmission(reader, namespace, raw),
     readOwner(reader, raw),
     readUnscheduled(reader, raw),
   ]);

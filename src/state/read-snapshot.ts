@@ -28,6 +28,8 @@ import {
 } from './trim-node.ts';
 import { slimPod, trimReplica, type RawPod } from './trim-pod.ts';
 import { trimDaemonSet } from './trim-daemon-set.ts';
+import { withImpliedSelector } from '../model/implied-selector.ts';
+import { selectorsIn } from '../scheduling/implied-selector.ts';
 
 export interface ClusterSnapshot extends Snapshot, Pick<Release, 'sourceOf'> {
   namespaces: ReadonlyMap<string, Labels>;
@@ -85,12 +87,15 @@ function missingCrds({ missingKinds }: ClusterReader, lease: Lease | undefined):
 
 /** With `only`, pods, CSINodes and NodeFeatures are read for that node alone. Budgets need every Node all the same. */
 export async function readSnapshot(reader: ClusterReader, only?: string): Promise<ClusterSnapshot> {
-  const [release, daemonSets, refusals = [], namespaceViews] = await Promise.all([
+  const [release, written, refusals = [], namespaceViews, runtimeClasses] = await Promise.all([
     reader.release(),
     reader.list(paths.daemonSets(), trimDaemonSet),
     ifAllowed('Events', reader.list(paths.events(), trimRefusal, REFUSED_PODS)),
     reader.namespaces(),
+    reader.runtimeClasses(),
   ]);
+  const selectors = selectorsIn(namespaceViews, runtimeClasses);
+  const daemonSets = written.map((each) => withImpliedSelector(each, selectors));
   const { lease, hasLeader, settings, stored, policies } = release;
   const namespaces = new Map(namespaceViews.map(({ name, labels }) => [name, labels]));
   const namespaceLabels = (name: string): Labels | undefined => namespaces.get(name);

@@ -164,3 +164,20 @@ test("it warns of a gate's key as a status taint, and of one group that is wholl
     [],
   ]);
 });
+
+test('a DaemonSet that its RuntimeClass keeps off is counted as the autoscaler counts it, with a warning', async () => {
+  const runtimeClass = {
+    apiVersion: 'node.k8s.io/v1',
+    kind: 'RuntimeClass',
+    metadata: { name: 'sandboxed' },
+    scheduling: { nodeSelector: { pool: 'sandbox' } },
+  };
+  const [group] = await simulate(
+    [nodeManifest('n'), runtimeClass, daemonSet('d', { spec: { runtimeClassName: 'sandboxed' } })],
+    '--template',
+  );
+  expect(group).toMatchObject({
+    daemonSets: ['default/d'],
+    warnings: [expect.stringContaining('its RuntimeClass')],
+  });
+});

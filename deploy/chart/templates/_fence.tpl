@@ -5,16 +5,20 @@
 {{- end -}}
 
 {{/*
-CEL: the annotations of `object` but for `key`, as text. The API server's cost accounting makes a loop over a map
+CEL: the annotations of `object` but for `keys`, as text. The API server's cost accounting makes a loop over a map
 quadratic, whereas `format` sorts and quotes it in one call. The braces give way to a comma before every entry.
 */}}
 {{- define "taintkeeper.otherAnnotations" -}}
 {{- $all := printf "dyn(%s).metadata.?annotations.orValue({})" .object -}}
-{{- $own := printf "'%%s'.format([{'%s': %s[?'%s'].orValue('')}])" .key $all .key -}}
-size({{ $all }}) == 0 ? '' : ['%s'.format([{{ $all }}])].map(whole, [{{ $own }}].map(own, (', ' + whole.substring(1, size(whole) - 1)).replace(', ' + own.substring(1, size(own) - 1), ''))[0])[0]
+{{- $text := "(', ' + whole.substring(1, size(whole) - 1))" -}}
+{{- range .keys -}}
+{{- $own := printf "'%%s'.format([{'%s': %s[?'%s'].orValue('')}])" . $all . -}}
+{{- $text = printf "[%s].map(own, %s.replace(', ' + own.substring(1, size(own) - 1), ''))[0]" $own $text -}}
+{{- end -}}
+size({{ $all }}) == 0 ? '' : ['%s'.format([{{ $all }}])].map(whole, {{ $text }})[0]
 {{- end -}}
 
-{{/* A policy and its binding. `same` maps paths to the keys that may change there, and `annotation` is the one that may. */}}
+{{/* A policy and its binding. `same` maps paths to the keys that may change there, and `annotations` are those that may. */}}
 {{- define "taintkeeper.fence" -}}
 {{- $name := printf "%s-%s" (include "taintkeeper.name" .root) .name }}
 ---
@@ -38,13 +42,13 @@ spec:
   {{- $old := printf "dyn(oldObject)%s.orValue({})" $path }}
   {{- $expressions = append $expressions (include "taintkeeper.sameExcept" (dict "new" $new "old" $old "except" $except)) }}
   {{- end }}
-  {{- with .annotation }}
+  {{- with .annotations }}
   {{- $expressions = append $expressions "variables.annotations == variables.oldAnnotations" }}
   variables:
     - name: annotations
-      expression: {{ include "taintkeeper.otherAnnotations" (dict "object" "object" "key" .) | quote }}
+      expression: {{ include "taintkeeper.otherAnnotations" (dict "object" "object" "keys" .) | quote }}
     - name: oldAnnotations
-      expression: {{ include "taintkeeper.otherAnnotations" (dict "object" "oldObject" "key" .) | quote }}
+      expression: {{ include "taintkeeper.otherAnnotations" (dict "object" "oldObject" "keys" .) | quote }}
   {{- end }}
   validations:
     {{- range $expressions }}

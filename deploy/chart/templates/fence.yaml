@@ -6,7 +6,7 @@
 {{- include "taintkeeper.fence" (dict "root" . "name" "nodes"
   "rule" (fromYaml "{apiGroups: [''], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}")
   "message" "taintkeeper may change only a Node's taints and its own annotation"
-  "annotation" $record
+  "annotations" (list $record)
   "same" (dict
     ".?metadata" (list "annotations" "managedFields")
     ".?spec" (list "taints"))) }}
@@ -26,7 +26,7 @@
 {{- include "taintkeeper.fence" (dict "root" . "name" "daemonsets"
   "rule" (fromYaml "{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [daemonsets]}")
   "message" "taintkeeper may change only a DaemonSet's tolerations"
-  "annotation" "deprecated.daemonset.template.generation"
+  "annotations" (list "deprecated.daemonset.template.generation" "taintkeeper.dev/tolerations")
   "same" (dict
     ".?metadata" (list "annotations" "managedFields" "generation")
     ".?spec" (list "template")

@@ -5,6 +5,7 @@ import { formatTaint } from '../../scheduling/taints.ts';
 import { tolerationFor } from '../../scheduling/tolerations.ts';
 import type { GateFate, Named } from '../findings.ts';
 import { kubectl, shellCommand } from '../text.ts';
+import type { Owner } from '../../model/view.ts';
 
 /** `id` is `Kind/name`. */
 export function onPolicy(verb: 'edit' | 'delete', id: string): string {
@@ -47,6 +48,19 @@ export function tolerationLines(tolerations: readonly Toleration[]): string[] {
     '#   tolerations:',
     ...tolerations.map((each) => `#     - {${Object.entries(each).map(field).join(', ')}}`),
   ];
+}
+
+/** Where the tolerations go for a DaemonSet whose controller would take a new template for an upgrade. */
+export function whereOwnerTakesTolerations({ kind, name }: Owner): string {
+  const owner = JSON.stringify(`${kind}/${name}`);
+  if (kind !== 'ClusterPolicy' && kind !== 'NVIDIADriver')
+    return `Its owner ${owner} would take a new template for an upgrade, so add the toleration through that owner.`;
+  const field = kind === 'ClusterPolicy' ? 'spec.daemonsets.tolerations' : 'spec.tolerations';
+  return `Add the toleration to ${field} of ${owner}, beside those there. That is itself a driver upgrade: the GPU Operator may drain each GPU node.`;
+}
+
+export function throughOwner(owner: Owner, tolerations: readonly Toleration[]): string[] {
+  return [`# ${whereOwnerTakesTolerations(owner)}`, ...tolerationLines(tolerations)];
 }
 
 export const FATES: Record<GateFate, string> = {

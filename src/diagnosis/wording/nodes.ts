@@ -6,14 +6,15 @@ import { nameOf } from '../../model/view.ts';
 import type { KeptOff, NodeFinding } from '../findings.ts';
 import { kubectl, someOf } from '../text.ts';
 import type { Table } from './entry.ts';
-import { explainCommand, FATES, onPolicy, tolerationLines, untaint } from './fixes.ts';
+import { explainCommand, FATES, onPolicy, throughOwner, tolerationLines, untaint } from './fixes.ts';
 import { HELD_BACK } from './held-back.ts';
 import { describeExcluded, describeKeptOff, describeTimeout } from './waits.ts';
 
-function letOn({ daemonSet: { namespace, name }, obstacle }: KeptOff): string[] {
+function letOn({ daemonSet: { namespace, name, owner }, obstacle }: KeptOff): string[] {
   const edit = kubectl('-n', namespace, 'edit', 'daemonset', name);
   if (obstacle.type !== 'taint')
     return [`${edit}  # if it should run there, change its selector or the node's labels`];
+  if (owner) return throughOwner(owner, [tolerationFor(obstacle.taint)]);
   return [`${edit}  # if it should run there, add:`, ...tolerationLines([tolerationFor(obstacle.taint)])];
 }
 

@@ -6,6 +6,7 @@ import type { PodFinding, PodRef } from '../pod.ts';
 import { kubectl, shellCommand, someOf } from '../text.ts';
 import type { Table } from './entry.ts';
 import { describeObstacle, formatToleration } from './obstacles.ts';
+import { throughOwner } from './fixes.ts';
 
 function formatRequirement({ key, operator, values }: Requirement): string {
   return `${key} ${operator}${values?.length ? ` (${values.join(',')})` : ''}`;
@@ -89,9 +90,15 @@ export const PODS: Table<PodFinding> = {
     check: 'agent-tolerations',
     message: ({ namespace, name, missing }) =>
       `The template of the DaemonSet ${namespace}/${name} lacks ${listed(missing)}.`,
-    fix: ({ namespace, name, rolls }) => [
-      `${kubectl('-n', namespace, 'patch', 'daemonset', name, '--type=merge', '-p', '{}', `--field-manager=${REPAIR_MANAGER}`)}  # ${rolls ? 'this replaces its pods' : 'with OnDelete, its pods stay as they are'}`,
-    ],
+    fix: ({ namespace, name, rolls, owner, missing }) =>
+      owner
+        ? throughOwner(
+            owner,
+            missing.flatMap((each) => (each.type === 'toleration' ? each.toleration : [])),
+          )
+        : [
+            `${kubectl('-n', namespace, 'patch', 'daemonset', name, '--type=merge', '-p', '{}', `--field-manager=${REPAIR_MANAGER}`)}  # ${rolls ? 'this replaces its pods' : 'with OnDelete, its pods stay as they are'}`,
+          ],
   },
   'pod-admission-warning': {
     reason: 'AdmissionWarning',

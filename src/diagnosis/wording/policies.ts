@@ -7,7 +7,16 @@ import { nameOf } from '../../model/view.ts';
 import type { PolicyFinding, RepairFailure, TrustEntry } from '../findings.ts';
 import { kubectl, someOf } from '../text.ts';
 import type { Table } from './entry.ts';
-import { FATES, onPolicy, ownTolerationAdvice, ownTolerationFix, readmit, tolerationLines } from './fixes.ts';
+import {
+  FATES,
+  onPolicy,
+  ownTolerationAdvice,
+  ownTolerationFix,
+  readmit,
+  throughOwner,
+  tolerationLines,
+  whereOwnerTakesTolerations,
+} from './fixes.ts';
 import { formatToleration } from './obstacles.ts';
 
 const REPAIR_FAILURES: Record<RepairFailure, string> = {
@@ -69,12 +78,15 @@ export const POLICIES: Table<PolicyFinding> = {
     reason: 'NotRepaired',
     check: 'agent-tolerations',
     message: ({ daemonSet, taint, failure, cause }) =>
-      `DaemonSet ${nameOf(daemonSet)} does not tolerate ${formatTaint(taint)}. ${REPAIR_FAILURES[failure]}${cause ? ` ${cause}` : ''}`,
-    fix: ({ daemonSet, taint, failure }) => [
-      ...(failure === 'off' ? [`${readmit(daemonSet)}  # rolls its pods`] : []),
-      `# ${failure === 'off' ? 'Or add' : 'Add'} to its pod template:`,
-      ...tolerationLines([tolerationFor(taint)]),
-    ],
+      `DaemonSet ${nameOf(daemonSet)} does not tolerate ${formatTaint(taint)}. ${daemonSet.owner ? whereOwnerTakesTolerations(daemonSet.owner) : REPAIR_FAILURES[failure]}${cause ? ` ${cause}` : ''}`,
+    fix: ({ daemonSet, taint, failure }) =>
+      daemonSet.owner
+        ? ['# Add there:', ...tolerationLines([tolerationFor(taint)])]
+        : [
+            ...(failure === 'off' ? [`${readmit(daemonSet)}  # rolls its pods`] : []),
+            `# ${failure === 'off' ? 'Or add' : 'Add'} to its pod template:`,
+            ...tolerationLines([tolerationFor(taint)]),
+          ],
   },
   'toleration-missing': {
     ...PROBLEM,
@@ -82,17 +94,20 @@ export const POLICIES: Table<PolicyFinding> = {
     check: 'agent-tolerations',
     message: ({ daemonSet, needed }) =>
       `DaemonSet ${nameOf(daemonSet)} does not tolerate ${needed.map(({ key }) => key).join(', ')}.`,
-    fix: ({ daemonSet, needed, all, isIgnored, refusesRepair }) => [
-      ...(isIgnored || refusesRepair
-        ? [
-            `# It has ${isIgnored ? 'the ignore label' : `${REPAIR_ANNOTATION}: "false"`}, so add to its pod template:`,
-          ]
+    fix: ({ daemonSet, needed, all, isIgnored, refusesRepair }) =>
+      daemonSet.owner
+        ? throughOwner(daemonSet.owner, needed)
         : [
-            readmit(daemonSet),
-            `# That adds tolerations for ${all.map(({ key }) => key).join(', ')}, and rolls its pods. Or add to its pod template:`,
-          ]),
-      ...tolerationLines(needed),
-    ],
+            ...(isIgnored || refusesRepair
+              ? [
+                  `# It has ${isIgnored ? 'the ignore label' : `${REPAIR_ANNOTATION}: "false"`}, so add to its pod template:`,
+                ]
+              : [
+                  readmit(daemonSet),
+                  `# That adds tolerations for ${all.map(({ key }) => key).join(', ')}, and rolls its pods. Or add to its pod template:`,
+                ]),
+            ...tolerationLines(needed),
+          ],
   },
   'toleration-forbidden': {
     ...PROBLEM,

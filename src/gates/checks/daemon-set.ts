@@ -35,7 +35,9 @@ export function checkDaemonSets(
     const check = { name: nameOf(daemonSet), daemonSet, ...judgePods(pods, node) };
     // The DaemonSet controller leaves a pod where it is when a NoSchedule taint comes after it.
     const isPlaced = check.pod?.isBound && !check.pod.isTerminating;
-    const obstacle = daemonObstacle(daemonSet.spec, node, isPlaced ? evicting : lasting);
+    // A pod on the node shows that no added selector keeps it off: the plugin for namespaces may be switched off.
+    const spec = (isPlaced && daemonSet.writtenSpec) || daemonSet.spec;
+    const obstacle = daemonObstacle(spec, node, isPlaced ? evicting : lasting);
     if (obstacle) excluded.push({ daemonSet, obstacle });
     else checks.push(check);
   }

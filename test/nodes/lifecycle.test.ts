@@ -255,6 +255,29 @@ test("an agent's rollout closes nothing, and an agent that then fails closes its
   await opens(failing);
 });
 
+test('an agent with no readiness probe that crash-loops leaves its node uncovered through its restarts', async () => {
+  await install('current');
+  const node = cluster.newWorker([]);
+  const [{ readinessProbe: _, ...container }] = readyOnSignal('crasher').containers;
+  const spec = {
+    ...readyOnSignal('crasher'),
+    nodeSelector: { 'kubernetes.io/hostname': node.name },
+    containers: [{ ...container, command: ['/busybox', 'sleep', '3'] }],
+  };
+  await cluster.apply(gate('crasher'), daemonSet('crasher', { spec }));
+  onTestFinished(async () => {
+    await cluster.kubectl(['delete', 'startupgate/crasher', 'daemonset/crasher']);
+  });
+  await cluster.bringUp(node, { ready: ['agent'] });
+  const uncovered = async () =>
+    (await cluster.api.get('/apis/taintkeeper.dev/v1alpha1/startupgates/crasher')).status?.nodesUncovered;
+  await until('the node to be uncovered', uncovered);
+  await until('the agent to be Ready again', async () =>
+    cluster.isReady(await cluster.podOn(node, 'crasher')),
+  );
+  expect(await valuesDuring(2000, uncovered)).toEqual([1]);
+});
+
 test('a rolling upgrade under load leaves no targeted pod unpatched', async () => {
   await install('current');
   const old = await ofReplicas(({ metadata }) => metadata.uid);

@@ -19,6 +19,7 @@ let cluster;
 beforeAll(async () => {
   cluster = await startCluster();
   await cluster.install();
+  await cluster.addNode('left-for-replicas');
 });
 afterAll(() => cluster?.stop());
 

@@ -107,7 +107,7 @@ test('replicas that disagree back off from rewriting the Secret', async () => {
 });
 
 test('what is idle is listed once', async () => {
-  const [watch, pages] = ['watch', 'pages'].map((method) => vi.spyOn(cluster.api, method));
+  const [watch, scan] = ['watch', 'scan'].map((method) => vi.spyOn(cluster.api, method));
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
   const context = {
@@ -119,5 +119,5 @@ test('what is idle is listed once', async () => {
   for (const path of [paths.namespaces(), paths.events()])
     void new Reflector(context, { path, trim: () => true }).run(stop.signal);
   await until('two renewals of each watch', () => watch.mock.calls.length >= 6);
-  expect(pages).toHaveBeenCalledTimes(2);
+  expect(scan).toHaveBeenCalledTimes(2);
 });

@@ -1,6 +1,5 @@
 // A migration: 0.1.0 kept on the Lease the records of Nodes whose annotations were full. The Lease is changed last,
 // so after a crash the next leader does it all again.
-import { setMaxListeners } from 'node:events';
 import { untaint } from '../diagnosis/wording/fixes.ts';
 import { describe } from '../diagnosis/wording/table.ts';
 import { hasStatus, unlessMissing } from '../kube/errors.ts';
@@ -16,9 +15,9 @@ import { causeOf, reportFailure, type LeaderContext } from './context.ts';
 import { fitting, MAX_ABANDONED_BYTES } from './lease-limits.ts';
 import { tell } from './nodes/writer.ts';
 
-/** For all the Nodes together. No gate opens meanwhile. */
-const DEADLINE_MS = 5000;
-const RETRY_MS = 500;
+/** No gate opens meanwhile. Tries are counted, not timed, so that a slow API server costs no Node its record. */
+const MAX_TRIES = 4;
+const RETRY_MS = 1000;
 
 /** Keeps trying for the whole term, since no node can be planned without this list either. */
 async function findNodes(context: LeaderContext, records: ReadonlyMap<string, string>): Promise<NodeView[]> {
@@ -38,15 +37,14 @@ async function findNodes(context: LeaderContext, records: ReadonlyMap<string, st
 
 /** Returns why the record could not be moved, if so. */
 async function move(
-  { client, signal: term }: LeaderContext,
+  { client, signal }: LeaderContext,
   { name, uid }: NodeView,
   text: string | undefined,
-  signal: AbortSignal,
 ): Promise<string | undefined> {
   const path = paths.nodes({ name });
   const hasRecord = ({ metadata }: RawNode): boolean =>
     own(metadata.annotations, RECORD_ANNOTATION) !== undefined;
-  for (;;) {
+  for (let tries = 1; ; tries++) {
     try {
       const node = await unlessMissing(client.get<RawNode>(path, { signal }));
       if (node?.metadata.uid !== uid || hasRecord(node)) return undefined;
@@ -57,9 +55,9 @@ async function move(
       const written = await client.patch<RawNode>(path, 'merge', { metadata }, { signal });
       return hasRecord(written) ? undefined : `admission took ${RECORD_ANNOTATION} out of the write`;
     } catch (error) {
-      if (hasStatus(error, 400, 403, 413, 422)) return causeOf(error);
+      if (tries === MAX_TRIES || hasStatus(error, 400, 403, 413, 422)) return causeOf(error);
       await sleep(RETRY_MS, signal);
-      if (signal.aborted || term.aborted) return causeOf(error);
+      if (signal.aborted) return causeOf(error);
     }
   }
 }
@@ -69,9 +67,7 @@ export async function moveLeaseRecords(context: LeaderContext, lease: Lease | un
   if (!lease || own(lease.metadata.annotations, RECORDS_ANNOTATION) === undefined) return;
   const records = readLeaseRecords(lease);
   const nodes = await findNodes(context, records);
-  const deadline = AbortSignal.timeout(DEADLINE_MS);
-  setMaxListeners(0, deadline);
-  const causes = await Promise.all(nodes.map((node) => move(context, node, records.get(node.uid), deadline)));
+  const causes = await Promise.all(nodes.map((node) => move(context, node, records.get(node.uid))));
   if (context.signal.aborted) return;
 
   // An Event expires, so the commands learn from the Lease which taints nothing will remove.

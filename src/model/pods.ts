@@ -10,6 +10,8 @@ export interface AgentPod {
   /** Where it is bound, or where the DaemonSet controller has pinned it. */
   node: string;
   isBound: boolean;
+  /** Kept only while it is not bound. */
+  nodeSelector?: Labels;
   isTerminating: boolean;
   startedAt: number;
   /** Undefined unless it is Ready. */

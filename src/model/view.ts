@@ -26,6 +26,8 @@ export interface DaemonSetView {
   spec: PodSpec;
   /** The template's spec, where `spec` also has a selector that Kubernetes adds to the pods. */
   writtenSpec?: PodSpec;
+  /** `spec` without its namespace's selector, which only a plugin that is off by default adds. */
+  certainSpec?: PodSpec;
   /** Its namespace and selector. */
   pods: PodMatcher;
   /** It or its template has the ignore label, so admission leaves it alone. */

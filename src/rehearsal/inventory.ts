@@ -80,7 +80,9 @@ export interface Inventory {
 
 /** A file may give no UID, so `namespace/name` stands in for it. */
 export function daemonSetFrom(workload: Workload, selectors?: SelectorLookup): DaemonSetView {
-  return withImpliedSelector(viewOfDaemonSet(workload, nameOf(workload.metadata)), selectors);
+  const view = withImpliedSelector(viewOfDaemonSet(workload, nameOf(workload.metadata)), selectors);
+  // No pod will show whether the namespace's selector is added, so it is taken to be.
+  return { ...view, certainSpec: undefined };
 }
 
 export function selectorsOf({ namespaces, runtimeClasses = [] }: Inventory): SelectorLookup {

@@ -44,13 +44,20 @@ export function selectorsIn(
   return { namespaceSelector: lookup(namespaces), runtimeClassSelector: lookup(runtimeClasses) };
 }
 
-/** Undefined where nothing is known to be added. */
-export function impliedSelector(
-  namespace: string,
+export function classSelector(
   { runtimeClassName }: PodSpec,
   lookup: SelectorLookup | undefined,
 ): Labels | undefined {
+  return runtimeClassName ? lookup?.runtimeClassSelector(runtimeClassName) : undefined;
+}
+
+/** Undefined where nothing is known to be added. */
+export function impliedSelector(
+  namespace: string,
+  spec: PodSpec,
+  lookup: SelectorLookup | undefined,
+): Labels | undefined {
   const ofNamespace = lookup?.namespaceSelector(namespace);
-  const ofClass = runtimeClassName ? lookup?.runtimeClassSelector(runtimeClassName) : undefined;
+  const ofClass = classSelector(spec, lookup);
   return ofNamespace && ofClass ? { ...ofNamespace, ...ofClass } : (ofNamespace ?? ofClass);
 }

@@ -33,7 +33,7 @@ const MAX_PROBLEM_LENGTH = 200;
 
 /** Drops the bulk of a pod: its containers, its annotations and its managed fields. */
 export function slimPod({ metadata, spec, status }: RawPod): RawPod {
-  const { nodeName, tolerations, affinity } = spec;
+  const { nodeName, tolerations, affinity, nodeSelector } = spec;
   return {
     metadata: {
       ...metadata,
@@ -41,8 +41,8 @@ export function slimPod({ metadata, spec, status }: RawPod): RawPod {
       finalizers: undefined,
       annotations: isMirrorPod(metadata) ? metadata.annotations : undefined,
     },
-    // The affinity only tells which node an unbound pod is for.
-    spec: { nodeName, tolerations, affinity: nodeName ? undefined : affinity },
+    // These only tell which node an unbound pod is for, and whether it can get there.
+    spec: { nodeName, tolerations, ...(!nodeName && { affinity, nodeSelector }) },
     status,
   };
 }
@@ -119,6 +119,7 @@ export function trimAgentPod(
     ownerUid,
     node,
     isBound: !!spec.nodeName,
+    nodeSelector: spec.nodeName ? undefined : (spec.nodeSelector ?? undefined),
     isTerminating: !!metadata.deletionTimestamp,
     startedAt: endOfSecond(Date.parse(status?.startTime ?? metadata.creationTimestamp)),
     readySince: ready && (previous?.readyStamp === readyStamp ? previous?.readySince : becameReady),

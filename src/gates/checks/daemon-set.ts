@@ -1,11 +1,14 @@
 // An entry of `agents`: each of its DaemonSets that targets the node must have a Ready pod there.
 import { lastingTaints } from '../../model/known-taints.ts';
 import type { NodeView } from '../../model/node.ts';
-import { nameOf, type ClusterView } from '../../model/view.ts';
+import type { AgentPod } from '../../model/pods.ts';
+import { nameOf, type ClusterView, type DaemonSetView } from '../../model/view.ts';
 import type { PodMatcher } from '../../policy/fields.ts';
 import type { Gate } from '../../policy/gate-order.ts';
 import { describeMatcher } from '../../policy/matcher.ts';
 import { daemonObstacle } from '../../scheduling/daemon-fit.ts';
+import type { PodSpec } from '../../scheduling/objects.ts';
+import { selects } from '../../scheduling/selectors.ts';
 import type { Check, Exclusion } from './check.ts';
 import { judgePods } from './pod.ts';
 
@@ -15,6 +18,17 @@ function withoutDaemonSet(name: string, excluded: Exclusion[], { spec }: Gate): 
     excluded.length > 0 &&
     excluded.every(({ obstacle }) => obstacle.type !== 'taint');
   return isSkipped ? { name, isSkipped, readySince: 0 } : { name, excluded };
+}
+
+/** A namespace's selector may be switched off. Where the DaemonSet controller makes a pod for the node, that pod tells. */
+function specToCome(
+  { spec, certainSpec }: DaemonSetView,
+  pod: AgentPod | undefined,
+  node: NodeView,
+): PodSpec {
+  if (!certainSpec) return spec;
+  if (!pod) return daemonObstacle(certainSpec, node, node.taints) ? spec : certainSpec;
+  return selects({ matchLabels: spec.nodeSelector ?? {} }, pod.nodeSelector ?? {}) ? spec : certainSpec;
 }
 
 export function checkDaemonSets(
@@ -35,8 +49,10 @@ export function checkDaemonSets(
     const check = { name: nameOf(daemonSet), daemonSet, ...judgePods(pods, node) };
     // The DaemonSet controller leaves a pod where it is when a NoSchedule taint comes after it.
     const isPlaced = check.pod?.isBound && !check.pod.isTerminating;
-    // A pod on the node shows that no added selector keeps it off: the plugin for namespaces may be switched off.
-    const spec = (isPlaced && daemonSet.writtenSpec) || daemonSet.spec;
+    // A pod on the node shows that no added selector keeps it off.
+    const spec = isPlaced
+      ? (daemonSet.writtenSpec ?? daemonSet.spec)
+      : specToCome(daemonSet, check.pod, node);
     const obstacle = daemonObstacle(spec, node, isPlaced ? evicting : lasting);
     if (obstacle) excluded.push({ daemonSet, obstacle });
     else checks.push(check);

@@ -43,11 +43,11 @@ export function untrustedAgents(policy: Gate | Rule, cluster: Cluster): PolicyFi
   });
 }
 
-/** An entry of `tolerate` that has found no DaemonSet only hands out tolerations, which any author can write. */
+/** A gate's entry of `tolerate` that has found no DaemonSet only hands out tolerations, which any author can write. */
 export function unnamedNamespaces(policy: Gate | Rule, cluster: Cluster): PolicyFinding[] {
   return entriesOf(policy)
     .filter(({ matcher }) => !isNfdWorkers(matcher))
     .map((entry) => ({ ...entry, namespaces: namespacesToName(entry.matcher, cluster) }))
-    .filter(({ field, namespaces }) => field === 'agents' || namespaces.length > 0)
+    .filter(({ field, namespaces }) => field === 'agents' || 'entries' in policy || namespaces.length > 0)
     .map((entry) => ({ type: 'namespaces-not-named', policy: policy.id, ...entry }));
 }

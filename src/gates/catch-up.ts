@@ -11,7 +11,9 @@ import { bothTimeoutsMs, deadlineOf, startClock } from './timeouts.ts';
 /** Neither installing a gate nor editing it taints a running node. */
 function isJoining({ hasJoined }: History, { gate, node, now }: Situation): boolean {
   if (hasJoined || !gate.spec.taintNewNodes || node.isIgnored) return false;
-  return node.createdAt >= (gate.changedAt ?? 0) && now < endOfSecond(node.createdAt) + bothTimeoutsMs(gate);
+  return (
+    node.joinedAt > (gate.changedAt ?? -Infinity) && now < endOfSecond(node.createdAt) + bothTimeoutsMs(gate)
+  );
 }
 
 /** Whether the node missed the taint, and the gate would still be holding it. */

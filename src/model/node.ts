@@ -14,6 +14,8 @@ export interface NodeView {
   name: string;
   uid: string;
   createdAt: number;
+  /** Within the second of `createdAt`, when it was first seen. That orders it against a policy of the same second. */
+  joinedAt: number;
   labels: Labels;
   taints: readonly Taint[];
   /** No taint came later than this, by the Node's managed fields. */

@@ -27,6 +27,9 @@ const VERSIONS = ['kernelVersion', 'kubeletVersion', 'kubeProxyVersion'];
 const TEXTS = ['architecture', 'operatingSystem', 'osImage', 'containerRuntimeVersion'];
 const NODE_INFO = [...VERSIONS, ...TEXTS, 'machineID', 'systemUUID', 'bootID'];
 const PLATFORM = ['architecture', 'operatingSystem', 'kubernetes.io/arch', 'kubernetes.io/os'];
+const PLATFORM_NAMES = 'linux windows darwin freebsd amd64 arm64 arm 386 ppc64le s390x riscv64 loong64'.split(
+  ' ',
+);
 /** From the names of `uname` to those of Go, which a kubelet reports. */
 const ARCHITECTURES = { x86_64: 'amd64', 'x86-64': 'amd64', aarch64: 'arm64' };
 const LABEL_VALUE = /^([a-z0-9]([-\w.]{0,61}[a-z0-9])?)?$/i;
@@ -66,14 +69,14 @@ function inCondition(expression: Expression): Flaw | undefined {
 }
 
 function inPlatform(element: string, expression: Expression): Flaw | undefined {
-  if (!PLATFORM.includes(element) || !isList(expression)) return undefined;
+  if (!PLATFORM.includes(element)) return undefined;
+  const cause = 'a kubelet reports names such as linux, amd64 and arm64';
+  if (!isList(expression))
+    return isPresence(expression) || holdsForSome(expression, PLATFORM_NAMES) ? undefined : { cause };
   const { op, value = [] } = expression;
   const reported = value.map((each) => own(ARCHITECTURES, each.toLowerCase()) ?? each.toLowerCase());
   if (reported.every((each) => value.includes(each))) return undefined;
-  return {
-    cause: 'a kubelet reports names such as linux, amd64 and arm64',
-    meant: { op, value: [...new Set(reported)] },
-  };
+  return { cause, meant: { op, value: [...new Set(reported)] } };
 }
 
 function inInfo(element: string, expression: Expression): Flaw | undefined {

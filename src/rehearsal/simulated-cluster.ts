@@ -40,6 +40,7 @@ export function register(
     name,
     uid: name,
     createdAt: 0,
+    joinedAt: 0,
     labels,
     taints: spec?.taints ?? [],
     taintedBy: 0,

@@ -83,7 +83,7 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
       const reflector = new Reflector<RawPolicy, StoredPolicy>(context, {
         path: policyPath(kind),
         optional: true,
-        trim: (raw, previous) => toStoredPolicy(kind, raw, previous),
+        trim: (raw, previous) => toStoredPolicy(kind, raw, previous, context.client.now()),
         onChange: (before, after) => {
           const [was, is] = [before, after].map((each) =>
             each && isCompiledIn(each) ? each.parsed : undefined,

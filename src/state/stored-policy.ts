@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../kube/paths.ts';
+import { endOfSecond } from '../model/time.ts';
 import type { CommonStatus, Condition } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
 import { isValid, parseStoredPolicy, type ParsedPolicy } from '../policy/parse.ts';
@@ -22,7 +23,7 @@ export interface StoredPolicy {
   resourceVersion: string;
   generation: number;
   createdAt: number;
-  /** When it was created or last edited. */
+  /** When it was created or last edited. Within the second of that stamp, when it was first seen. */
   changedAt: number;
   isDeleting: boolean;
   finalizers: string[];
@@ -44,20 +45,22 @@ export function toStoredPolicy(
   kind: Kind,
   { metadata, spec, status }: RawPolicy,
   previous?: StoredPolicy,
+  now = Infinity,
 ): StoredPolicy {
   const { name, uid, resourceVersion, generation = 0 } = metadata;
   const isUnedited =
     previous?.uid === uid && previous.generation === generation && isDeepStrictEqual(previous.spec, spec);
+  const lastEdit = Math.max(
+    Date.parse(metadata.creationTimestamp),
+    ...(generation > 1 ? writeTimes(metadata, 'spec') : []),
+  );
   return {
     id: policyId({ kind, name }),
     uid,
     resourceVersion,
     generation,
     createdAt: Date.parse(metadata.creationTimestamp),
-    changedAt: Math.max(
-      Date.parse(metadata.creationTimestamp),
-      ...(generation > 1 ? writeTimes(metadata, 'spec') : []),
-    ),
+    changedAt: isUnedited ? previous.changedAt : endOfSecond(lastEdit, now),
     isDeleting: !!metadata.deletionTimestamp,
     finalizers: metadata.finalizers ?? [],
     spec,

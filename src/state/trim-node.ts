@@ -6,6 +6,7 @@ import { namesRead, type FeatureRead, type FeatureReads } from '../policy/featur
 import { RECORD_ANNOTATION, TIMEOUT_CONDITION } from '../policy/names.ts';
 import { isRecord, own, valueAt, type Labels, type Taint } from '../scheduling/objects.ts';
 import { SCALE_DOWN_TAINT } from '../model/known-taints.ts';
+import { endOfSecond } from '../model/time.ts';
 import { readRecord, roomForRecord } from '../model/record.ts';
 import type { NodeFeature } from '../model/view.ts';
 import type { NodeView, Times } from '../model/node.ts';
@@ -62,6 +63,7 @@ export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sight
     name: metadata.name,
     uid: metadata.uid,
     createdAt,
+    joinedAt: sighting.previous?.joinedAt ?? endOfSecond(createdAt, seen.now),
     labels: metadata.labels ?? {},
     taints: spec?.taints ?? [],
     taintedBy: writtenBy(metadata, 'spec', 'taints'),

@@ -102,7 +102,7 @@ test('`explain` counts the other nodes that a gate has closed again, as the lead
 test("a pod with taintkeeper's label is no replica if it is in another namespace, or has finished", async () => {
   const { join } = await setUpCase(cluster, 'own');
   await join();
-  const labels = { 'app.kubernetes.io/name': 'taintkeeper' };
+  const labels = { 'app.kubernetes.io/name': 'taintkeeper', 'app.kubernetes.io/instance': 'taintkeeper' };
   const { namespace } = (await cluster.ownPod()).metadata;
   const spec = { nodeName: 'own', serviceAccountName: 'default' };
   const tolerationProblems = () => commands.doctor('example.com/own');

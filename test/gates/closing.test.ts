@@ -155,6 +155,13 @@ describe('catching up', () => {
     expect(scene.settle(2).taints()).toEqual([]);
   });
 
+  test('it is not if it joined in the second in which the gate was created, unless it was seen to come later', () => {
+    const scene = newScene(gate('a', { taintNewNodes: true }));
+    scene.addAgent('a');
+    scene.addNode('n');
+    expect(scene.settle(2).taints()).toEqual([]);
+  });
+
   test('it is not once it has carried the taint', () => {
     const scene = missed().settle(2);
     scene.startPod('a', 'n', true);

@@ -23,6 +23,8 @@ test.each([
   [term('node.info', 'kernelVersion', 'Lt', '6'), '{op: Lt, value: ["6"], type: version}'],
   [term('node.info', 'osImage', 'Gt', '20'), 'osImage is text'],
   [term('node.label', 'kubernetes.io/os', 'In', 'Linux'), 'value: ["linux"]'],
+  [term('node.info', 'architecture', 'InRegexp', '^x86_64$'), 'names such as linux'],
+  [term('node.label', 'kubernetes.io/os', 'IsTrue'), 'names such as linux'],
   [term('node.label', 'type', 'In', 'm5.*'), 'use InRegexp'],
   [term('node.label', 'pool=gpu', 'Exists'), 'no label can have that key'],
   [term('node.allocatable', 'nvidia.com/gpu', 'IsTrue'), '{op: Gt, value: ["0"]}'],

@@ -179,7 +179,7 @@ export const POLICIES: Table<PolicyFinding> = {
       `In ${policy}, the entry of ${field} for ${describeMatcher(matcher)} names no namespace, so it ` +
       (namespaces.length > 0
         ? `trusts where it first found a DaemonSet: ${someOf(namespaces)}.`
-        : 'will trust whoever first creates a DaemonSet with those labels.'),
+        : 'counts no pod outside kube-system, and will trust whoever first creates a DaemonSet with those labels.'),
     fix: nameNamespaces,
   },
   'order-not-kept': {

@@ -148,7 +148,8 @@ test('`mutate` and the live webhook make the same change to every example', asyn
       marks: new Set([...tolerations, ...taints].map((each) => JSON.stringify(each))),
       nodeSelector,
       affinity,
-      annotations: metadata.annotations,
+      // What `mutate` writes into a manifest becomes its author's, so it notes no toleration as added.
+      annotations: { ...metadata.annotations, 'taintkeeper.dev/tolerations': undefined },
     };
   };
   for (const [index, object] of objects.entries())

@@ -247,7 +247,9 @@ test("a provider's additions to every entry are kept, and given to new ones", as
   expect((await cluster.api.get(REGISTRATION)).metadata.resourceVersion).toBe(
     written.metadata.resourceVersion,
   );
-  await cluster.applyPolicies(gate('later'));
+  await cluster.applyPolicies(
+    gate('later', { agents: [{ podSelector: { matchLabels: { later: 'yes' } } }] }),
+  );
   expect(await entries()).toHaveLength(webhooks.length + 1);
   for (const entry of await entries()) expect(entry.namespaceSelector.matchExpressions).toContainEqual(added);
 });

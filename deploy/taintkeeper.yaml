@@ -47,6 +47,25 @@ metadata:
     app.kubernetes.io/instance: "taintkeeper"
     app.kubernetes.io/version: "0.2.0"
 ---
+# Source: taintkeeper/templates/node-health-check.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: taintkeeper-node-health-check
+  labels:
+    app.kubernetes.io/name: taintkeeper
+    app.kubernetes.io/instance: "taintkeeper"
+    app.kubernetes.io/version: "0.2.0"
+    rbac.ext-remediation/aggregate-to-ext-remediation: "true"
+rules:
+  - apiGroups: [taintkeeper.dev]
+    resources: [noderemediationtemplates]
+    verbs: [get, list, watch]
+  # It updates a remediation to note on it that its step has timed out.
+  - apiGroups: [taintkeeper.dev]
+    resources: [noderemediations]
+    verbs: [get, list, watch, create, update, delete]
+---
 # Source: taintkeeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -117,7 +136,7 @@ metadata:
     app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [taintkeeper.dev]
-    resources: [startupgates, placementpolicies, nodetaintrules, noderemediations]
+    resources: [startupgates, placementpolicies, nodetaintrules, noderemediations, noderemediationtemplates]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [nodes, pods, namespaces, events]

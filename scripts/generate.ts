@@ -3,8 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { format, resolveConfig } from 'prettier';
 import { parse, stringify } from 'yaml';
-import { customResourceDefinition } from '../src/policy/crd.ts';
-import { KIND_NAMES, KINDS } from '../src/policy/kinds.ts';
+import { allDefinitions } from '../src/policy/crd.ts';
 import { compareText } from '../src/scheduling/objects.ts';
 import { kubernetesTool } from '../test/harness/binaries.ts';
 import { reference } from './reference.ts';
@@ -24,13 +23,13 @@ function emit(file: string, text: string): void {
   }
 }
 
-for (const kind of KIND_NAMES) {
-  const yaml = stringify(customResourceDefinition(kind), {
+for (const definition of allDefinitions()) {
+  const yaml = stringify(definition, {
     version: '1.1',
     aliasDuplicateObjects: false,
     lineWidth: 0,
   });
-  emit(`deploy/chart/crds/${KINDS[kind].plural}.yaml`, HEADER + yaml);
+  emit(`deploy/chart/crds/${definition.spec.names.plural}.yaml`, HEADER + yaml);
 }
 
 const presets = readdirSync(PRESET_FOLDER)

@@ -1,4 +1,11 @@
-# Replaces a worker whose gate has been timed out for five minutes. The gate needs `setNodeCondition: true`.
+# Drains, and then replaces, a worker that has been down, or whose gate has been timed out, for five minutes.
+# The gate needs `setNodeCondition: true`.
+apiVersion: taintkeeper.dev/v1alpha1
+kind: NodeRemediationTemplate
+metadata: { name: drain }
+spec:
+  template: { spec: {} }
+---
 apiVersion: machine-deletion-remediation.medik8s.io/v1alpha1
 kind: MachineDeletionRemediationTemplate
 metadata: { name: replace, namespace: default }
@@ -19,8 +26,18 @@ spec:
     - { type: StartupGateTimedOut, status: 'True', duration: 300s }
     - { type: Ready, status: 'False', duration: 300s }
     - { type: Ready, status: Unknown, duration: 300s }
-  remediationTemplate:
-    apiVersion: machine-deletion-remediation.medik8s.io/v1alpha1
-    kind: MachineDeletionRemediationTemplate
-    namespace: default
-    name: replace
+  escalatingRemediations:
+    # This empties the node and repairs nothing. The next step begins at the timeout, even if a budget still blocks the drain.
+    - order: 1
+      timeout: 10m
+      remediationTemplate:
+        apiVersion: taintkeeper.dev/v1alpha1
+        kind: NodeRemediationTemplate
+        name: drain
+    - order: 2
+      timeout: 30m
+      remediationTemplate:
+        apiVersion: machine-deletion-remediation.medik8s.io/v1alpha1
+        kind: MachineDeletionRemediationTemplate
+        namespace: default
+        name: replace

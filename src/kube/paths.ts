@@ -1,5 +1,6 @@
 import { KINDS, type Kind } from '../policy/kinds.ts';
 import { API_VERSION } from '../policy/names.ts';
+import { REMEDIATION_TEMPLATE } from '../policy/remediation-template.ts';
 import type { Metadata } from '../scheduling/objects.ts';
 
 /** What every object from the API server has. */
@@ -33,6 +34,7 @@ export const paths = {
   events: resource('v1', 'events'),
   daemonSets: resource('apps/v1', 'daemonsets'),
   nodeFeatures: resource('nfd.k8s-sigs.io/v1alpha1', 'nodefeatures'),
+  remediationTemplates: resource(API_VERSION, REMEDIATION_TEMPLATE.plural),
   nodePools: resource('karpenter.sh/v1', 'nodepools'),
   csiNodes: resource('storage.k8s.io/v1', 'csinodes'),
   runtimeClasses: resource('node.k8s.io/v1', 'runtimeclasses'),

@@ -18,7 +18,7 @@ import {
 } from '../rehearsal/inventory.ts';
 import { labelsSchema, metadataSchema } from '../scheduling/objects.ts';
 import { DEFAULT_SETTINGS } from '../model/view.ts';
-import { compileManifests } from './policy-files.ts';
+import { compileManifests, withoutTemplates } from './policy-files.ts';
 import { validate, type Manifest } from './read.ts';
 import { groupOf, refuseTypos } from './typos.ts';
 import { runtimeClassesIn } from './admission-inputs.ts';
@@ -55,17 +55,17 @@ const otherSchema = z.object({
   data: z.unknown().optional(),
 });
 
-/** Every manifest must be a valid policy. */
+/** Every manifest must be a valid policy or template. */
 export function policiesIn(manifests: readonly Manifest[]): PolicyObject[] {
   compileManifests(manifests, {});
-  return manifests.map((each) => validate(policySchema, each));
+  return withoutTemplates(manifests).map((each) => validate(policySchema, each));
 }
 
 /** Adds the policies of `--policy`. One may be valid alone, and yet form a cycle or clash with those that are there. */
 export function withPolicyFiles(inventory: Inventory, manifests: readonly Manifest[]): Inventory {
   const merged = withPolicies(inventory, policiesIn(manifests));
   const policies = compilePolicies(parsePolicies(merged), { enableTaints: true });
-  for (const manifest of manifests) {
+  for (const manifest of withoutTemplates(manifests)) {
     const { kind, metadata } = validate(policySchema, manifest);
     const id = policyId({ kind, name: metadata.name });
     const invalid = setOf(id, policies).invalid.get(id);

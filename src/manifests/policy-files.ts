@@ -7,6 +7,7 @@ import { API_VERSION } from '../policy/names.ts';
 import { parsePolicy } from '../policy/parse.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import { compilePolicies, setOf, type PolicySet } from '../policy/policy-set.ts';
+import { REMEDIATION_TEMPLATE } from '../policy/remediation-template.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { pinsIn } from '../policy/trust.ts';
 import { podSchema, type Pod } from '../scheduling/objects.ts';
@@ -26,6 +27,18 @@ const envelope = z.strictObject({
   status: z.unknown().optional(),
 });
 
+const templateEnvelope = envelope.extend({
+  kind: z.literal(REMEDIATION_TEMPLATE.kind),
+  spec: REMEDIATION_TEMPLATE.spec,
+});
+
+/** A NodeRemediationTemplate may stand among policies. It is checked, and has no effect on any command. */
+export function withoutTemplates(manifests: readonly Manifest[]): Manifest[] {
+  const isTemplate = ({ kind }: Manifest): boolean => kind === REMEDIATION_TEMPLATE.kind;
+  for (const template of manifests.filter(isTemplate)) validate(templateEnvelope, template);
+  return manifests.filter((each) => !isTemplate(each));
+}
+
 async function readOperatorPod(file: string): Promise<Pod> {
   const [manifest, another] = manifestsOf(await readSourceFiles([file]));
   if (!manifest) throw new UsageError(`${file}: holds no Pod`);
@@ -44,7 +57,7 @@ async function readPolicies(files: readonly string[], flags: PolicyFlags): Promi
 
 export function compileManifests(manifests: readonly Manifest[], flags: PolicyFlags): PolicySet {
   const origins = new Map<string, Manifest>();
-  const parsed = manifests.map((manifest) => {
+  const parsed = withoutTemplates(manifests).map((manifest) => {
     const { kind, metadata, spec, status } = validate(envelope, manifest);
     const id = policyId({ kind, name: metadata.name });
     if (origins.has(id))

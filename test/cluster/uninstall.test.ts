@@ -45,6 +45,11 @@ test('prune refuses while a controller leads, and a dry run only lists', async (
   expect(await cluster.taintsOf('n')).toHaveLength(5);
 });
 
+test('prune warns of a template that a health check may depend on', async () => {
+  await cluster.apply({ ...remediation('drain', { template: {} }), kind: 'NodeRemediationTemplate' });
+  expect((await prune('--dry-run')).stderr).toContain('take NodeRemediationTemplate/drain out of');
+});
+
 test('prune names a node that would stay shut, each time, until its taint is gone', async () => {
   // Killed, it leaves its lease to run out.
   await cluster.stopReplicas('SIGKILL');

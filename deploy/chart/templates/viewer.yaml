@@ -7,7 +7,7 @@ metadata:
     {{- include "taintkeeper.labels" . | nindent 4 }}
 rules:
   - apiGroups: [taintkeeper.dev]
-    resources: [startupgates, placementpolicies, nodetaintrules, noderemediations]
+    resources: [startupgates, placementpolicies, nodetaintrules, noderemediations, noderemediationtemplates]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [nodes, pods, namespaces, events]

@@ -5,7 +5,7 @@ import { oneLine } from '../../diagnosis/text.ts';
 import { describeAll } from '../../diagnosis/wording/table.ts';
 import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { isHeld } from '../../kube/lease.ts';
-import { keyOf, type KubeObject } from '../../kube/paths.ts';
+import { keyOf, paths, type KubeObject } from '../../kube/paths.ts';
 import { sleep } from '../../kube/timing.ts';
 import { abandonedTaints, ownedOnLease, readKnownGates, readLeaseRecords } from '../../state/published.ts';
 import { readNodePools } from '../../state/read-autoscalers.ts';
@@ -76,6 +76,20 @@ async function warnOfOtherLeases(reader: ClusterReader): Promise<void> {
     );
 }
 
+/** A template holds nothing to remove, but a health check may depend on it. */
+async function warnOfTemplates(reader: ClusterReader): Promise<void> {
+  const names = await reader
+    .listIfInstalled(paths.remediationTemplates(), ({ metadata }: KubeObject) => metadata.name)
+    .catch((error) => {
+      warn(`NodeRemediationTemplates are not checked: ${describeFailure(error)}`);
+      return [];
+    });
+  for (const name of names)
+    warn(
+      `take NodeRemediationTemplate/${name} out of any NodeHealthCheck before you delete the CRDs. A check whose template is missing stops remediating altogether`,
+    );
+}
+
 /** A running controller would put everything back. */
 async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFlags): Promise<void> {
   for (let waited = 0; ; waited++) {
@@ -112,6 +126,7 @@ export async function prune(flags: PruneFlags): Promise<void> {
   if (flags.namespace) reader.formerNamespace = flags.namespace;
   else await warnOfOtherLeases(reader);
   await requireNoLeader(reader, flags);
+  await warnOfTemplates(reader);
   const result: Result = { removed: [], failures: [] };
   const release = await reader.release();
   const left = await readLeftBehind(reader, release);

@@ -7,7 +7,7 @@ import { REMEDIATION_FINALIZER } from '../policy/names.ts';
 import type { LeaderCache } from '../state/leader-cache.ts';
 import { toRemediation } from '../state/remediation-list.ts';
 import type { RawPolicy } from '../state/stored-policy.ts';
-import { isLive } from '../remediation/plan-remediations.ts';
+import { isLive } from '../remediation/requests.ts';
 import { reportFailure, type LeaderContext } from './context.ts';
 import type { NodeLoop } from './nodes/loop.ts';
 

@@ -1,9 +1,10 @@
 // Wires the leader's loops together for one term.
-import { DrainWatch } from '../state/drain-watch.ts';
 import { LeaderCache } from '../state/leader-cache.ts';
 import type { StoredPolicy } from '../state/stored-policy.ts';
 import { leaderGauges } from './gauges.ts';
 import type { LeaderContext } from './context.ts';
+import { announceDrains } from './drain-events.ts';
+import { EvictionLoop } from './eviction-loop.ts';
 import { finalizerLoop } from './finalizer-loop.ts';
 import { moveLeaseRecords } from './move-lease-records.ts';
 import { NodeLoop } from './nodes/loop.ts';
@@ -19,11 +20,12 @@ export async function lead(context: LeaderContext): Promise<void> {
   const nodes = new NodeLoop(context, cache);
   const finalizers = finalizerLoop(context, cache, nodes);
   const repair = new RepairLoop(context, cache, nodes, (policy) => status.refresh(policy));
-  const drains = new DrainWatch(context, (node) => {
+  announceDrains(context, cache, nodes);
+  const evictions = new EvictionLoop(context, cache, (node) => {
     for (const { id } of cache.remediationsOf(node)) status.refresh(id);
   });
   const scope = new ScopeLoop(context, () => refreshAll());
-  const loops: Loops = { state, cache, drains, nodes, repair, scope, health };
+  const loops: Loops = { state, cache, evictions, nodes, repair, scope, health };
   const status: StatusLoop = new StatusLoop(context, (policy) => reportFor(policy, loops));
 
   const refresh = ({ id, parsed }: StoredPolicy): void => {
@@ -43,9 +45,7 @@ export async function lead(context: LeaderContext): Promise<void> {
   });
   cache.on('daemonSets', refreshAll);
   cache.on('node', (node) => {
-    const requests = cache.remediationsOf(node);
-    drains.follow(node, requests.length > 0 && !signal.aborted ? cache.node(node) : undefined);
-    for (const { id, name } of requests) {
+    for (const { id, name } of cache.remediationsOf(node)) {
       status.refresh(id);
       finalizers.add(name);
     }
@@ -77,12 +77,13 @@ export async function lead(context: LeaderContext): Promise<void> {
   await Promise.all([caching, scope.run(signal), wakeForBudgets(context, cache, nodes)]);
 
   state.off('sources', refreshAll).off('object', onObject).off('pinned', onPinned).off('policies', remember);
-  drains.stop();
   publisher.isWorking = undefined;
   health.off('change', refreshAll);
   publisher.removeAllListeners().sources = undefined;
   await Promise.all(
-    [nodes.queue, nodes.conditionQueue, finalizers, repair.queue, status.queue].map((queue) => queue.stop()),
+    [nodes.queue, nodes.conditionQueue, finalizers, evictions, repair.queue, status.queue].map((queue) =>
+      queue.stop(),
+    ),
   );
   events.shouldYield = () => false;
   metrics.source.gauges = undefined;

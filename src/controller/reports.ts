@@ -1,6 +1,6 @@
 // Picks what a policy's status should say.
 import type { Report } from '../diagnosis/conditions.ts';
-import { drained } from '../diagnosis/drained.ts';
+import { drained, succeeded } from '../diagnosis/drained.ts';
 import type { Finding, InstallationFinding } from '../diagnosis/findings.ts';
 import { invalidity, unknownFields, type GateSetting } from '../diagnosis/policies.ts';
 import { gateReport, placementReport, remediationReport, ruleReport } from '../diagnosis/reports.ts';
@@ -11,11 +11,12 @@ import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
 import { setOf } from '../policy/policy-set.ts';
 import { readsNodeFeatures } from '../policy/rule-set.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import type { DrainWatch } from '../state/drain-watch.ts';
 import type { LeaderCache } from '../state/leader-cache.ts';
 import { toRemediation } from '../state/remediation-list.ts';
 import { conditionIn, type StoredPolicy } from '../state/stored-policy.ts';
 import { causeOf } from './context.ts';
+import type { EvictionLoop } from './eviction-loop.ts';
+import type { Remediation } from '../model/view.ts';
 import type { NodeLoop } from './nodes/loop.ts';
 import type { RepairLoop } from './repair-loop.ts';
 import type { ScopeLoop } from './scope-loop.ts';
@@ -23,7 +24,7 @@ import type { ScopeLoop } from './scope-loop.ts';
 export interface Loops {
   state: ClusterState;
   cache: LeaderCache;
-  drains: DrainWatch;
+  evictions: EvictionLoop;
   nodes: NodeLoop;
   repair: RepairLoop;
   scope: ScopeLoop;
@@ -48,15 +49,47 @@ export function gateSetting({ cache, nodes }: Loops): GateSetting {
   };
 }
 
+function drainReport(
+  request: Remediation,
+  { status }: StoredPolicy,
+  { cache, nodes, evictions }: Loops,
+): Report {
+  const { id, nodeName, spec } = request;
+  const [node, { pods }] = [cache.node(nodeName), cache.drains.contentsOf(nodeName)];
+  const report = remediationReport(request, node, nodes.index);
+  const progress = drained(
+    request,
+    node,
+    { pods, states: nodes.index.on(nodeName) },
+    conditionIn(status, 'Drained'),
+  );
+  const isDraining = spec.effect === 'NoExecute' && nodes.index.count(id, 'tainted') > 0;
+  return {
+    ...report,
+    drained: progress,
+    succeeded: succeeded(request, node, { ready: report.ready, drained: progress }),
+    fields: {
+      ...report.fields,
+      ...(isDraining && {
+        podsLeft: pods?.length ?? status.podsLeft,
+        evictionRefusal: evictions.refusalOn(nodeName),
+      }),
+    },
+  };
+}
+
 /** Undefined until the counts are whole, so that a new leader does not report an empty cluster. */
 function ownReport(policy: StoredPolicy, loops: Loops): Report | undefined {
-  const { state, cache, nodes, scope } = loops;
+  const { state, nodes, scope } = loops;
   const invalid = invalidity(policy.id, state.policies);
-  if (invalid)
+  if (invalid) {
+    const ready = { status: false, reason: describe(invalid).reason, message: invalid.problem };
     return {
-      ready: { status: false, reason: describe(invalid).reason, message: invalid.problem },
+      ready,
+      succeeded: policy.parsed.kind === 'NodeRemediation' ? ready : undefined,
       fields: policy.status,
     };
+  }
   // A remediation picks no pods.
   if (policy.parsed.kind !== 'NodeRemediation' && !scope.isCurrent) return undefined;
   const policies = setOf(policy.id, state.policies);
@@ -70,13 +103,7 @@ function ownReport(policy: StoredPolicy, loops: Loops): Report | undefined {
   }
   const request = toRemediation(policy);
   // This status pins the node, which the taint waits for, so it does not wait for the other nodes in turn.
-  if (request && nodes.hasPlanned(request.nodeName)) {
-    const [node, podsLeft] = [cache.node(request.nodeName), loops.drains.podsLeft(request.nodeName)];
-    return {
-      ...remediationReport(request, node, nodes.index),
-      drained: drained(request, node, podsLeft, conditionIn(policy.status, 'Drained')),
-    };
-  }
+  if (request && nodes.hasPlanned(request.nodeName)) return drainReport(request, policy, loops);
   const rule = policies.rules.find(isIt);
   if (!nodes.isCurrent({ withFeatures: readsNodeFeatures(rule?.features ?? []) })) return undefined;
   const gate = policies.gates.find(isIt);

@@ -13,6 +13,8 @@ export interface Report {
   problems?: Statement[];
   /** Of a NodeRemediation. */
   drained?: Report['ready'];
+  /** Likewise. Without a status it is Unknown. */
+  succeeded?: Statement & { status: boolean | undefined };
   fields?: Record<string, unknown>;
 }
 
@@ -25,13 +27,17 @@ const MAX_MESSAGE_LENGTH = 4096;
 
 /** `lastTransitionTime` moves only with a condition's status, so an unchanged report gives an equal result. */
 export function toStatus(
-  { ready, problems = [], drained, fields }: Report,
+  { ready, problems = [], drained, succeeded, fields }: Report,
   policy: { generation: number; status: CommonStatus },
   now: number,
 ): CommonStatus {
   const observedGeneration = policy.generation;
-  const condition = (type: string, holds: boolean, { reason, message: whole }: Statement): Condition => {
-    const status = holds ? 'True' : 'False';
+  const condition = (
+    type: string,
+    holds: boolean | undefined,
+    { reason, message: whole }: Statement,
+  ): Condition => {
+    const status = holds === undefined ? 'Unknown' : holds ? 'True' : 'False';
     const same = policy.status.conditions?.find((each) => each.type === type && each.status === status);
     const lastTransitionTime = same?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+/, '');
     const message = Array.from(whole).slice(0, MAX_MESSAGE_LENGTH).join('');
@@ -45,6 +51,7 @@ export function toStatus(
     condition('Ready', ready.status, ready),
     condition('Degraded', problems.length > 0, degraded),
     ...(drained ? [condition('Drained', drained.status, drained)] : []),
+    ...(succeeded ? [condition('Succeeded', succeeded.status, succeeded)] : []),
   ];
   // Through JSON, so that it compares equal to what the API server sends back.
   return JSON.parse(JSON.stringify({ ...fields, observedGeneration, conditions }));

@@ -10,6 +10,7 @@ import type { WaitingGate } from '../taints/plan-gates.ts';
 import { entryFor } from '../model/ownership.ts';
 import { isoTime } from '../model/time.ts';
 import type { Owner } from '../model/record.ts';
+import { forceAtOf } from '../remediation/drain-record.ts';
 import { isFinding, type Finding, type NodeState } from './findings.ts';
 import { diagnoseNode, type NodeDiagnosis } from './node.ts';
 import type { Observed } from '../model/observed.ts';
@@ -79,9 +80,9 @@ function gateHold(outcome: WaitingGate, { node, cluster, when }: Subject): Hold 
 }
 
 function otherHold(
-  { policy, since, closedFor }: Owner,
+  { policy, since, closedFor, drain }: Owner,
   taint: Taint,
-  { plan, cluster, when }: Subject,
+  { node, plan, cluster, when }: Subject,
 ): Hold {
   const hold = (outcome: string, ...waits: string[]): Hold => ({
     policy,
@@ -99,6 +100,17 @@ function otherHold(
       ...hold('in a new boot the gate waits for its agents; in the same boot it opens', 'the node to return'),
       because: CLOSED_FOR.NodeDown,
     };
+  if (drain) {
+    const request = cluster.remediationsOf(node.name).find(({ id }) => id === policy);
+    const forceAt = request ? forceAtOf(request, node, Date.parse(drain.since)) : Infinity;
+    return {
+      ...hold(
+        'the taint becomes NoExecute',
+        drain.emptied ? 'the volumes to be detached' : 'the pods to be evicted',
+      ),
+      deadline: forceAt < Infinity ? isoTime(forceAt) : undefined,
+    };
+  }
   if (policy.startsWith('NodeRemediation/'))
     return hold('the taint is removed', 'the NodeRemediation to be deleted');
   const settling = plan.findings

@@ -11,7 +11,7 @@ import { firstUntolerated, tolerates } from '../scheduling/tolerations.ts';
 import { absentAgents, awaitsNothing } from '../gates/checks/checks.ts';
 import type { ClusterView, Remediation } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
-import { isFinished, isMeant } from '../remediation/plan-remediations.ts';
+import { isFinished, isMeant } from '../remediation/requests.ts';
 import { named, type PolicyFinding } from './findings.ts';
 import { untrustedAgents, untrustedBy } from './trust.ts';
 

@@ -8,9 +8,11 @@ import { inheritable, type Source } from '../policy/placement.ts';
 import type { PlacementPolicy, PolicySet } from '../policy/policy-set.ts';
 import { readsNodeFeatures, type Rule } from '../policy/rule-set.ts';
 import { formatTaint } from '../scheduling/taints.ts';
+import { CLOSING_TAINT } from '../model/known-taints.ts';
+import { isBeingDrained } from '../model/own-replicas.ts';
 import { type NodeView, bootIdOf } from '../model/node.ts';
 import type { ClusterView, Remediation } from '../model/view.ts';
-import { isFinished, isMeant } from '../remediation/plan-remediations.ts';
+import { isFinished, isMeant } from '../remediation/requests.ts';
 import { stating, type Report, type Statement } from './conditions.ts';
 import { isFinding, type Finding, type NodeFinding } from './findings.ts';
 import { forbiddenPlacement } from './placements.ts';
@@ -146,8 +148,17 @@ function remediationReadiness(
     return stating(true, 'Finished', `The Node ${nodeName} that this was for is gone.`);
   const misdirected = diagnoseRemediation(request, node);
   if (misdirected) return notReady(misdirected);
-  if (spec.dryRun) return stating(true, 'DryRun', `Would add ${taint} to ${nodeName}.`);
+  if (spec.dryRun) {
+    const inTheWay = problemsOnNodes(id, index, ['several-budgets', 'blocked-by-budget']);
+    return stating(
+      true,
+      'DryRun',
+      [`Would add ${taint} to ${nodeName}.`, ...inTheWay.map(({ message }) => message)].join(' '),
+    );
+  }
   if (index.count(id, 'tainted') > 0) {
+    if (node && spec.effect === 'NoExecute' && isBeingDrained(node))
+      return stating(true, 'Draining', `${nodeName} has ${formatTaint(CLOSING_TAINT)} while it is drained.`);
     return index.count(id, 'fenced') > 0
       ? stating(true, 'Fenced', `${nodeName} has ${taint} and is out of service.`)
       : stating(true, 'Tainted', `${nodeName} has ${taint} until this object is deleted.`);
@@ -178,6 +189,9 @@ export function remediationReport(
       'no-room-for-record',
       'contested',
       'last-replica',
+      'eviction-refused',
+      ...(spec.dryRun ? [] : (['several-budgets'] as const)),
+      'stuck-terminating',
       'fenced-but-ready',
       'fenced-but-returned',
     ]),

@@ -37,6 +37,8 @@ export const paths = {
   remediationTemplates: resource(API_VERSION, REMEDIATION_TEMPLATE.plural),
   nodePools: resource('karpenter.sh/v1', 'nodepools'),
   csiNodes: resource('storage.k8s.io/v1', 'csinodes'),
+  volumeAttachments: resource('storage.k8s.io/v1', 'volumeattachments'),
+  disruptionBudgets: resource('policy/v1', 'poddisruptionbudgets'),
   runtimeClasses: resource('node.k8s.io/v1', 'runtimeclasses'),
   leases: resource('coordination.k8s.io/v1', 'leases'),
   webhooks: resource('admissionregistration.k8s.io/v1', 'mutatingwebhookconfigurations'),

@@ -3,6 +3,7 @@ import type { PodMatcher } from '../policy/fields.ts';
 import { picked, type NamespaceLookup } from '../policy/matcher.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import { compareText } from '../scheduling/objects.ts';
+import { NO_CONTENTS } from './contents.ts';
 import type { NodeView } from './node.ts';
 import type { Observed } from './observed.ts';
 import type { AgentPod, BoundPod } from './pods.ts';
@@ -34,7 +35,7 @@ export interface ClusterSource
   extends
     Pick<Observed, 'policies' | 'settings' | 'budgets' | 'daemonSets'>,
     Partial<Pick<Observed, 'warmBy' | 'ownTolerations' | 'replicas' | 'csiDrivers' | 'nodeFeatures'>>,
-    Partial<Pick<Observed, 'podRefusal' | 'ownSpec'>> {
+    Partial<Pick<Observed, 'podRefusal' | 'ownSpec' | 'contentsOf'>> {
   namespaces: NamespaceLookup;
   nodes: { size: number; get(name: string): NodeView | undefined; values(): readonly NodeView[] };
   remediations?: RemediationIndex;
@@ -64,6 +65,7 @@ export function viewOf(source: ClusterSource): Observed {
     nodes: () => nodes.values(),
     remediations: remediations.all,
     remediationsOf: remediations.on,
+    contentsOf: source.contentsOf ?? (() => NO_CONTENTS),
     daemonSets: source.daemonSets,
     // A pod's author can name any owner, but an owner is always in the pod's namespace.
     agentPods: ({ pods, uid, namespace }, node) =>

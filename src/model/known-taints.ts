@@ -4,6 +4,10 @@ import type { PolicySet } from '../policy/policy-set.ts';
 import { PRESETS } from '../policy/presets.ts';
 import { own, type Labels, type Taint } from '../scheduling/objects.ts';
 
+/** A remediation's taint while the node is drained, and after. */
+export const CLOSING_TAINT: Taint = { key: REMEDIATION_TAINT, effect: 'NoSchedule' };
+export const EVICTING_TAINT: Taint = { key: REMEDIATION_TAINT, effect: 'NoExecute' };
+
 export const OUT_OF_SERVICE = {
   key: 'node.kubernetes.io/out-of-service',
   value: 'nodeshutdown',

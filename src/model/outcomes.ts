@@ -2,6 +2,23 @@
 import type { Taint } from '../scheduling/objects.ts';
 import type { ClosedFor, Settling } from './record.ts';
 
+/** Why the API server refuses to evict a pod, where that is no budget. */
+export interface EvictionRefusal {
+  pod: string;
+  cause: string;
+}
+
+/** Pods and budgets are given as `namespace/name`. */
+export type DrainObstacle =
+  | ({ type: 'eviction-refused' } & EvictionRefusal)
+  | { type: 'several-budgets'; budgets: string[]; pods: string[] }
+  | { type: 'blocked-by-budget'; budgets: string[]; pods: string[] }
+  | { type: 'stuck-terminating'; pods: string[] }
+  | { type: 'volumes-attached'; volumes: string[] };
+
+/** Why a drain was cut short. */
+export type ForcedBy = 'forceAfter' | 'NotReady';
+
 /** How one node stands with one policy. It describes the node as it was given, not as the plan leaves it. */
 export type PlanFinding = { policy: string } & (
   | { type: 'tainted' }
@@ -19,6 +36,7 @@ export type PlanFinding = { policy: string } & (
   | { type: 'last-usable-node'; taint: Taint }
   | { type: 'remediation-conflict'; taint: Taint }
   | { type: 'remediation-queued'; limit: number | 'control-plane' }
+  | (DrainObstacle & { dryRun?: true })
   | { type: 'fenced' }
   | { type: 'fenced-but-ready' }
   | { type: 'fenced-but-returned' }
@@ -28,6 +46,7 @@ export type PlanFinding = { policy: string } & (
 export interface Claimant {
   policy: string;
   rule?: string;
+  forcedBy?: ForcedBy;
 }
 
 export type GateEvent =

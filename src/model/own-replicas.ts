@@ -2,8 +2,10 @@
 import type { PodSpec, Taint } from '../scheduling/objects.ts';
 import { obstacleTo } from '../scheduling/obstacles.ts';
 import { firstUntolerated, toleratesForGood } from '../scheduling/tolerations.ts';
-import { lastingTaints } from './known-taints.ts';
+import { CLOSING_TAINT, EVICTING_TAINT, lastingTaints } from './known-taints.ts';
 import { rulesBehind } from './ownership.ts';
+import { hasDrain } from './record.ts';
+import { sameTaint } from '../scheduling/taints.ts';
 import { BEING_TAINTED, OWN_REPLICAS } from './slots.ts';
 import type { ClusterView } from './view.ts';
 import { isReady as isNodeReady, type NodeView } from './node.ts';
@@ -22,8 +24,13 @@ export function evictedBy(taint: Taint, node: NodeView, replicas: readonly Repli
   return replicas.filter((each) => each.node === node.name && evicts(taint, each.spec));
 }
 
+export function isBeingDrained({ record, taints }: NodeView): boolean {
+  return hasDrain(record) && taints.some((taint) => sameTaint(taint, CLOSING_TAINT));
+}
+
 function stays({ spec }: Replica, host: NodeView | undefined): boolean {
-  return !!host && !host.taints.some((taint) => evicts(taint, spec));
+  if (!host || (isBeingDrained(host) && evicts(EVICTING_TAINT, spec))) return false;
+  return !host.taints.some((taint) => evicts(taint, spec));
 }
 
 /** Whether a new pod with this spec could go to the node and stay there, if the node had these taints. */

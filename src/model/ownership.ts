@@ -1,7 +1,7 @@
 // Whose a node's taints are, and what a policy may ask for.
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, sameTaint } from '../scheduling/taints.ts';
-import type { PlanFinding } from './outcomes.ts';
+import type { ForcedBy, PlanFinding } from './outcomes.ts';
 import { ownerIn, type Entry, type Owner } from './record.ts';
 import { isRuleBudget } from './slots.ts';
 import type { NodeView } from './node.ts';
@@ -12,6 +12,7 @@ export interface Claim {
   owner: Owner;
   /** The rule of a NodeTaintRule that matches. */
   rule?: string;
+  forcedBy?: ForcedBy;
   /** The policy cannot tell: the taint stays if the policy owns it, and is not added. */
   keepOnly?: boolean;
 }

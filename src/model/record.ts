@@ -44,6 +44,8 @@ const ownerSchema = z.object({
   fenced: flag,
   /** A fenced node came back, so the fencing is void. */
   returned: flag,
+  /** When a remediation's drain began, and when its pods had gone. If this is lost, both start again. */
+  drain: z.object({ since: time, emptied: time.optional() }).optional().catch(undefined),
 });
 export type Owner = z.infer<typeof ownerSchema>;
 
@@ -168,6 +170,10 @@ export function ownerIn(entry: Entry | undefined, policy: string): Owner | undef
 /** Whether the owner is a gate whose taint taintkeeper removes. */
 export function isOpenedByUs({ policy, external }: Owner): boolean {
   return policy.startsWith('StartupGate/') && !external;
+}
+
+export function hasDrain(record: TaintRecord | undefined): boolean {
+  return !!record?.taints.some(({ owners }) => owners.some(({ drain }) => drain));
 }
 
 export function policiesIn(record: TaintRecord | undefined): string[] {

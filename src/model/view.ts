@@ -5,6 +5,8 @@ import type { NodeLimit } from '../policy/node-limit.ts';
 import type { NodeRemediationSpec } from '../policy/node-remediation.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { type Labels, type PodSpec, type Taint, type Toleration } from '../scheduling/objects.ts';
+import type { NodeContents } from './contents.ts';
+import type { EvictionRefusal } from './outcomes.ts';
 import type { NodeView, Times } from './node.ts';
 import type { AgentPod, BoundPod, Replica } from './pods.ts';
 
@@ -67,6 +69,7 @@ export interface Remediation {
   hasFinalizer: boolean;
   nodeUid: string | undefined;
   bootId: string | undefined;
+  refusal: EvictionRefusal | undefined;
 }
 
 export interface Settings {
@@ -100,6 +103,8 @@ export interface ClusterView {
   /** Oldest first. */
   readonly remediations: readonly Remediation[];
   remediationsOf(node: string): readonly Remediation[];
+  /** Known only for a node that is being drained, or would be. */
+  contentsOf(node: string): NodeContents;
   node(name: string): NodeView | undefined;
   nodes(): readonly NodeView[];
   /** taintkeeper's own pods that are on a node. */

@@ -58,6 +58,8 @@ export const KINDS = {
       { name: 'Node', type: 'string', jsonPath: '.status.nodeName' },
       { name: 'Effect', type: 'string', jsonPath: '.spec.effect' },
       { name: 'Fenced', type: 'boolean', jsonPath: '.spec.fenced' },
+      { name: 'Pods-Left', type: 'integer', jsonPath: '.status.podsLeft' },
+      { name: 'Drain', type: 'string', jsonPath: '.status.conditions[?(@.type=="Drained")].reason' },
     ],
   },
 } satisfies Record<string, KindDefinition>;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { commonStatus, dryRun, objectName } from './fields.ts';
+import { commonStatus, count, dryRun, duration, objectName } from './fields.ts';
 
 export const nodeRemediationSpec = z
   .strictObject({
@@ -7,7 +7,14 @@ export const nodeRemediationSpec = z
     effect: z
       .enum(['NoExecute', 'NoSchedule'])
       .default('NoExecute')
-      .describe('NoExecute evicts, and disregards PodDisruptionBudgets.'),
+      .describe(
+        'NoExecute drains the node within PodDisruptionBudgets, and then keeps it empty. NoSchedule evicts nothing.',
+      ),
+    forceAfter: duration
+      .optional()
+      .describe(
+        'How long the drain may take before NoExecute goes on, whatever the budgets. Omitted: a Ready node is never forced.',
+      ),
     fenced: z
       .boolean()
       .default(false)
@@ -26,6 +33,8 @@ export const nodeRemediationSpec = z
   });
 export type NodeRemediationSpec = z.infer<typeof nodeRemediationSpec>;
 
+export const evictionRefusal = z.object({ pod: z.string(), cause: z.string() });
+
 export const nodeRemediationStatus = commonStatus.extend({
   nodeName: z.string().optional().describe('The node.'),
   nodeUID: z
@@ -33,4 +42,8 @@ export const nodeRemediationStatus = commonStatus.extend({
     .optional()
     .describe('The Node that this object is for. Another of that name is left alone.'),
   bootID: z.string().optional().describe('The boot that `fenced` speaks of. It follows the node until then.'),
+  podsLeft: count('The pods that have yet to leave the node.'),
+  evictionRefusal: evictionRefusal
+    .optional()
+    .describe('An eviction that fails for another cause than a budget.'),
 });

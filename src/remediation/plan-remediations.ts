@@ -4,26 +4,17 @@ import { resolveLimit } from '../policy/node-limit.ts';
 import { own } from '../scheduling/objects.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
 import { CONTROL_PLANE, isControlPlane, REMEDIATIONS } from '../model/slots.ts';
-import { OUT_OF_SERVICE } from '../model/known-taints.ts';
-import { carriesTaintOf, foreignTaint, type DesiredTaints } from '../model/ownership.ts';
+import { CLOSING_TAINT, EVICTING_TAINT, OUT_OF_SERVICE } from '../model/known-taints.ts';
+import { carriesTaintOf, foreignTaint, type Claim, type DesiredTaints } from '../model/ownership.ts';
 import { takesLastReplica } from '../model/own-replicas.ts';
 import { ownerIn } from '../model/record.ts';
 import { bootIdOf, type NodeView } from '../model/node.ts';
 import type { Remediation, ClusterView } from '../model/view.ts';
-
-/** Whether this is the Node that the request meant. Until one is pinned, that is one that existed by then. */
-export function isMeant({ nodeUid, createdAt }: Remediation, node: NodeView): boolean {
-  return nodeUid ? nodeUid === node.uid : node.createdAt <= createdAt;
-}
-
-/** The Node that it pinned is gone, whether or not another has taken the name. */
-export function isFinished({ nodeUid }: Remediation, node: NodeView | undefined): boolean {
-  return !!nodeUid && nodeUid !== node?.uid;
-}
-
-export function isLive(request: Remediation, node: NodeView): boolean {
-  return !request.isDeleting && !request.spec.dryRun && isMeant(request, node);
-}
+import type { PlanFinding } from '../model/outcomes.ts';
+import { forceAtOf, readDrain, writeDrain } from './drain-record.ts';
+import { recheckDrainAt, stepDrain, type Drain } from './drain.ts';
+import { budgetObstacles, obstaclesTo } from './obstacles.ts';
+import { isEvicting, isLive, wouldEvict } from './requests.ts';
 
 /** `fenced` vouches for one outage. Once the node has come back, someone must confirm the next one afresh. */
 function fencing(
@@ -57,13 +48,7 @@ function limitReached(
     if (other.name === node.name) return isBlocked ? 'control-plane' : undefined;
     const needsNoSlot =
       fencing(request, other) === 'fenced' || other.taints.some(({ key }) => key === REMEDIATION_TAINT);
-    const isHeldBack = takesLastReplica(
-      request.id,
-      { key: REMEDIATION_TAINT, effect: request.spec.effect },
-      other,
-      cluster,
-      now,
-    );
+    const isHeldBack = guardsReplica(request, other, cluster, now);
     if (isBlocked || needsNoSlot || isHeldBack) continue;
     used.add(other.name);
     if (isControlPlane(other.labels)) usedByControlPlane.add(other.name);
@@ -71,32 +56,112 @@ function limitReached(
   return limit;
 }
 
-export function planRemediations(node: NodeView, cluster: ClusterView, now: number): DesiredTaints {
-  const desired: DesiredTaints = { claims: [], findings: [] };
-  for (const request of cluster.remediationsOf(node.name).filter((each) => isLive(each, node))) {
-    const { id: policy, spec } = request;
-    const taint = { key: REMEDIATION_TAINT, effect: spec.effect };
-    const state = fencing(request, node);
-    const limit = state === 'fenced' ? undefined : limitReached(node, cluster, now);
-    const foreign = foreignTaint(node, taint);
-    const isNew = state !== 'fenced' && !node.taints.some((each) => sameIdentity(each, taint));
-    const lastReplica = isNew ? takesLastReplica(policy, taint, node, cluster, now) : undefined;
-    // The finalizer and the pin come first, so that no taint outlives its request or lands on the wrong Node.
-    const keepOnly =
-      !request.hasFinalizer || !request.nodeUid || limit !== undefined || !!foreign || !!lastReplica;
-    const owner = {
-      policy,
-      fenced: state === 'fenced' || undefined,
-      returned: state === 'fenced-but-returned' || undefined,
-    };
-    desired.claims.push({ taint, owner, keepOnly });
-    if (state === 'fenced') desired.claims.push({ taint: OUT_OF_SERVICE, owner, keepOnly });
+/** Why the NoExecute taint may not go on yet, or a drain towards it begin. */
+function guardsReplica(request: Remediation, node: NodeView, cluster: ClusterView, now: number) {
+  const isSettled =
+    fencing(request, node) === 'fenced' || node.taints.some((each) => sameIdentity(each, EVICTING_TAINT));
+  return isSettled || request.spec.effect !== 'NoExecute'
+    ? undefined
+    : takesLastReplica(request.id, EVICTING_TAINT, node, cluster, now);
+}
 
-    if (lastReplica) desired.findings.push(lastReplica);
-    if (foreign) desired.findings.push({ policy, type: 'remediation-conflict', taint: foreign });
-    if (carriesTaintOf(node, policy)) desired.findings.push({ policy, type: 'tainted' });
-    if (limit !== undefined) desired.findings.push({ policy, type: 'remediation-queued', limit });
-    if (state) desired.findings.push({ policy, type: state });
-  }
-  return desired;
+/** The finalizer and the pin come first, so that no taint outlives its request or lands on the wrong Node. */
+function isPinned({ hasFinalizer, nodeUid }: Remediation): boolean {
+  return hasFinalizer && !!nodeUid;
+}
+
+/** The node's one drain, as it is recorded and as it is to be. */
+function planDrain(requests: readonly Remediation[], node: NodeView, cluster: ClusterView, now: number) {
+  const acting = requests.filter(isPinned);
+  const forceAt = Math.min(...acting.map((each) => forceAtOf(each, node, now)));
+  const input = { node, contents: cluster.contentsOf(node.name), forceAt, now };
+  const recorded = readDrain(requests, node, now);
+  const isFenced = acting.some((each) => fencing(each, node) === 'fenced');
+  const wanted: Drain = isFenced ? { stage: 'NoExecute' } : stepDrain(recorded, input);
+  // NoSchedule comes off only in a write that puts NoExecute on.
+  const isHeldBack =
+    !!foreignTaint(node, EVICTING_TAINT) ||
+    acting.every((each) => guardsReplica(each, node, cluster, now)) ||
+    cluster
+      .writeConflicts(node.name)
+      .some(({ taint, retryAt }) => sameIdentity(taint, EVICTING_TAINT) && retryAt > now);
+  const drain = wanted.stage === 'NoExecute' && 'since' in recorded && isHeldBack ? recorded : wanted;
+  return {
+    drain,
+    obstacles: obstaclesTo(drain, input.contents, now),
+    recheckAt: recheckDrainAt(drain, input),
+  };
+}
+
+/** `drain` is undefined under `effect: NoSchedule`. */
+function planRequest(
+  request: Remediation,
+  drain: Drain | undefined,
+  node: NodeView,
+  cluster: ClusterView,
+  now: number,
+): DesiredTaints {
+  const { id: policy } = request;
+  const taint = drain?.stage === 'NoExecute' ? EVICTING_TAINT : CLOSING_TAINT;
+  const state = fencing(request, node);
+  const limit = state === 'fenced' ? undefined : limitReached(node, cluster, now);
+  const foreign = foreignTaint(node, taint) ?? (drain && foreignTaint(node, EVICTING_TAINT));
+  const lastReplica = guardsReplica(request, node, cluster, now);
+  const isTainted = carriesTaintOf(node, policy);
+  const isUnderWay = isTainted && taint === CLOSING_TAINT;
+  const keepOnly = !isPinned(request) || limit !== undefined || !!foreign || (!!lastReplica && !isUnderWay);
+  const owner = {
+    policy,
+    fenced: state === 'fenced' || undefined,
+    returned: state === 'fenced-but-returned' || undefined,
+    drain: drain && 'since' in drain ? writeDrain(drain, request, node, now) : undefined,
+  };
+  const claims: Claim[] = [
+    { taint, owner, keepOnly, forcedBy: drain?.stage === 'NoExecute' ? drain.forcedBy : undefined },
+  ];
+  if (keepOnly && taint === EVICTING_TAINT) claims.push({ taint: CLOSING_TAINT, owner, keepOnly });
+  if (state === 'fenced') claims.push({ taint: OUT_OF_SERVICE, owner, keepOnly });
+
+  const findings: PlanFinding[] = lastReplica ? [lastReplica] : [];
+  if (foreign) findings.push({ policy, type: 'remediation-conflict', taint: foreign });
+  if (isTainted) findings.push({ policy, type: 'tainted' });
+  if (limit !== undefined) findings.push({ policy, type: 'remediation-queued', limit });
+  if (state) findings.push({ policy, type: state });
+  if (request.refusal && drain?.stage === 'Evicting')
+    findings.push({ policy, type: 'eviction-refused', ...request.refusal });
+  return { claims, findings };
+}
+
+export function planRemediations(
+  node: NodeView,
+  cluster: ClusterView,
+  now: number,
+): DesiredTaints & { recheckAt: number } {
+  const requests = cluster.remediationsOf(node.name);
+  const evicting = requests.filter((each) => isEvicting(each, node));
+  const {
+    drain,
+    obstacles = [],
+    recheckAt = Infinity,
+  } = evicting.length > 0 ? planDrain(evicting, node, cluster, now) : {};
+  const plans = requests
+    .filter((each) => isLive(each, node))
+    .map((each) => planRequest(each, evicting.includes(each) ? drain : undefined, node, cluster, now));
+  const inTheWay = evicting
+    .filter(({ id }) => carriesTaintOf(node, id))
+    .flatMap(({ id: policy }) => obstacles.map((each) => ({ ...each, policy })));
+  const wouldBe = requests
+    .filter((each) => wouldEvict(each, node))
+    .flatMap(({ id: policy }) =>
+      budgetObstacles(cluster.contentsOf(node.name), Infinity, now).map((each) => ({
+        ...each,
+        policy,
+        dryRun: true as const,
+      })),
+    );
+  return {
+    claims: plans.flatMap(({ claims }) => claims),
+    findings: [...plans.flatMap(({ findings }) => findings), ...inTheWay, ...wouldBe],
+    recheckAt,
+  };
 }

@@ -74,7 +74,7 @@ export class ClusterReader {
   constructor(
     readonly client: KubeClient,
     private readonly withProgress: WithProgress,
-    private readonly warn: (text: string) => void = () => {},
+    readonly warn: (text: string) => void = () => {},
   ) {}
 
   async list<Raw, T>(path: string, keep: (raw: Raw) => T | undefined, query?: Query): Promise<T[]> {

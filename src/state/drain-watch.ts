@@ -1,56 +1,89 @@
-// The pods that a remediation's taint has yet to evict, with one watch for each node that has the taint.
-import { keyOf, paths } from '../kube/paths.ts';
+// What is on the nodes that are being drained: one watch of pods for each, and budgets and volumes while there is any.
+import { paths } from '../kube/paths.ts';
 import type { WatchContext } from '../kube/reflector.ts';
-import { REMEDIATION_TAINT } from '../policy/names.ts';
-import { compareText, isMirrorPod, type Taint } from '../scheduling/objects.ts';
-import { sameIdentity } from '../scheduling/taints.ts';
-import { toleratesForGood } from '../scheduling/tolerations.ts';
-import type { NodeView } from '../model/node.ts';
+import type { Attachment, DisruptionBudget, DrainPod, NodeContents } from '../model/contents.ts';
 import { watchByNode, type NodeWatch } from './node-watch.ts';
-import type { RawPod } from './trim-pod.ts';
+import { trimAttachment, trimBudget, trimDrainPod } from './trim-contents.ts';
+import type { RawAttachment, RawBudget, RawDrainPod } from './trim-contents.ts';
 
-const TAINT: Taint = { key: REMEDIATION_TAINT, effect: 'NoExecute' };
-
-/** A terminating pod counts, since it may still run. */
-function trimEvicted({ metadata, spec }: RawPod): string | undefined {
-  return isMirrorPod(metadata) || toleratesForGood(spec.tolerations ?? [], TAINT)
-    ? undefined
-    : keyOf(metadata);
+interface SharedWatches {
+  /** Filed by namespace. */
+  budgets: NodeWatch<RawBudget, DisruptionBudget>;
+  volumes: NodeWatch<RawAttachment, Attachment>;
 }
 
 export class DrainWatch {
-  readonly #watches = new Map<string, NodeWatch<RawPod, string>>();
+  readonly #pods = new Map<string, NodeWatch<RawDrainPod, DrainPod>>();
+  #shared: SharedWatches | undefined;
 
   constructor(
     private readonly context: WatchContext,
     private readonly onChange: (node: string) => void,
   ) {}
 
-  /** `node` is undefined when it is gone, or has no remediation. */
-  follow(name: string, node: NodeView | undefined): void {
-    if (!node?.taints.some((taint) => sameIdentity(taint, TAINT))) {
-      this.#watches.get(name)?.stop();
-      this.#watches.delete(name);
-    } else if (!this.#watches.has(name)) {
-      const onChange = (): void => this.onChange(name);
-      const watch = watchByNode<RawPod, string>(this.context, {
-        path: paths.pods(),
-        query: { fieldSelector: `spec.nodeName=${name}` },
-        trim: trimEvicted,
-        nodeOf: () => name,
-        onChange,
-        onSynced: onChange,
-      });
-      this.#watches.set(name, watch);
+  follow(node: string, isWanted: boolean): void {
+    if (isWanted === this.#pods.has(node)) return;
+    if (isWanted) {
+      this.#pods.set(node, this.#watchPods(node));
+      this.#shared ??= this.#watchShared();
+      return;
     }
+    this.#pods.get(node)?.stop();
+    this.#pods.delete(node);
+    if (this.#pods.size > 0) return;
+    this.#shared?.budgets.stop();
+    this.#shared?.volumes.stop();
+    this.#shared = undefined;
   }
 
-  /** Undefined while the cache is cold. */
-  podsLeft(node: string): string[] | undefined {
-    return this.#watches.get(node)?.onNode(node)?.toSorted(compareText);
+  contentsOf(node: string): NodeContents {
+    return {
+      pods: this.#pods.get(node)?.onNode(node),
+      volumes: this.#shared?.volumes.onNode(node),
+      budgetsIn: (namespace) => this.#shared?.budgets.onNode(namespace),
+    };
   }
 
   stop(): void {
-    for (const name of this.#watches.keys()) this.follow(name, undefined);
+    for (const node of this.#pods.keys()) this.follow(node, false);
+  }
+
+  #watchPods(node: string): NodeWatch<RawDrainPod, DrainPod> {
+    const onChange = (): void => this.onChange(node);
+    return watchByNode(this.context, {
+      path: paths.pods(),
+      query: { fieldSelector: `spec.nodeName=${node}` },
+      trim: trimDrainPod,
+      nodeOf: () => node,
+      onChange,
+      onSynced: onChange,
+    });
+  }
+
+  #watchShared(): SharedWatches {
+    const onSynced = (): void => {
+      for (const node of this.#pods.keys()) this.onChange(node);
+    };
+    return {
+      budgets: watchByNode(this.context, {
+        path: paths.disruptionBudgets(),
+        trim: trimBudget,
+        nodeOf: ({ namespace }) => namespace,
+        onChange: ({ namespace }) => {
+          for (const [node, pods] of this.#pods)
+            if (pods.onNode(node)?.some((pod) => pod.namespace === namespace)) this.onChange(node);
+        },
+        onSynced,
+      }),
+      volumes: watchByNode(this.context, {
+        path: paths.volumeAttachments(),
+        trim: trimAttachment,
+        nodeOf: ({ node }) => node,
+        onChange: ({ node }) => {
+          if (this.#pods.has(node)) this.onChange(node);
+        },
+        onSynced,
+      }),
+    };
   }
 }

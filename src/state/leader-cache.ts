@@ -21,6 +21,8 @@ import type { ClusterState } from './cluster-state.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import * as concerns from './concerns.ts';
 import { CsiNodeWatch } from './csi-node-watch.ts';
+import { DrainWatch } from './drain-watch.ts';
+import { needsContents } from '../remediation/requests.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
 import { refusalKey } from './pod-refusals.ts';
 import { PodWatches } from './pod-watches.ts';
@@ -51,6 +53,7 @@ export class LeaderCache extends EventEmitter<Events> {
   readonly nodes: Reflector<RawNode, NodeView>;
   readonly allDaemonSets: Reflector<RawDaemonSet, View.DaemonSetView>;
   readonly features: NodeFeatureWatch;
+  readonly drains: DrainWatch;
   readonly budgets: Budgets;
   /** Node names by the keys of their taints, and by the policies in their records. */
   readonly byTaintKey = new MultiMap<string, string>();
@@ -126,6 +129,7 @@ export class LeaderCache extends EventEmitter<Events> {
       },
       onSynced,
     });
+    this.drains = new DrainWatch(context, (node) => this.emit('node', node));
     this.#csiNodes = new CsiNodeWatch(context, { onChange: (node) => this.emit('node', node), onSynced });
     this.features = new NodeFeatureWatch(context, { onChange: (node) => this.emit('node', node), onSynced });
   }
@@ -169,6 +173,11 @@ export class LeaderCache extends EventEmitter<Events> {
       this.#remediations = undefined;
       for (const each of [was, is]) if (each) this.emit('node', each.nodeName);
     };
+    const onNode = (name: string): void => {
+      const node = this.node(name);
+      this.drains.follow(name, !!node && needsContents(this.remediationsOf(name), node));
+    };
+    this.on('node', onNode);
     const onNamespace = (change: concerns.NamespaceChange): void => this.#seeNamespace(change);
     this.state
       .on('selectors', follow)
@@ -185,6 +194,7 @@ export class LeaderCache extends EventEmitter<Events> {
     for (const watches of [this.#agentPods, this.#boundPods, this.#replicas]) watches.follow([]);
     this.features.follow(new Map());
     this.#csiNodes.follow(false);
+    this.off('node', onNode).drains.stop();
   }
 
   node(name: string): NodeView | undefined {
@@ -218,6 +228,7 @@ export class LeaderCache extends EventEmitter<Events> {
       nodes: this.nodes,
       daemonSets: (matcher) => this.daemonSets(matcher),
       remediations: this.#remediationIndex(),
+      contentsOf: (node) => this.drains.contentsOf(node),
       agentPods: (matcher, node) => this.#agentPods.onNode(matcher, node),
       boundPods: (matcher, node) => this.#boundPods.onNode(matcher, node),
       replicas: () => (this.#ownPods ? this.#replicas.all(this.#ownPods) : []),

@@ -17,6 +17,7 @@ import { podsOfGates } from './concerns.ts';
 import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
 import { selectorQuery, UNFINISHED_PODS } from './pod-watches.ts';
 import { abandonedTaints, readKnownGates, readLeaderFindings, refusalOf } from './published.ts';
+import { readContents } from './read-contents.ts';
 import { observe, type Lists } from './snapshot.ts';
 import { conditionIn } from './stored-policy.ts';
 import {
@@ -124,6 +125,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
   const replicas = ownPods.all.flatMap((pod) => trimReplica(pod) ?? []);
   const lists: Lists = {
     policies: stored,
+    contentsOf: await readContents(reader, stored, only ? nodes.filter(({ name }) => name === only) : nodes),
     replicas,
     csiNodes,
     nodes,

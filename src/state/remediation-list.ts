@@ -2,6 +2,7 @@
 import { RemediationIndex } from '../model/cluster.ts';
 import type { Remediation } from '../model/view.ts';
 import { REMEDIATION_FINALIZER } from '../policy/names.ts';
+import { evictionRefusal } from '../policy/node-remediation.ts';
 import { isValid } from '../policy/parse.ts';
 import type { StoredPolicy } from './stored-policy.ts';
 
@@ -20,6 +21,7 @@ export function toRemediation(policy: StoredPolicy | undefined): Remediation | u
     hasFinalizer: finalizers.includes(REMEDIATION_FINALIZER),
     nodeUid: typeof status.nodeUID === 'string' ? status.nodeUID : undefined,
     bootId: typeof status.bootID === 'string' ? status.bootID : undefined,
+    refusal: evictionRefusal.safeParse(status.evictionRefusal).data,
   };
 }
 

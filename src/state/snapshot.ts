@@ -19,6 +19,7 @@ export interface Lists extends NamespaceLookup {
   csiNodes?: readonly CsiNodeView[];
   replicas?: readonly Replica[];
   refusals?: readonly RefusalEvent[];
+  contentsOf?: Observed['contentsOf'];
   nodes: readonly NodeView[];
   daemonSets: readonly DaemonSetView[];
   pods: readonly RawPod[];
@@ -44,6 +45,7 @@ export function observe(lists: Lists, policies: PolicySet, settings: Settings, n
     nodes: { size: nodes.size, get: (name) => nodes.get(name), values: () => lists.nodes },
     daemonSets: new DaemonSetIndex(() => lists.daemonSets, lists).pickedBy,
     remediations: remediationsIn(lists.policies),
+    contentsOf: lists.contentsOf,
     agentPods: (_, node) => agentPodsOn(node),
     boundPods: (_, node) => boundPodsOn(node),
     replicas: () => lists.replicas ?? [],

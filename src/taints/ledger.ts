@@ -95,7 +95,7 @@ export class Ledger {
     const evicts = effect === 'NoExecute';
     const taint = { key, ...(value && { value }), effect, ...(evicts && { timeAdded: isoTime(this.now) }) };
     this.taints = [...this.taints.filter((each) => !sameIdentity(each, taint)), taint];
-    const claimants = claims.map(({ owner, rule }) => ({ policy: owner.policy, rule }));
+    const claimants = claims.map(({ owner, rule, forcedBy }) => ({ policy: owner.policy, rule, forcedBy }));
     this.changes.push({ type: 'taint-added', taint, claimants });
   }
 

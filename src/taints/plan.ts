@@ -1,10 +1,18 @@
 // The one function that decides a node's taints. Gates, rules and remediations are its inputs.
 import { gatesBehind } from '../gates/membership.ts';
+import { EVICTING_TAINT } from '../model/known-taints.ts';
 import type { NodeView } from '../model/node.ts';
 import type { Change, PlanFinding } from '../model/outcomes.ts';
 import { evictedBy } from '../model/own-replicas.ts';
 import type { Claim } from '../model/ownership.ts';
-import { ownerIn, policiesIn, writeRecord, type Settling, type TaintRecord } from '../model/record.ts';
+import {
+  hasDrain,
+  ownerIn,
+  policiesIn,
+  writeRecord,
+  type Settling,
+  type TaintRecord,
+} from '../model/record.ts';
 import { BEING_TAINTED, isRuleBudget, OWN_REPLICAS, slotsIn } from '../model/slots.ts';
 import { endOfSecond, isoTime, type Time } from '../model/time.ts';
 import type { ClusterView } from '../model/view.ts';
@@ -111,7 +119,8 @@ function planFor(input: PlanInput, unmatched?: readonly string[]): Plan & { reco
   const resisted = cluster.writeConflicts(node.name).filter(({ retryAt }) => retryAt > now);
   const ledger = new Ledger(node, (policy) => isFrozen({ policy }), resisted, now);
   const rules = policies.rules.map((rule) => planRule(rule, { ...input, unmatched }));
-  const desired = [...rules, planRemediations(node, cluster, now)];
+  const remediations = planRemediations(node, cluster, now);
+  const desired = [...rules, remediations];
   settleClaims(
     desired.flatMap(({ claims }) => claims),
     ledger,
@@ -144,10 +153,10 @@ function planFor(input: PlanInput, unmatched?: readonly string[]): Plan & { reco
       ? writeRecord(record)
       : node.recordText;
   const isReplaced = !node.record && recordText !== node.recordText;
-  const evictsReplica = ledger.changes.some(
-    (change) =>
-      change.type === 'taint-added' && evictedBy(change.taint, node, cluster.replicas() ?? []).length > 0,
-  );
+  const evictsReplica = [
+    ...ledger.changes.flatMap((change) => (change.type === 'taint-added' ? change.taint : [])),
+    ...(hasDrain(record) && !hasDrain(node.record) ? [EVICTING_TAINT] : []),
+  ].some((taint) => evictedBy(taint, node, cluster.replicas() ?? []).length > 0);
   const isChange = ledger.taints !== node.taints || recordText !== node.recordText;
   const owners = policiesIn(record);
   return {
@@ -161,6 +170,7 @@ function planFor(input: PlanInput, unmatched?: readonly string[]): Plan & { reco
       ...ledger.changes,
     ],
     recheckAt: Math.min(
+      remediations.recheckAt,
       ...resisted.map(({ retryAt }) => retryAt),
       ...gates.map(({ requeueAt }) => requeueAt),
       ...resting.map(({ at }) => at),

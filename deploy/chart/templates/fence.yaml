@@ -40,6 +40,14 @@
     ".?metadata" (list "finalizers" "managedFields")
     ".?spec" (list))) }}
 
+{{- /* An Eviction does not say which node its pod is on. What can be ruled out is cutting a grace period short. */}}
+{{- include "taintkeeper.fence" (dict "root" . "name" "evictions"
+  "rule" (fromYaml "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}")
+  "message" "taintkeeper may evict a pod only by its UID, and with its own grace period"
+  "expressions" (list
+    "dyn(object).?deleteOptions.?preconditions.?uid.hasValue()"
+    "!dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue()")) }}
+
 {{- /*
 A kubelet may write its own Node's annotations, and with a forged record it could have any taint removed.
 Its CREATE carries what the webhook added, so that one shape passes. Ignore, because nodes must always be able to join.

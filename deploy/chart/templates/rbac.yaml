@@ -34,7 +34,7 @@ rules:
     resources: [runtimeclasses]
     verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes]
+    resources: [csinodes, volumeattachments]
     verbs: [list, watch]
   - apiGroups: [nfd.k8s-sigs.io]
     resources: [nodefeatures]
@@ -48,6 +48,13 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods]
+    verbs: [list, watch]
+  # For a NodeRemediation's drain.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [list, watch]
   # To see whether another release was installed first.
   - apiGroups: [admissionregistration.k8s.io]

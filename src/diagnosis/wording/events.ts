@@ -42,6 +42,11 @@ export function repairedEvent(taint: Taint): EventText {
   return normal('Repaired', `Sent through admission again, to tolerate ${formatTaint(taint)}.`);
 }
 
+const FORCED = {
+  forceAfter: 'stops waiting for the drain, because forceAfter has passed',
+  NotReady: 'stops waiting for the drain, because the node has not been Ready for a minute',
+};
+
 function names(checks: readonly Check[]): string {
   return checks.map(({ name }) => name).join(', ');
 }
@@ -123,8 +128,10 @@ function eventsOf(change: Change, written: Written): EventText[] {
     case 'taint-added': {
       const { taint, claimants } = change;
       const asks = taint.key === OUT_OF_SERVICE.key ? 'says that the machine is off' : 'asks for it';
-      const why = ({ policy, rule }: Claimant): string =>
-        rule === undefined ? `${policy} ${asks}` : `rule ${JSON.stringify(rule)} of ${policy} matches`;
+      const why = ({ policy, rule, forcedBy }: Claimant): string =>
+        rule === undefined
+          ? `${policy} ${forcedBy ? FORCED[forcedBy] : asks}`
+          : `rule ${JSON.stringify(rule)} of ${policy} matches`;
       const event = taint.effect === 'NoExecute' ? warning : normal;
       return [event('TaintAdded', `Added ${formatTaint(taint)}: ${claimants.map(why).join('; ')}.`)];
     }

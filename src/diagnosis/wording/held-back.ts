@@ -1,7 +1,7 @@
 // Findings on one node, where a policy does not get its way.
 import { formatTaint } from '../../scheduling/taints.ts';
 import { nameOf } from '../../model/view.ts';
-import type { PlanFinding } from '../../model/outcomes.ts';
+import type { DrainObstacle, PlanFinding } from '../../model/outcomes.ts';
 import type { NodeFinding } from '../findings.ts';
 import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';
@@ -11,7 +11,8 @@ export type HeldBack = Extract<
   NodeFinding,
   {
     type:
-      Exclude<PlanFinding['type'], 'mismatch' | 'unselected' | 'no-room-for-record'> | 'closing-over-budget';
+      | Exclude<PlanFinding['type'], 'mismatch' | 'unselected' | 'no-room-for-record' | DrainObstacle['type']>
+      | 'closing-over-budget';
   }
 >;
 

@@ -7,6 +7,7 @@ import type { KeptOff, NodeFinding } from '../findings.ts';
 import { kubectl, someOf } from '../text.ts';
 import type { Table } from './entry.ts';
 import { explainCommand, FATES, onPolicy, throughOwner, tolerationLines, untaint } from './fixes.ts';
+import { DRAINS } from './drains.ts';
 import { HELD_BACK } from './held-back.ts';
 import { describeExcluded, describeKeptOff, describeTimeout } from './waits.ts';
 
@@ -209,4 +210,5 @@ export const NODES: Table<NodeFinding> = {
     fix: ({ policy, excluded }) => [...letOnFirst(excluded), leaveOut(policy)],
   },
   ...HELD_BACK,
+  ...DRAINS,
 };

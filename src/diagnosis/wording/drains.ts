@@ -1,0 +1,66 @@
+// What stands in the way of a drain.
+import type { DrainObstacle } from '../../model/outcomes.ts';
+import type { NodeFinding } from '../findings.ts';
+import { kubectl, someOf } from '../text.ts';
+import type { Table } from './entry.ts';
+import { onPolicy } from './fixes.ts';
+
+export type DrainFinding = Extract<NodeFinding, { type: DrainObstacle['type'] }>;
+
+const PROBLEM = { severity: 'problem', check: 'policies' } as const;
+
+/** For the first of some `namespace/name`. */
+function describeCommand(kind: string, [first = '']: readonly string[]): string {
+  const [namespace = '', name = ''] = first.split('/');
+  return kubectl('-n', namespace, 'describe', kind, name);
+}
+
+/** The gravest first. */
+export const DRAINS: Table<DrainFinding> = {
+  'eviction-refused': {
+    ...PROBLEM,
+    reason: 'EvictionRefused',
+    message: ({ node, policy, pod, cause }) => `${policy} cannot evict ${pod} from ${node}: ${cause}.`,
+    fix: () => [
+      "# If taintkeeper may not create pods/eviction, apply this version's chart or manifest. Otherwise fix what refuses the eviction.",
+    ],
+  },
+  'several-budgets': {
+    ...PROBLEM,
+    reason: 'SeveralBudgets',
+    message: ({ node, policy, pods, budgets }) =>
+      `${policy} cannot evict ${someOf(pods)} from ${node}: Kubernetes evicts no pod that several PodDisruptionBudgets match (${someOf(budgets)}).`,
+    fix: ({ budgets }) => [
+      `${describeCommand('pdb', budgets)}  # change the selectors, so that one budget matches each pod`,
+    ],
+  },
+  'blocked-by-budget': {
+    ...PROBLEM,
+    reason: 'BlockedByBudget',
+    message: ({ node, policy, pods, budgets }) =>
+      `${policy} waits for the PodDisruptionBudget${budgets.length > 1 ? 's' : ''} ${someOf(budgets)} to let ${someOf(pods)} leave ${node}.`,
+    fix: ({ policy, budgets }) => [
+      `${describeCommand('pdb', budgets)}  # it allows more as its other pods become Ready`,
+      `${onPolicy('edit', policy)}  # or set forceAfter, which overrides budgets`,
+    ],
+  },
+  'stuck-terminating': {
+    ...PROBLEM,
+    reason: 'StuckTerminating',
+    message: ({ node, policy, pods }) =>
+      `${policy} has not emptied ${node}. Still Terminating a minute after the grace period: ${someOf(pods)}.`,
+    fix: ({ pods }) => [`${describeCommand('pod', pods)}  # look for a finalizer, or a kubelet that is down`],
+  },
+  'volumes-attached': {
+    ...PROBLEM,
+    severity: 'note',
+    reason: 'VolumesAttached',
+    message: ({ node, policy, volumes }) =>
+      `${policy} has evicted the pods of ${node}, but volumes are still attached to it: ${someOf(volumes)}.`,
+    fix: () => [`${kubectl('get', 'volumeattachments')}  # if they stay, check the storage driver`],
+  },
+};
+
+export function isDrainFinding(state: { type: string }): state is DrainFinding {
+  return Object.hasOwn(DRAINS, state.type);
+}

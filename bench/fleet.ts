@@ -78,7 +78,7 @@ export async function startFleet(isPlain = (_node: string) => false) {
     requests: (resources, verbs = 'PATCH|PUT|POST|APPLY|DELETE') =>
       apiMetric(new RegExp(`^apiserver_request_total.*resource="(${resources})".*verb="(${verbs})"`)),
     apiServerCpuMs: async () => 1000 * (await apiMetric(/^process_cpu_seconds_total/)),
-    remediate: (node) => cluster.apply(remediation(node)),
+    remediate: (node) => cluster.apply(remediation(node, { forceAfter: '0s' })),
     /** Starts taintkeeper, and waits until it has recorded every node and sent its Events. */
     async settledReplica() {
       // The lease must outlast the pause before a burst.

@@ -100,7 +100,7 @@ rules:
     resources: [runtimeclasses]
     verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes]
+    resources: [csinodes, volumeattachments]
     verbs: [list, watch]
   - apiGroups: [nfd.k8s-sigs.io]
     resources: [nodefeatures]
@@ -114,6 +114,13 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods]
+    verbs: [list, watch]
+  # For a NodeRemediation's drain.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [list, watch]
   # To see whether another release was installed first.
   - apiGroups: [admissionregistration.k8s.io]
@@ -151,7 +158,10 @@ rules:
     resources: [runtimeclasses]
     verbs: [get, list]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes]
+    resources: [csinodes, volumeattachments]
+    verbs: [get, list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [get, list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
@@ -657,6 +667,31 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: taintkeeper-evictions
+  labels:
+    app.kubernetes.io/name: taintkeeper
+    app.kubernetes.io/instance: "taintkeeper"
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {"apiGroups":[""],"apiVersions":["v1"],"operations":["CREATE"],"resources":["pods/eviction"]}
+  matchConditions:
+    - name: user
+      expression: "request.userInfo.username == 'system:serviceaccount:taintkeeper:taintkeeper'"
+  validations:
+    - expression: "dyn(object).?deleteOptions.?preconditions.?uid.hasValue()"
+      message: "taintkeeper may evict a pod only by its UID, and with its own grace period"
+      reason: Forbidden
+    - expression: "!dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue()"
+      message: "taintkeeper may evict a pod only by its UID, and with its own grace period"
+      reason: Forbidden
+---
+# Source: taintkeeper/templates/fence.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: taintkeeper-kubelets
   labels:
     app.kubernetes.io/name: taintkeeper
@@ -741,6 +776,19 @@ metadata:
     app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: taintkeeper-remediations
+  validationActions: [Deny]
+---
+# Source: taintkeeper/templates/fence.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: taintkeeper-evictions
+  labels:
+    app.kubernetes.io/name: taintkeeper
+    app.kubernetes.io/instance: "taintkeeper"
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  policyName: taintkeeper-evictions
   validationActions: [Deny]
 ---
 # Source: taintkeeper/templates/fence.yaml

@@ -140,7 +140,7 @@ test('a node that is down closes once the last replica that does not tolerate th
 test('a node is never open between its remediation and its agent', async () => {
   const { ready, taints } = await running('fixed', { closeAgain: { when: ['RemediationEnd'] } });
   const agent = await cluster.podOn('fixed', 'fixed');
-  await cluster.apply(remediation('fixed'));
+  await cluster.apply(remediation('fixed', { forceAfter: '0s' }));
   await expect.poll(taints).toHaveLength(1);
   await cluster.killPod(agent);
   const counts = new Set();

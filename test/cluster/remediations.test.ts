@@ -52,7 +52,9 @@ test('the finalizer comes first and goes last, and in between Kubernetes evicts 
 });
 
 test('two for one node share the taint', async () => {
-  await cluster.apply(...['one', 'two'].map((name) => remediation(name, { nodeName: 'sick' })));
+  await cluster.apply(
+    ...['one', 'two'].map((name) => remediation(name, { nodeName: 'sick', forceAfter: '0s' })),
+  );
   await expect.poll(async () => [await reason('one'), await reason('two')]).toEqual(['Tainted', 'Tainted']);
   await remove('one');
   expect(await cluster.taintsOf('sick')).toEqual([TAINT]);
@@ -72,7 +74,7 @@ test('a missing node, and a dry run, get neither finalizer nor taint', async () 
 
 test('a node deleted midway strands no finalizer, and a new one of that name is untouched', async () => {
   await cluster.addNode('doomed');
-  await cluster.apply(remediation('doomed'));
+  await cluster.apply(remediation('doomed', { forceAfter: '0s' }));
   await expect.poll(() => reason('doomed')).toBe('Tainted');
   await cluster.kubectl(['delete', 'node', 'doomed']);
   await expect.poll(() => finalizers('doomed')).toBeUndefined();
@@ -84,7 +86,7 @@ test('a node deleted midway strands no finalizer, and a new one of that name is 
 test('--max-remediations holds the rest back until a slot is free', async () => {
   const names = ['a', 'b', 'c'];
   for (const name of names) await cluster.addNode(name);
-  await cluster.apply(...names.map((name) => remediation(name)));
+  await cluster.apply(...names.map((name) => remediation(name, { forceAfter: '0s' })));
   await expect
     .poll(() => Promise.all(names.map((name) => reason(name))))
     .toEqual(['Tainted', 'Tainted', 'Waiting']);
@@ -106,9 +108,9 @@ test('out-of-service needs `fenced` and a node that is not Ready, and goes when 
   await expect.poll(taints).toEqual([TAINT]);
 
   await setReady('worker-3', 'Unknown');
-  await cluster.applyPolicies(remediation('worker-3', { fenced: false }));
+  await cluster.applyPolicies(remediation('worker-3', { forceAfter: '0s', fenced: false }));
   expect(await valuesDuring(1000, taints)).toEqual([[TAINT]]);
-  await cluster.apply(remediation('worker-3', { fenced: true }));
+  await cluster.apply(remediation('worker-3', { forceAfter: '0s', fenced: true }));
   await expect.poll(taints).toEqual(FENCED);
   await cluster.setNodeStatus('worker-3', { nodeInfo: { bootID: 'boot-2' } });
   await expect.poll(taints).toEqual([TAINT]);

@@ -168,7 +168,7 @@ describe('the fence', () => {
 
   test('passes the type check of the API server', async () => {
     const { items } = JSON.parse(await cluster.kubectl(['get', 'validatingadmissionpolicies', '-o', 'json']));
-    expect(items.map(({ status }) => status.typeChecking)).toEqual([{}, {}, {}, {}, {}, {}]);
+    expect(items.map(({ status }) => status.typeChecking)).toEqual([{}, {}, {}, {}, {}, {}, {}]);
   });
 
   test('lets it change taints, its annotation and tolerations', async () => {

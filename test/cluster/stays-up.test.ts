@@ -44,7 +44,7 @@ test.each([['many', Object.fromEntries(Array.from({ length: 16_000 }, (_, index)
     await cluster.api.create(paths.nodes(), { ...node, metadata: { ...node.metadata, annotations } });
     await cluster.removeTaint(name, 'node.kubernetes.io/not-ready');
     await expect.poll(taints).toEqual([]);
-    await cluster.apply(remediation(name));
+    await cluster.apply(remediation(name, { forceAfter: '0s' }));
     await expect.poll(taints).toEqual([REMEDIATING]);
     await cluster.stopReplicas();
     replica = await cluster.startReplica(['--lease-duration=15s']);
@@ -61,7 +61,7 @@ test('neither a remediation nor a rule takes the last replica, until another is 
     });
   await until('both replicas', async () => (await replicas('sys-1')).length === 2);
   for (const each of await replicas('sys-1')) await cluster.setReady(each);
-  await cluster.applyPolicies(remediation('sys-1'), rule('bad', ['bad:NoExecute']));
+  await cluster.applyPolicies(remediation('sys-1', { forceAfter: '0s' }), rule('bad', ['bad:NoExecute']));
   await expect
     .poll(() => cluster.condition('NodeRemediation', 'sys-1'))
     .toMatchObject({ status: 'False', reason: 'LastReplica' });

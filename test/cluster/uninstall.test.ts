@@ -23,7 +23,7 @@ beforeAll(async () => {
   );
   await cluster.addNode('n', { labels: { r: '' }, taints: [taint(THEIRS[0]), gateTaint('pool')] });
   await cluster.apply(
-    remediation('n'),
+    remediation('n', { forceAfter: '0s' }),
     daemonSet('follower', { labels: { 'taintkeeper.dev/inherit': 'true' } }),
   );
 });

@@ -31,6 +31,12 @@ spec:
         - name: Fenced
           type: boolean
           jsonPath: .spec.fenced
+        - name: Pods-Left
+          type: integer
+          jsonPath: .status.podsLeft
+        - name: Drain
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Drained")].reason
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -66,11 +72,16 @@ spec:
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 effect:
                   default: NoExecute
-                  description: NoExecute evicts, and disregards PodDisruptionBudgets.
+                  description: NoExecute drains the node within PodDisruptionBudgets, and then keeps it empty. NoSchedule evicts nothing.
                   type: string
                   enum:
                     - NoExecute
                     - NoSchedule
+                forceAfter:
+                  description: "How long the drain may take before NoExecute goes on, whatever the budgets. Omitted: a Ready node is never forced."
+                  type: string
+                  maxLength: 32
+                  pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                 fenced:
                   default: false
                   description: Set only after confirming that the machine is off. Adds the out-of-service taint.
@@ -130,3 +141,17 @@ spec:
                 bootID:
                   description: The boot that `fenced` speaks of. It follows the node until then.
                   type: string
+                podsLeft:
+                  description: The pods that have yet to leave the node.
+                  type: integer
+                evictionRefusal:
+                  description: An eviction that fails for another cause than a budget.
+                  type: object
+                  properties:
+                    pod:
+                      type: string
+                    cause:
+                      type: string
+                  required:
+                    - pod
+                    - cause

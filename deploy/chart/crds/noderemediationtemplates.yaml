@@ -37,11 +37,16 @@ spec:
                       type: object
                       properties:
                         effect:
-                          description: NoExecute evicts, and disregards PodDisruptionBudgets.
+                          description: NoExecute drains the node within PodDisruptionBudgets, and then keeps it empty. NoSchedule evicts nothing.
                           type: string
                           enum:
                             - NoExecute
                             - NoSchedule
+                        forceAfter:
+                          description: "How long the drain may take before NoExecute goes on, whatever the budgets. Omitted: a Ready node is never forced."
+                          type: string
+                          maxLength: 32
+                          pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                         dryRun:
                           description: Report what the policy would do, and change nothing.
                           type: boolean

@@ -20,6 +20,7 @@ presets: []
 policies: []
 
 enableTaints: false
+replaceNodes: false
 maxRemediations: 10%
 repair: true
 

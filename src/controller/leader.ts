@@ -9,6 +9,7 @@ import { finalizerLoop } from './finalizer-loop.ts';
 import { moveLeaseRecords } from './move-lease-records.ts';
 import { NodeLoop } from './nodes/loop.ts';
 import { RepairLoop } from './repair-loop.ts';
+import { replaceLoop } from './replace-loop.ts';
 import { reportFor, watchFindings, type Loops } from './reports.ts';
 import { ScopeLoop } from './scope-loop.ts';
 import { StatusLoop } from './status-loop.ts';
@@ -19,6 +20,7 @@ export async function lead(context: LeaderContext): Promise<void> {
   const cache = new LeaderCache(context, state, context.settings, () => publisher.knownGates);
   const nodes = new NodeLoop(context, cache);
   const finalizers = finalizerLoop(context, cache, nodes);
+  const replacements = replaceLoop(context, cache, nodes);
   const repair = new RepairLoop(context, cache, nodes, (policy) => status.refresh(policy));
   announceDrains(context, cache, nodes);
   const evictions = new EvictionLoop(context, cache, (node) => {
@@ -78,11 +80,12 @@ export async function lead(context: LeaderContext): Promise<void> {
 
   state.off('sources', refreshAll).off('object', onObject).off('pinned', onPinned).off('policies', remember);
   publisher.isWorking = undefined;
+  publisher.nextReplacements = undefined;
   health.off('change', refreshAll);
   publisher.removeAllListeners().sources = undefined;
   await Promise.all(
-    [nodes.queue, nodes.conditionQueue, finalizers, evictions, repair.queue, status.queue].map((queue) =>
-      queue.stop(),
+    [nodes.queue, nodes.conditionQueue, finalizers, evictions, replacements, repair.queue, status.queue].map(
+      (queue) => queue.stop(),
     ),
   );
   events.shouldYield = () => false;

@@ -1,4 +1,5 @@
 // Cuts what goes on the Lease down to size. Its annotations may have 256 KiB in all, and these limits add up to 208.
+// The replacements, which `MAX_POOLS` bounds, take 32 more.
 import type { KnownGate } from '../model/observed.ts';
 import type { LeaderFindings } from '../state/published.ts';
 

@@ -95,6 +95,9 @@ export function controllerMetrics(registry: Registry) {
       'Timeouts, in the phase scheduling or readiness.',
       ['gate', 'phase'],
     ),
+    replacements: counter('taintkeeper_node_replacements_total', 'Nodes deleted by `onTimeout: Replace`.', [
+      'gate',
+    ]),
     repairs: counter(
       'taintkeeper_repairs_total',
       'DaemonSet repairs. The outcome is repaired, not-taken or reverted.',

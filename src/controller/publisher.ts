@@ -4,12 +4,18 @@ import type { KnownGate } from '../model/observed.ts';
 import { rememberGates } from '../diagnosis/removed-gates.ts';
 import type { Annotations, Lease } from '../kube/lease.ts';
 import type { Clock } from '../kube/timing.ts';
-import { FINDINGS_ANNOTATION, GATES_ANNOTATION, SETTINGS_ANNOTATION } from '../policy/names.ts';
+import {
+  FINDINGS_ANNOTATION,
+  GATES_ANNOTATION,
+  REPLACEMENTS_ANNOTATION,
+  SETTINGS_ANNOTATION,
+} from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { own } from '../scheduling/objects.ts';
-import { readKnownGates, type LeaderFindings } from '../state/published.ts';
+import { readKnownGates, readReplacements, type LeaderFindings } from '../state/published.ts';
 import type { Settings } from '../model/view.ts';
 import { fitFindings, fitGates } from './lease-limits.ts';
+import type { Replacement } from '../model/replacements.ts';
 
 type Sources = () => Omit<LeaderFindings, 'holder' | 'moreRefusals' | 'stalledSeconds'>;
 
@@ -20,8 +26,12 @@ const STALLED_AFTER_MS = 30_000;
 /** A replica that has not tried to renew the lease for this long no longer holds it. */
 const LONGEST_LEASE_MS = 120_000;
 
-export class Publisher extends EventEmitter<{ gates: [] }> {
+export class Publisher extends EventEmitter<{ gates: []; replacements: [] }> {
   knownGates: readonly KnownGate[] = [];
+  /** As last read from the Lease. */
+  replacements: readonly Replacement[] = [];
+  /** Set for the length of a term, and asked at each renewal. */
+  nextReplacements: ((stored: readonly Replacement[]) => readonly Replacement[]) | undefined;
   /** The Lease as the last leader left it. */
   inherited: Lease | undefined;
   /** Set for the length of a term. */
@@ -71,9 +81,23 @@ export class Publisher extends EventEmitter<{ gates: [] }> {
     };
     const settings = { [SETTINGS_ANNOTATION]: JSON.stringify(this.settings) };
     return [
-      { ...settings, [GATES_ANNOTATION]: gates, [FINDINGS_ANNOTATION]: JSON.stringify(findings) },
+      {
+        ...settings,
+        ...this.#replacementsToStore(lease),
+        [GATES_ANNOTATION]: gates,
+        [FINDINGS_ANNOTATION]: JSON.stringify(findings),
+      },
       // Findings that cannot be brought up to date must not pass for the present ones.
       { ...settings, [FINDINGS_ANNOTATION]: null },
     ];
+  }
+
+  #replacementsToStore(lease: Lease | undefined): Annotations {
+    const before = JSON.stringify(this.replacements);
+    this.replacements = readReplacements(lease);
+    const stored = JSON.stringify(this.replacements);
+    if (stored !== before) this.emit('replacements');
+    const next = JSON.stringify(this.nextReplacements?.(this.replacements) ?? this.replacements);
+    return next === stored ? {} : { [REPLACEMENTS_ANNOTATION]: next };
   }
 }

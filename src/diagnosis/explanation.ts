@@ -17,6 +17,8 @@ import type { Observed } from '../model/observed.ts';
 import { oneLine } from './text.ts';
 import { describe, describeAll, type Diagnosis } from './wording/table.ts';
 import { CLOSED_FOR, describeLacks, describeWaits } from './wording/waits.ts';
+import { andVerdict } from './wording/replacement.ts';
+import { verdictOn } from '../gates/replace.ts';
 
 export interface Hold {
   policy: string;
@@ -69,13 +71,15 @@ function gateOutcome(
 
 function gateHold(outcome: WaitingGate, { node, cluster, when }: Subject): Hold {
   const { gate, previous, current, isReady, deadline } = outcome;
+  const mayTimeOut = !outcome.agrees && !node.isDeleting && (!!deadline || current.phase === 'TimedOut');
   return {
     policy: gate.id,
     since: isOpen(previous) ? undefined : isoTime(current.since),
     because: current.cause === 'Join' ? undefined : CLOSED_FOR[current.cause],
     waitsFor: isReady || gate.spec.holdOpen ? [] : describeWaits(outcome, node, cluster),
     deadline: deadline && current.phase === 'Waiting' ? isoTime(deadline.at) : undefined,
-    outcome: gateOutcome(outcome, when),
+    outcome:
+      gateOutcome(outcome, when) + andVerdict(mayTimeOut ? verdictOn(outcome, node, cluster) : undefined),
   };
 }
 

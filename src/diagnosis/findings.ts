@@ -11,6 +11,7 @@ import type { AutoscalerFinding } from './autoscalers.ts';
 import type { CertificateFinding } from './certificates.ts';
 import type { PodFinding } from './pod.ts';
 import type { RehearsalFinding } from './rehearsal.ts';
+import type { Verdict } from '../gates/replace.ts';
 
 export interface Named {
   namespace: string;
@@ -34,8 +35,16 @@ export interface KeptOff {
 export type GateFate = 'deleted' | 'dry-run' | 'invalid' | 'changed' | 'uninstalled';
 
 type GateOnNode = { policy: string } & (
-  | { type: 'timed-out'; taint: Taint; phase: Deadline['phase']; waitsFor: string[] }
-  | { type: 'overdue'; taint: Taint; phase: Deadline['phase']; waitsFor: string[]; hasAgent: boolean }
+  | { type: 'timed-out'; taint: Taint; phase: Deadline['phase']; waitsFor: string[]; verdict?: Verdict }
+  | { type: 'replacements-paused'; pool: string }
+  | {
+      type: 'overdue';
+      taint: Taint;
+      phase: Deadline['phase'];
+      waitsFor: string[];
+      hasAgent: boolean;
+      verdict?: Verdict;
+    }
   /** `heldBack` are other DaemonSets that only a gate keeps off, one of which may set a missing label. */
   | {
       type: 'no-agent';

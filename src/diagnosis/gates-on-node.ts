@@ -16,6 +16,7 @@ import { named, type KeptOff, type NodeFinding, type NodeState } from './finding
 import { EVERYTHING } from '../model/daemon-sets.ts';
 import type { Observed } from '../model/observed.ts';
 import { describeLacks, describeWaits } from './wording/waits.ts';
+import { verdictOn } from '../gates/replace.ts';
 
 /** Kubernetes drops repeats of an Event, so an old refusal still stands for a pod that has not come in this time. */
 export const POD_CREATION_MS = 10_000;
@@ -96,7 +97,10 @@ export function statesBehindGate(
   if (isReady) return [...states, { type: 'would-open', ...subject }];
   if (current.phase === 'TimedOut' && (!opens || isRefused)) {
     const waitsFor = describeWaits(outcome, node, cluster);
-    const timeout = { ...subject, taint, phase: deadline?.phase ?? 'scheduling', waitsFor };
+    const verdict = verdictOn(outcome, node, cluster);
+    if (verdict === 'Paused' && node.karpenter && !node.isDeleting)
+      states.push({ type: 'replacements-paused', ...subject, pool: node.karpenter.pool });
+    const timeout = { ...subject, taint, phase: deadline?.phase ?? 'scheduling', waitsFor, verdict };
     const hasAgent = !checks.some(({ excluded }) => excluded);
     states.push(
       gate.spec.removal === 'External'

@@ -33,7 +33,9 @@ function idsOf(gates: readonly GateOutcome[]): string[] {
 /** Undefined when no write is due. */
 export function conditionChange(node: NodeView, gates: readonly GateOutcome[]): ConditionChange | undefined {
   const status = own(node.conditions, TIMEOUT_CONDITION);
-  const asking = gates.filter(({ gate: { spec } }) => spec.setNodeCondition && appliesTo(spec, node));
+  const asking = gates.filter(
+    ({ gate: { spec } }) => (spec.setNodeCondition || spec.onTimeout === 'Replace') && appliesTo(spec, node),
+  );
   const timedOut = asking
     .filter(({ current }) => hasTimedOut(current))
     .toSorted((a, b) => compareText(a.gate.id, b.gate.id));

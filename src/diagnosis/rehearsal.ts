@@ -2,6 +2,7 @@
 import type { Taint } from '../scheduling/objects.ts';
 import type { Obstacle } from '../scheduling/obstacles.ts';
 import type { Deadline } from '../gates/situation.ts';
+import type { Verdict } from '../gates/replace.ts';
 
 /** Why nothing takes a startup taint off. */
 export type Unlifted =
@@ -34,6 +35,7 @@ export type GroupFinding = { groups: string[] } & (
       afterMs: number;
       waitsFor: string[];
       opens: boolean;
+      verdict?: Verdict;
     }
   | { type: 'never-lifted'; taint: Taint; cause: Unlifted }
   | { type: 'labels-assumed'; policy: string; labels: string[]; isSeen: boolean }

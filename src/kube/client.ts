@@ -78,7 +78,14 @@ export class KubeClient {
     return this.#write('PATCH', path, PATCH_TYPES[type], body, options);
   }
 
-  delete<T>(path: string, options: RequestOptions = {}): Promise<T> {
+  delete<T>(
+    path: string,
+    {
+      preconditions,
+      ...options
+    }: RequestOptions & { preconditions?: { uid: string; resourceVersion: string } } = {},
+  ): Promise<T> {
+    if (preconditions) return this.#write('DELETE', path, 'application/json', { preconditions }, options);
     return this.#request({ method: 'DELETE', path }, options, this.guard);
   }
 
@@ -159,7 +166,10 @@ export class KubeClient {
   }
 
   #write<T>(method: string, path: string, type: string, body: object, options: RequestOptions): Promise<T> {
-    const call = { method, path, headers: { 'content-type': type }, body: JSON.stringify(body) };
+    const text = JSON.stringify(body);
+    // Node.js gives a DELETE no length by itself, and the API server then ignores its body.
+    const headers = { 'content-type': type, 'content-length': String(Buffer.byteLength(text)) };
+    const call = { method, path, headers, body: text };
     return this.#request(call, { timeoutMs: this.guard?.timeoutMs(), ...options }, this.guard);
   }
 

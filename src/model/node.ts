@@ -1,6 +1,7 @@
 // What the planner sees of a Node. Times are milliseconds since the epoch.
 import { own, type Labels, type Taint } from '../scheduling/objects.ts';
 import type { TaintRecord } from './record.ts';
+import type { KarpenterNode } from './replacements.ts';
 
 export type Times = Readonly<Record<string, number>>;
 
@@ -33,6 +34,8 @@ export interface NodeView {
   /** Its kubelet has gone silent, or says that the machine is shutting down. */
   isDown: boolean;
   isDeleting: boolean;
+  /** Set on a Node that Karpenter owns, and terminates when it is deleted. */
+  karpenter?: KarpenterNode;
   /** Of the condition StartupGateTimedOut. */
   timeoutMessage?: string;
   info: Labels;

@@ -2,6 +2,7 @@
 import type { PodMatcher } from '../policy/fields.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import type { ClusterView, DaemonSetView } from './view.ts';
+import type { Replacement } from './replacements.ts';
 
 /** A gate that has been in force, and its taint. Node pools go on setting a taint after its gate has gone. */
 export interface KnownGate {
@@ -19,6 +20,8 @@ export interface PodRefusal {
 
 export interface Observed extends ClusterView {
   readonly knownGates: readonly KnownGate[];
+  /** As stored on the Lease. */
+  readonly replacements?: readonly Replacement[];
   podRefusal(daemonSet: DaemonSetView): PodRefusal | undefined;
   /** Why the leader's last write to the node was refused. `isDue` says whether the caller's own plan has a write to make. */
   writeRefusal(node: string, isDue: boolean): string | undefined;

@@ -74,6 +74,7 @@ export interface Remediation {
 
 export interface Settings {
   enableTaints: boolean;
+  replaceNodes?: boolean;
   maxRemediations: NodeLimit;
   budgetRestMs: number;
 }

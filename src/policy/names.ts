@@ -22,6 +22,7 @@ export const SETTINGS_ANNOTATION = `${GROUP}/settings`;
 /** On the Lease: what only the leader can know, such as a refused write. */
 export const FINDINGS_ANNOTATION = `${GROUP}/findings`;
 /** On the Lease: the gates that have been in force, whose taints node pools may still set. */
+export const REPLACEMENTS_ANNOTATION = 'taintkeeper.dev/replacements';
 export const GATES_ANNOTATION = `${GROUP}/gates`;
 /** On the Lease, from 0.1.0: the records of Nodes whose annotations were full. The next leader moves them. */
 export const RECORDS_ANNOTATION = `${GROUP}/records`;

@@ -115,7 +115,12 @@ const fields = z.strictObject({
   readinessTimeout: duration
     .default('10m')
     .describe("From the newest agent pod's start, until all are Ready."),
-  onTimeout: z.enum(['Remove', 'Keep']).default('Remove').describe('What a timeout does to the taint.'),
+  onTimeout: z
+    .enum(['Remove', 'Keep', 'Replace'])
+    .default('Remove')
+    .describe(
+      "What a timeout does to the taint. Replace keeps it, and deletes a Node of Karpenter's that was never initialised.",
+    ),
   setNodeCondition: orElse(
     z.boolean(),
     false,

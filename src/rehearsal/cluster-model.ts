@@ -86,6 +86,7 @@ export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): 
   const own = ownWorkload && podOf(ownWorkload);
   const args = ownWorkload?.spec.template.spec.containers?.flatMap((each) => each.args ?? []) ?? [];
   const enableTaints = inventory.settings.enableTaints || args.includes('--enable-taints');
+  const replaceNodes = inventory.settings.replaceNodes || args.includes('--replace-nodes');
   const policies = compilePolicies(parsed, { enableTaints });
 
   const deployments = running.map(podOf);
@@ -109,7 +110,7 @@ export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): 
   return {
     inventory,
     policies,
-    settings: { ...inventory.settings, enableTaints },
+    settings: { ...inventory.settings, enableTaints, replaceNodes },
     admission,
     daemonSets: new DaemonSetIndex(() => views, admission).pickedBy,
     repairs: stored.flatMap(({ workload, view }) => {

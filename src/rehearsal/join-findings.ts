@@ -13,6 +13,8 @@ import { blindSpots } from './blind-spots.ts';
 import type { Join, Wait } from './join.ts';
 import { presetFor } from './removers.ts';
 import { fails, resultOf } from './outcomes.ts';
+import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
+import { verdictOnNewNode } from '../gates/replace.ts';
 
 export type JoinFinding = GroupFinding | NodeFinding | PolicyFinding;
 
@@ -44,8 +46,17 @@ function gateFindings(gate: Gate, wait: Wait, join: Join, groups: string[]): Joi
     each.type === 'no-agent' ? { ...each, poolSetsTaint } : each,
   );
   const isExplained = causes.some(({ type }) => type === 'no-agent' || type === 'pod-refused');
-  if (wait.timeout && !isExplained)
-    findings.push({ type: 'would-time-out', groups, policy, ...wait.timeout, opens: outcome !== 'stuck' });
+  const isKarpenters = Object.hasOwn(join.newNode.labels, KARPENTER_POOL_LABEL);
+  const verdict = verdictOnNewNode(gate, isKarpenters, join.model.settings);
+  if (wait.timeout && (!isExplained || verdict))
+    findings.push({
+      type: 'would-time-out',
+      groups,
+      policy,
+      ...wait.timeout,
+      opens: outcome !== 'stuck',
+      verdict,
+    });
   return findings;
 }
 

@@ -83,7 +83,7 @@ export const metadataSchema = z.object({
   labels: labelsSchema.nullish(),
   annotations: map.nullish(),
   ownerReferences: listOf(
-    z.object({ kind: text, name: text, uid: text, controller: z.boolean().nullish() }),
+    z.object({ apiVersion: text, kind: text, name: text, uid: text, controller: z.boolean().nullish() }),
   ).nullish(),
 });
 export type Metadata = z.infer<typeof metadataSchema>;

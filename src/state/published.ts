@@ -9,6 +9,7 @@ import {
   FINDINGS_ANNOTATION,
   GATES_ANNOTATION,
   RECORDS_ANNOTATION,
+  REPLACEMENTS_ANNOTATION,
   SETTINGS_ANNOTATION,
 } from '../policy/names.ts';
 import { nodeLimit } from '../policy/node-limit.ts';
@@ -19,11 +20,13 @@ import type { NodeView } from '../model/node.ts';
 import { entryFor } from '../model/ownership.ts';
 import { readRecord } from '../model/record.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../model/view.ts';
+import type { Replacement } from '../model/replacements.ts';
 
 const taint: z.ZodType<Taint> = taintSchema;
 
 const settingsSchema = z.object({
   enableTaints: z.boolean(),
+  replaceNodes: z.boolean().optional(),
   maxRemediations: nodeLimit,
   budgetRestMs: z.number(),
 });
@@ -40,6 +43,14 @@ const knownGatesSchema = z.array(
 
 export function readKnownGates(lease: Lease | undefined): KnownGate[] {
   return parseStored(knownGatesSchema, own(lease?.metadata.annotations, GATES_ANNOTATION)) ?? [];
+}
+
+const replacementsSchema = z.array(
+  z.object({ pool: z.string(), nodeUid: z.string(), at: z.number(), count: z.number() }),
+);
+
+export function readReplacements(lease: Lease | undefined): Replacement[] {
+  return parseStored(replacementsSchema, own(lease?.metadata.annotations, REPLACEMENTS_ANNOTATION)) ?? [];
 }
 
 const findingsSchema = z.object({

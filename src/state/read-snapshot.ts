@@ -16,7 +16,13 @@ import { ifAllowed, type ClusterReader, type OwnPod, type Release } from './clus
 import { podsOfGates } from './concerns.ts';
 import { REFUSED_PODS, trimRefusal } from './pod-refusals.ts';
 import { selectorQuery, UNFINISHED_PODS } from './pod-watches.ts';
-import { abandonedTaints, readKnownGates, readLeaderFindings, refusalOf } from './published.ts';
+import {
+  abandonedTaints,
+  readKnownGates,
+  readLeaderFindings,
+  readReplacements,
+  refusalOf,
+} from './published.ts';
 import { readContents } from './read-contents.ts';
 import { observe, type Lists } from './snapshot.ts';
 import { conditionIn } from './stored-policy.ts';
@@ -145,6 +151,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
   return {
     cluster: {
       ...observe(lists, policies, settings, now),
+      replacements: readReplacements(lease),
       knownGates: readKnownGates(lease),
       ownTolerations: newestOwnPod && (newestOwnPod.spec.tolerations ?? []),
       ownSpec: newestOwnPod?.spec,

@@ -1,5 +1,6 @@
 // What is kept of Nodes and NodeFeatures. Heartbeat times are left out, so a heartbeat changes nothing.
 import { isIgnored } from '../admission/mutate.ts';
+import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
 import type { KubeObject } from '../kube/paths.ts';
 import type { Elements } from '../policy/feature-match.ts';
 import { namesRead, type FeatureRead, type FeatureReads } from '../policy/feature-reads.ts';
@@ -45,6 +46,21 @@ function textsIn(value: unknown): Labels {
   );
 }
 
+/** The chart's fence on deleting Nodes asks for the same marks. */
+function karpenterOf(metadata: RawNode['metadata']): NodeView['karpenter'] {
+  const { labels, annotations, finalizers, ownerReferences } = metadata;
+  const pool = own(labels, KARPENTER_POOL_LABEL);
+  const isOwned = ownerReferences?.some(
+    ({ apiVersion, kind }) => kind === 'NodeClaim' && apiVersion?.startsWith('karpenter.sh/'),
+  );
+  if (!pool || !isOwned || !finalizers?.includes('karpenter.sh/termination')) return undefined;
+  return {
+    pool,
+    isInitialized: own(labels, 'karpenter.sh/initialized') !== undefined,
+    doNotDisrupt: (own(annotations, 'karpenter.sh/do-not-disrupt') ?? 'false') !== 'false',
+  };
+}
+
 /** For a node that is read once. */
 export function trimNode(raw: RawNode, now = Infinity): NodeView {
   return trimWatchedNode(raw, { previous: undefined, now });
@@ -74,6 +90,7 @@ export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sight
     readyChangedAt: readyTime(ready, createdAt, sighting),
     isDown: ready?.status === 'Unknown' || !!ready?.message?.includes(SHUTDOWN_MESSAGE),
     isDeleting: !!metadata.deletionTimestamp || !!spec?.taints?.some(({ key }) => key === SCALE_DOWN_TAINT),
+    karpenter: karpenterOf(metadata),
     timeoutMessage: status?.conditions?.find(({ type }) => type === TIMEOUT_CONDITION)?.message,
     info,
     allocatable: status?.allocatable ?? {},

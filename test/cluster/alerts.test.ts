@@ -14,6 +14,7 @@ const CASES: [string, string, object, string, string, number][] = [
   ['NodesStuck', 'gate_nodes', { gate: 'cni', state: 'stranded' }, BAD, GOOD, 5],
   ['NodesUncovered', 'gate_nodes', { gate: 'cni', state: 'uncovered' }, BAD, GOOD, 5],
   ['WritesRefused', 'problems', { reason: 'WriteRefused' }, BAD, GOOD, 5],
+  ['ReplacementsPaused', 'problems', { reason: 'ReplacementsPaused' }, BAD, GOOD, 5],
   ['GateRemoved', 'problems', { reason: 'GateRemoved' }, BAD, GOOD, 5],
   ['CRDMissing', 'problems', { reason: 'CRDMissing' }, BAD, GOOD, 5],
   ['GateTimeouts', 'gate_timeouts_total', { gate: 'cni', phase: 'readiness' }, '_x20 1x9', FLAT, 20],

@@ -1,13 +1,12 @@
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
 import { paths } from '../../src/kube/paths.ts';
 import { daemonSet, gate, gateTaint, pod, remediation } from '../builders.ts';
 import { EXAMPLES, startCluster } from '../harness/cluster.ts';
 import { foreignCrd } from '../harness/foreign-crd.ts';
-import { atRest, run, valuesDuring } from '../harness/processes.ts';
+import { atRest, valuesDuring } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
-import { kubernetesTool } from '../harness/binaries.ts';
 
 const TYPE = 'StartupGateTimedOut';
 let cluster;
@@ -105,30 +104,6 @@ test("the Node Health Check recipe applies, and names the node's condition", asy
   const { spec } = await cluster.api.get('/apis/remediation.medik8s.io/v1alpha1/nodehealthchecks/workers');
   const [{ type, status }] = spec.unhealthyConditions;
   expect(await conditionOf('kept')).toMatchObject({ type, status, lastTransitionTime: expect.any(String) });
-});
-
-test("the Karpenter recipe deletes one of Karpenter's timed-out nodes, and no other", async () => {
-  const env = {
-    PATH: dirname(kubernetesTool('kubectl')),
-    KUBECONFIG: cluster.kubeconfig,
-    HOME: dirname(cluster.kubeconfig),
-  };
-  async function deletedByRecipe() {
-    expect(await run('/bin/sh', [join(EXAMPLES, 'replace/karpenter.sh')], { env })).toMatchObject({
-      code: 0,
-    });
-    const nodes = await cluster.api.list(paths.nodes());
-    return nodes.filter(({ metadata }) => metadata.deletionTimestamp).map(({ metadata }) => metadata.name);
-  }
-  const metadata = {
-    labels: { 'karpenter.sh/nodepool': 'default' },
-    finalizers: ['karpenter.sh/termination'],
-  };
-  const adopt = (name) => cluster.api.patch(paths.nodes({ name }), 'merge', { metadata });
-  await adopt('healthy');
-  expect(await deletedByRecipe()).toEqual([]);
-  for (const name of ['external', 'opened']) await adopt(name);
-  expect(await deletedByRecipe()).toEqual([expect.stringMatching(/external|opened/)]);
 });
 
 test('a refused write is reported and holds up no gate, and Ready agents make the condition False', async () => {

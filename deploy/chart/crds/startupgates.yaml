@@ -482,11 +482,12 @@ spec:
                   pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                 onTimeout:
                   default: Remove
-                  description: What a timeout does to the taint.
+                  description: What a timeout does to the taint. Replace keeps it, and deletes a Node of Karpenter's that was never initialised.
                   type: string
                   enum:
                     - Remove
                     - Keep
+                    - Replace
                 setNodeCondition:
                   type: boolean
                   description: "A timeout also shows as the Node condition `StartupGateTimedOut`. Omitted: `false`."

@@ -30,6 +30,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: {{ `"{{ $value }} nodes are {{ $labels.state }} behind the gate {{ $labels.gate }}. Run taintkeeper doctor."` }}
+        - alert: TaintkeeperReplacementsPaused
+          expr: taintkeeper_problems{ {{- $own }}, reason="ReplacementsPaused"} > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: {{ `"{{ $value }} stuck nodes are not replaced, because three replacements in their NodePool did not help. Run taintkeeper status."` }}
         - alert: TaintkeeperNodesUncovered
           expr: taintkeeper_gate_nodes{ {{- $own }}, state="uncovered"} > 0
           for: 5m

@@ -91,6 +91,9 @@ spec:
             {{- if .Values.enableTaints }}
             - --enable-taints
             {{- end }}
+            {{- if .Values.replaceNodes }}
+            - --replace-nodes
+            {{- end }}
             {{- if not .Values.repair }}
             - --no-repair
             {{- end }}

@@ -1,4 +1,7 @@
 {{- /* RBAC grants `patch` on a whole object. These policies narrow it to the fields that taintkeeper needs. */}}
+{{- if and .Values.replaceNodes (not (and .Values.fence.enabled (include "taintkeeper.admitsNodes" .))) }}
+{{- fail "replaceNodes gives the right to delete Nodes, which only a fence confines, so it needs fence.enabled: true and webhook.nodes: true" }}
+{{- end }}
 {{- if .Values.fence.enabled }}
 {{- $record := "taintkeeper.dev/taints" }}
 
@@ -10,6 +13,18 @@
   "same" (dict
     ".?metadata" (list "annotations" "managedFields")
     ".?spec" (list "taints"))) }}
+
+{{- if .Values.replaceNodes }}
+{{- include "taintkeeper.fence" (dict "root" . "name" "node-deletion"
+  "rule" (fromYaml "{apiGroups: [''], apiVersions: [v1], operations: [DELETE], resources: [nodes]}")
+  "message" "taintkeeper may delete only a Node of Karpenter's that was never initialised and may be disrupted"
+  "expressions" (list
+    "'karpenter.sh/nodepool' in oldObject.metadata.?labels.orValue({})"
+    "!('karpenter.sh/initialized' in oldObject.metadata.?labels.orValue({}))"
+    "'karpenter.sh/termination' in dyn(oldObject).metadata.?finalizers.orValue([])"
+    "dyn(oldObject).metadata.?ownerReferences.orValue([]).exists(each, each.kind == 'NodeClaim' && each.apiVersion.startsWith('karpenter.sh/'))"
+    "oldObject.metadata.?annotations[?'karpenter.sh/do-not-disrupt'].orValue('false') == 'false'")) }}
+{{- end }}
 
 {{- /* A write to the status can carry labels and annotations too. */}}
 {{- $others := "dyn(%s).?status.?conditions.orValue([]).filter(each, each.type != 'StartupGateTimedOut')" }}

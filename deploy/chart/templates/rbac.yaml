@@ -22,7 +22,7 @@ rules:
     verbs: [patch]
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, patch{{ if .Values.replaceNodes }}, delete{{ end }}]
   # For a gate's setNodeCondition.
   - apiGroups: [""]
     resources: [nodes/status]

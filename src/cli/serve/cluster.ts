@@ -47,8 +47,8 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
     watchTimeoutMs: flags.watchTimeout,
     onWatchError: (resource) => runtime.metrics.watchErrors.inc({ resource }),
   };
-  const { enableTaints = false, maxRemediations, budgetRest, repair } = flags;
-  const settings = { enableTaints, maxRemediations, budgetRestMs: budgetRest };
+  const { enableTaints = false, replaceNodes, maxRemediations, budgetRest, repair } = flags;
+  const settings = { enableTaints, replaceNodes, maxRemediations, budgetRestMs: budgetRest };
   const state = new ClusterState(context, ownPod, settings);
   const metrics = controllerMetrics(registry);
   const events = new EventRecorder({

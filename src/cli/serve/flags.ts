@@ -24,6 +24,7 @@ export interface ServeFlags {
   secretName: string;
   webhookName: string;
   enableTaints?: boolean;
+  replaceNodes?: boolean;
   maxRemediations: NodeLimit;
   budgetRest: number;
   repair: boolean;
@@ -88,6 +89,7 @@ export function serveOptions(): Option[] {
     ),
     nameOption('--webhook-name <name>', 'the MutatingWebhookConfiguration').default('taintkeeper'),
     new Option('--enable-taints', 'let NodeTaintRules act; without it they are dry runs'),
+    new Option('--replace-nodes', 'let onTimeout: Replace delete Nodes; without it such a gate acts as Keep'),
     new Option('--max-remediations <limit>', 'the most nodes in remediation: a count, or a share rounded up')
       .argParser(limit)
       .default(DEFAULT_SETTINGS.maxRemediations),

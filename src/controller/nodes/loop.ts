@@ -34,6 +34,7 @@ interface Events {
   findings: [policy: string];
   /** Every node has been planned with the present policies. */
   current: [];
+  written: [node: NodeView, plan: Plan];
 }
 
 export class NodeLoop extends EventEmitter<Events> {
@@ -111,6 +112,7 @@ export class NodeLoop extends EventEmitter<Events> {
     return {
       ...this.cache.view(),
       knownGates: this.context.publisher.knownGates,
+      replacements: this.context.publisher.replacements,
       writeConflicts: (node) => this.writeConflicts.of(node),
       writeRefusal: (node, isDue) =>
         isDue ? (this.refusals.causes.get(node) ?? this.#conditionRefusals.causes.get(node)) : undefined,
@@ -152,11 +154,12 @@ export class NodeLoop extends EventEmitter<Events> {
     cache.nodes.offer(written);
   }
 
-  #succeed(node: NodeView, { changes }: Plan): void {
+  #succeed(node: NodeView, plan: Plan): void {
+    this.emit('written', node, plan);
     const { name } = node;
     const contested = this.writeConflicts.of(name).length;
     this.refusals.clear(name);
-    this.writeConflicts.observe(name, changes, this.context.now());
+    this.writeConflicts.observe(name, plan.changes, this.context.now());
     if (this.writeConflicts.of(name).length > contested) this.#announce(name, 'contested');
   }
 

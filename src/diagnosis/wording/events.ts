@@ -16,6 +16,8 @@ import type { Observed } from '../../model/observed.ts';
 import { oneLine } from '../text.ts';
 import { describe } from './table.ts';
 import { CLOSED_FOR, describeLacks, describeTimeout, describeWaits } from './waits.ts';
+import { MAX_REPLACEMENTS } from '../../gates/replace.ts';
+import type { Replacement } from '../../model/replacements.ts';
 
 export interface EventText {
   type: 'Normal' | 'Warning';
@@ -36,6 +38,18 @@ const warning = (reason: string, message: string): EventText => ({ type: 'Warnin
 export function eventOf(finding: Finding): EventText {
   const { reason, message, fix } = describe(finding);
   return warning(reason, `${message} Fix: ${fix.replaceAll(/^# /gm, '').replaceAll('\n', ' ')}`);
+}
+
+export function replacedEvent(policy: string, { pool, count }: Replacement): EventText {
+  const tally = `That is ${Math.max(count, 1)} of at most ${MAX_REPLACEMENTS} in the NodePool ${pool} until a node opens.`;
+  return warning(
+    'DeletedForReplacement',
+    `${policy} timed out, so the Node was deleted for Karpenter to replace. ${tally}`,
+  );
+}
+
+export function notReplacedEvent(cause: string): EventText {
+  return warning('ReplacementFailed', `The Node could not be deleted: ${cause}`);
 }
 
 export function repairedEvent(taint: Taint): EventText {

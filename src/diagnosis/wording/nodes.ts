@@ -10,6 +10,8 @@ import { explainCommand, FATES, onPolicy, throughOwner, tolerationLines, untaint
 import { DRAINS } from './drains.ts';
 import { HELD_BACK } from './held-back.ts';
 import { describeExcluded, describeKeptOff, describeTimeout } from './waits.ts';
+import { andVerdict } from './replacement.ts';
+import { MAX_REPLACEMENTS } from '../../gates/replace.ts';
 
 function letOn({ daemonSet: { namespace, name, owner }, obstacle }: KeptOff): string[] {
   const edit = kubectl('-n', namespace, 'edit', 'daemonset', name);
@@ -91,6 +93,16 @@ export const NODES: Table<NodeFinding> = {
       `${untaint(node, taint)}  # and take it out of the node pool, or put the gate back in force`,
     ],
   },
+  'replacements-paused': {
+    ...PROBLEM,
+    reason: 'ReplacementsPaused',
+    message: ({ policy, pool }) =>
+      `${policy} has stopped replacing nodes of the NodePool ${pool}: ${MAX_REPLACEMENTS} were replaced and none has opened. It goes on when one opens, or when the gate is edited.`,
+    fix: ({ node, policy }) => [
+      `${explainCommand(node)}  # the agent is probably broken on every node`,
+      `${onPolicy('edit', policy)}  # any change to its spec allows ${MAX_REPLACEMENTS} more`,
+    ],
+  },
   'no-agent': {
     ...PROBLEM,
     reason: 'NoAgent',
@@ -131,15 +143,15 @@ export const NODES: Table<NodeFinding> = {
   'timed-out': {
     ...PROBLEM,
     reason: 'TimedOut',
-    message: ({ node, policy, phase, waitsFor }) =>
-      `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}.`,
+    message: ({ node, policy, phase, waitsFor, verdict }) =>
+      `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}${andVerdict(verdict)}.`,
     fix: ({ node, taint }) => [explainCommand(node), `${untaint(node, taint)}  # opens it without the agent`],
   },
   overdue: {
     ...PROBLEM,
     reason: 'TimedOut',
-    message: ({ node, policy, phase, waitsFor }) =>
-      `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}.`,
+    message: ({ node, policy, phase, waitsFor, verdict }) =>
+      `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}${andVerdict(verdict)}.`,
     fix: ({ node, taint, hasAgent }) =>
       hasAgent
         ? [

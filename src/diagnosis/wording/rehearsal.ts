@@ -9,6 +9,7 @@ import type { Table } from './entry.ts';
 import { onPolicy, tolerationLines } from './fixes.ts';
 import { describeObstacle } from './obstacles.ts';
 import { describeTimeout } from './waits.ts';
+import { andVerdict } from './replacement.ts';
 
 function newNode(groups: readonly string[]): string {
   return `A new node of ${someOf(groups)}`;
@@ -76,8 +77,8 @@ export const REHEARSAL: Table<RehearsalFinding> = {
   'would-time-out': {
     ...PROBLEM,
     reason: 'TimedOut',
-    message: ({ groups, policy, phase, waitsFor, afterMs, opens }) =>
-      `${newNode(groups)} ${opens ? 'opens without its agents' : 'stays shut'}: ${describeTimeout(policy, phase, waitsFor, formatDuration(afterMs))}.`,
+    message: ({ groups, policy, phase, waitsFor, afterMs, opens, verdict }) =>
+      `${newNode(groups)} ${opens ? 'opens without its agents' : 'stays shut'}: ${describeTimeout(policy, phase, waitsFor, formatDuration(afterMs))}${andVerdict(verdict)}.`,
     fix: ({ policy }) => [
       `${onPolicy('edit', policy)}  # let what it waits for start, with tolerate, or leave these nodes out of its nodeSelector`,
     ],

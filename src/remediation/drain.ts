@@ -39,10 +39,15 @@ function notReadyAt(node: NodeView): Time {
   return isReady(node) ? Infinity : node.readyChangedAt + NOT_READY_MS;
 }
 
+/** Whether a remediation that begins now goes through the stages, and not straight to the last. */
+export function wouldDrain(node: NodeView, forceAt: Time, now: Time): boolean {
+  return isReady(node) && now < forceAt;
+}
+
 export function stepDrain(drain: Drain, { node, contents, forceAt, now }: DrainInput): Drain {
   if (drain.stage === 'NoExecute') return drain;
   if (drain.stage === 'NotBegun')
-    return isReady(node) && now < forceAt ? { stage: 'Evicting', since: now } : { stage: 'NoExecute' };
+    return wouldDrain(node, forceAt, now) ? { stage: 'Evicting', since: now } : { stage: 'NoExecute' };
   if (now >= forceAt) return { stage: 'NoExecute', forcedBy: 'forceAfter' };
   if (now >= notReadyAt(node)) return { stage: 'NoExecute', forcedBy: 'NotReady' };
   const { since } = drain;

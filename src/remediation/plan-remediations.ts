@@ -12,7 +12,7 @@ import { bootIdOf, type NodeView } from '../model/node.ts';
 import type { Remediation, ClusterView } from '../model/view.ts';
 import type { PlanFinding } from '../model/outcomes.ts';
 import { forceAtOf, readDrain, writeDrain } from './drain-record.ts';
-import { recheckDrainAt, stepDrain, type Drain } from './drain.ts';
+import { recheckDrainAt, stepDrain, wouldDrain, type Drain } from './drain.ts';
 import { budgetObstacles, obstaclesTo } from './obstacles.ts';
 import { isEvicting, isLive, wouldEvict } from './requests.ts';
 
@@ -151,7 +151,7 @@ export function planRemediations(
     .filter(({ id }) => carriesTaintOf(node, id))
     .flatMap(({ id: policy }) => obstacles.map((each) => ({ ...each, policy })));
   const wouldBe = requests
-    .filter((each) => wouldEvict(each, node))
+    .filter((each) => wouldEvict(each, node) && wouldDrain(node, forceAtOf(each, node, now), now))
     .flatMap(({ id: policy }) =>
       budgetObstacles(cluster.contentsOf(node.name), Infinity, now).map((each) => ({
         ...each,

@@ -21,7 +21,7 @@ beforeAll(async () => {
 afterEach(() => remove('--all'));
 afterAll(() => cluster?.stop());
 
-test('the finalizer comes first and goes last, and in between Kubernetes evicts the pods', async () => {
+test('the finalizer comes first and goes last, and in between the pods are evicted', async () => {
   await cluster.addNode('sick');
   await cluster.apply(pod('victim', { spec: { nodeName: 'sick' } }));
   const at: any = {};
@@ -37,7 +37,7 @@ test('the finalizer comes first and goes last, and in between Kubernetes evicts 
   ];
   await cluster.apply({ ...remediation('sick'), spec: undefined });
   await expect.poll(async () => (await cluster.pods('victim'))[0].metadata.deletionTimestamp).toBeTruthy();
-  await expect.poll(() => reason('sick')).toBe('Tainted');
+  await expect.poll(() => reason('sick')).toBe('Draining');
   expect(await cluster.statusOf('NodeRemediation', 'sick')).toMatchObject({
     nodeUID: (await cluster.getNode('sick')).metadata.uid,
     bootID: 'boot-1',

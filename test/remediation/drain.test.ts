@@ -199,6 +199,7 @@ test('a dry run names only the budgets that would block', () => {
     'In a dry run: NodeRemediation/n waits for the PodDisruptionBudget default/web to let default/web, default/web-2 leave n.',
   );
   expect([scene.settle().taints(), scene.next()]).toEqual([[], undefined]);
+  expect(scene.report('Unknown').notes()).toBe('');
 });
 
 test.each([

@@ -50,10 +50,15 @@ export async function overSixteenConnections(items, work) {
 }
 
 /** The nodes that `isPlain` picks are behind a gate with nothing but agents. */
-export async function startFleet(isPlain = (_node: string) => false) {
+export async function startFleet(
+  isPlain = (_node: string) => false,
+  values = {},
+  apiServerFlags: string[] = [],
+) {
   // With this plugin off, nobody has to take the not-ready taint off each node.
-  const cluster = await benchCluster({ policies: POLICIES, enableTaints: true }, [
+  const cluster = await benchCluster({ policies: POLICIES, enableTaints: true, ...values }, [
     '--disable-admission-plugins=TaintNodesByCondition',
+    ...apiServerFlags,
   ]);
   const { api } = cluster;
   const spec = { containers: [container(0)], tolerations: [{ operator: 'Exists' }] };

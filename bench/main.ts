@@ -3,6 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import { KUBERNETES_VERSION } from '../test/harness/binaries.ts';
 import { apiLatency } from './api-latency.ts';
 import { commands } from './commands.ts';
+import { drain } from './drain.ts';
 import { limits } from './limits.ts';
 import { nodes } from './nodes.ts';
 import { plan } from './plan.ts';
@@ -18,6 +19,7 @@ const SUITES = {
   api: apiLatency,
   unrelated: unrelatedPods,
   nodes,
+  drain,
   plan,
   commands,
   tenant,

@@ -27,7 +27,7 @@ const NODES = {
 };
 
 /** Twenty nodes a second turn Ready. The clock starts when the API server has acknowledged the last agent's status. */
-async function trickle(fleet, controller, nodes = NODES.trickle) {
+export async function trickle(fleet, controller, nodes = NODES.trickle) {
   const readyAt = new Map();
   const cpuBefore = controller.cpuMs();
   const turnReady = async (node, index) => {
@@ -40,7 +40,7 @@ async function trickle(fleet, controller, nodes = NODES.trickle) {
   return {
     p50: quantile(latencies, 0.5),
     p99: quantile(latencies, 0.99),
-    cpu: (controller.cpuMs() - cpuBefore) / TRICKLE,
+    cpu: (controller.cpuMs() - cpuBefore) / nodes.length,
   };
 }
 

@@ -95,6 +95,14 @@ test('the Adopting page goes through a dry run, one pool and the fleet, and back
   expect(await Promise.all([gates(), gatedPools()])).toEqual(before);
 });
 
+test('the Remediation page empties a node whose pods a budget holds back', async () => {
+  const [, script] = /## Try it\n.*?```sh\n(.*?)```/s.exec(readFileSync('docs/remediation.md', 'utf8'))!;
+  const output = await sh(script);
+  expect(output).toContain('noderemediation.taintkeeper.dev/worker-1 condition met');
+  expect(await sh('kubectl get events --field-selector involvedObject.name=worker-1')).toContain('shop/web');
+  expect(await sh('kubectl get pods -n shop -o wide')).not.toContain('worker-1');
+});
+
 test("the API server takes init's policies, and the chart renders the same from its values", async () => {
   const others = resolve('test/fixtures/other-projects.yaml');
   const init = `taintkeeper init examples/node-pools.yaml ${others} ${resolve('test/fixtures/agents')}/*.yaml`;

@@ -1,9 +1,18 @@
 // One cluster serves every test. Each installs what it needs, and leaves the system nodes running.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { paths } from '../../src/kube/paths.ts';
+import { paths, policyPath } from '../../src/kube/paths.ts';
 import { isMuted } from '../../src/registration/registration.ts';
-import { app, DATADOG_AGENT, DATADOG_TAINT, daemonSet, gate, pod } from '../builders.ts';
+import {
+  app,
+  DATADOG_AGENT,
+  DATADOG_TAINT,
+  daemonSet,
+  gate,
+  pod,
+  remediation,
+  workload,
+} from '../builders.ts';
 import { NAMESPACE } from '../harness/cluster.ts';
 import { chartOf, startRealCluster } from '../harness/nodes/cluster.ts';
 import { readyOnSignal } from '../harness/nodes/machines.ts';
@@ -87,6 +96,32 @@ function watchNode({ name }) {
     },
   };
 }
+
+/** The pods of the default namespace, now and after each change until the test ends. */
+async function watchPods() {
+  const path = paths.pods({ namespace: 'default' });
+  const { items, metadata } = await cluster.api.get(path);
+  const history = [items];
+  const ended = new AbortController();
+  const query = { resourceVersion: metadata.resourceVersion };
+  const watching = cluster.api
+    .watch(path, { query, timeoutMs: 300_000, signal: ended.signal }, (line) => {
+      const { type, object } = JSON.parse(line);
+      const others = history.at(-1).filter((each) => each.metadata.uid !== object.metadata.uid);
+      history.push(type === 'DELETED' ? others : [...others, object]);
+    })
+    .catch((error) => (ended.signal.aborted ? undefined : error));
+  onTestFinished(async () => {
+    ended.abort();
+    expect(await watching).toBeUndefined();
+  });
+  return history;
+}
+
+const isOf =
+  (name, node?) =>
+  ({ metadata, spec }) =>
+    metadata.labels?.app === name && (!node || spec.nodeName === node.name);
 
 /** Has targeted pods admitted without a break. The result stops that, and lists what went wrong. */
 function startLoad() {
@@ -276,6 +311,55 @@ test('an agent with no readiness probe that crash-loops leaves its node uncovere
     cluster.isReady(await cluster.podOn(node, 'crasher')),
   );
   expect(await valuesDuring(2000, uncovered)).toEqual([1]);
+});
+
+test('a Deployment behind a budget stays available throughout a remediation, and a DaemonSet outlasts it', async () => {
+  await install('current');
+  const [sick, spare] = [cluster.newWorker(), cluster.newWorker()];
+  const onWorkers = { key: 'kubernetes.io/hostname', operator: 'In', values: [sick.name, spare.name] };
+  const required = { nodeSelectorTerms: [{ matchExpressions: [onWorkers] }] };
+  const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
+  const web = workload('Deployment', 'web', { spec: { ...readyOnSignal('web'), affinity } });
+  web.spec.replicas = 4;
+  const budget = {
+    apiVersion: 'policy/v1',
+    kind: 'PodDisruptionBudget',
+    metadata: { name: 'web', namespace: 'default' },
+    spec: { minAvailable: 3, selector: web.spec.selector },
+  };
+  onTestFinished(async () => {
+    const made = ['deployment/web', 'pdb/web', 'daemonset/storage', `noderemediation/${sick.name}`];
+    await cluster.kubectl(['delete', '--ignore-not-found', ...made]);
+  });
+  await cluster.bringUp(sick, { ready: ['agent', 'web', 'storage'] });
+  await cluster.apply(web, budget, daemonSet('storage', { spec: { ...readyOnSignal('storage'), affinity } }));
+  await cluster.kubectl(['rollout', 'status', 'deployment/web', '--timeout=120s']);
+  await cluster.kubectl(['rollout', 'status', 'daemonset/storage', '--timeout=120s']);
+  await cluster.bringUp(spare, { ready: ['agent', 'storage'] });
+
+  const history = await watchPods();
+  const drained = async () =>
+    (await cluster.api.get(policyPath('NodeRemediation', sick.name))).status?.conditions.find(
+      ({ type }) => type === 'Drained',
+    );
+  await cluster.apply(remediation(sick.name));
+  // The first replacement is not Ready, so the budget lets no second pod go.
+  await until('the first replacement', () => cluster.podOn(spare, 'web'));
+  await expect
+    .poll(drained)
+    .toMatchObject({ reason: 'BlockedByBudget', message: expect.stringContaining('default/web') });
+  spare.setReady('web');
+  await until('the node to be drained', async () => (await drained()).status === 'True', 150_000);
+  await until('the DaemonSet to leave', () => !history.at(-1).some(isOf('storage', sick)));
+
+  const isServing = (each) => cluster.isReady(each) && !each.metadata.deletionTimestamp;
+  const available = history.map((pods) => pods.filter(isOf('web')).filter(isServing).length);
+  expect(Math.min(...available)).toBe(3);
+  const whileWebIsThere = history.filter((pods) => pods.some(isOf('web', sick)));
+  expect(whileWebIsThere.map((pods) => pods.filter(isOf('storage', sick)).some(isServing))).not.toContain(
+    false,
+  );
+  expect(history.at(-1).filter(isOf('web', sick))).toEqual([]);
 });
 
 test('a rolling upgrade under load leaves no targeted pod unpatched', async () => {

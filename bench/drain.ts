@@ -9,12 +9,12 @@ import { interleave, ratios, report, ROUNDS } from './figures.ts';
 import { overSixteenConnections, startFleet } from './fleet.ts';
 import { trickle } from './nodes.ts';
 
-/** kubectl takes twenty seconds a turn, by its own rate limit. */
-const DRAIN_ROUNDS = Math.min(ROUNDS, 2);
+/** kubectl takes twenty seconds a turn, whatever else the machine does. */
+const DRAIN_ROUNDS = 1;
 const GATE_ROUNDS = Math.min(ROUNDS, 3);
 const PODS = 100;
 const PODS_PER_BLOCKED_NODE = 5;
-const WATCHED_SECONDS = 10;
+const WATCHED_SECONDS = 6;
 
 const range = (from, count) => Array.from({ length: count }, (_, index) => `node-${from + index}`);
 const DRAINED = 'node-0';
@@ -156,7 +156,7 @@ async function countRequests(fleet, audit) {
     throw new Error('A pod was evicted against its budget');
   if (gaps.length === 0) throw new Error('No eviction was tried again');
   report('Blocked: shortest time between two evictions of a pod, s', [Math.min(...gaps)], 2);
-  const rate = audit.since(blockedAt).length / pods / (WATCHED_SECONDS / 5);
+  const rate = audit.since(blockedAt).filter(({ at }) => at < blockedAt + 5000).length / pods;
   report('Blocked: requests of any kind for each pod in 5 s', [rate], 2);
 }
 

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { drained, succeeded } from '../../src/diagnosis/drained.ts';
 import { explainNode } from '../../src/diagnosis/explanation.ts';
+import { eventOf } from '../../src/diagnosis/wording/events.ts';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { podsToEvict } from '../../src/remediation/evictions.ts';
 import { trimBudget, trimDrainPod } from '../../src/state/trim-contents.ts';
@@ -126,6 +127,16 @@ test.each([
 ])('volumes that %s are awaited for six minutes after the pods', (_, volumes) => {
   const scene = Object.assign(sickNode().run(100), { volumes, onNode: [] });
   expect([scene.run(200).changeLeader().run(159).taints(), scene.run(1).taints()]).toEqual([CLOSED, EMPTIED]);
+});
+
+test('waiting for volumes to detach is no Warning, unlike a pod that stays Terminating', () => {
+  const about = { node: 'n', policy: 'NodeRemediation/n' };
+  expect(eventOf({ ...about, type: 'volumes-attached', volumes: ['data'] })).toMatchObject({
+    type: 'Normal',
+    reason: 'VolumesAttached',
+    message: expect.stringContaining('data'),
+  });
+  expect(eventOf({ ...about, type: 'stuck-terminating', pods: ['default/web'] }).type).toBe('Warning');
 });
 
 test('a node whose pods cannot be read is not taken for empty', () => {

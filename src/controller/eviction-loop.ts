@@ -1,5 +1,5 @@
 // Evicts the pods of the nodes that are being drained. It has queues of its own, so a budget delays no gate.
-import { ApiError, hasStatus } from '../kube/errors.ts';
+import { ApiError } from '../kube/errors.ts';
 import { paths } from '../kube/paths.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import type { DrainPod } from '../model/contents.ts';
@@ -14,6 +14,8 @@ import { causeOf, reportFailure, type LeaderContext } from './context.ts';
 const CONCURRENCY = 32;
 /** As kubectl drain does. */
 const RETRY_MS = 5000;
+/** Spreads the retries out, so that many blocked pods do not reach the API server together. */
+const JITTER_MS = 2000;
 /** Time, and taintkeeper's replicas on other nodes, also decide which pods go next. */
 const RECHECK_MS = 1000;
 /** The causes of a refusal that ends by itself. */
@@ -85,11 +87,13 @@ export class EvictionLoop {
       await this.#request(pod);
     } catch (error) {
       if (this.#isExpected(error, pod)) return;
-      if (!hasStatus(error, 429)) refusal = { pod: nameOf(pod), cause: causeOf(error) };
-      throw error;
+      // It is not thrown, since a webhook may refuse with 429 too, and that would pause every other node's drain.
+      refusal = { pod: nameOf(pod), cause: causeOf(error) };
+      reportFailure(this.context, 'evictions', key, error);
     } finally {
-      attempts.set(uid, { retryAt: performance.now() + RETRY_MS, refusal });
-      this.#pods.addAfter(key, RETRY_MS);
+      const delayMs = RETRY_MS + Math.random() * JITTER_MS;
+      attempts.set(uid, { retryAt: performance.now() + delayMs, refusal });
+      this.#pods.addAfter(key, delayMs);
       if (refusal?.cause !== last?.refusal?.cause) this.onRefusalChange(node);
     }
   }

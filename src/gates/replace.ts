@@ -12,7 +12,7 @@ import { isWaiting } from './state.ts';
 import { bothTimeoutsMs } from './timeouts.ts';
 
 export const MAX_REPLACEMENTS = 3;
-/** An entry takes at most 160 bytes, so they fit 32 KiB of the Lease. */
+/** An entry takes at most 180 bytes, so they fit 36 KiB of the Lease. */
 export const MAX_POOLS = 200;
 /** A PodDisruptionBudget can hold a deleted Node for good, and the pool's other nodes must not wait that long. */
 const TERMINATION_MS = 15 * 60_000;
@@ -34,7 +34,11 @@ export type Verdict =
 type Outcome = Transition & { gate: Gate; checks: readonly Check[] | undefined };
 
 function countFor(gate: Gate, last: Replacement | undefined): number {
-  return !last || (gate.changedAt ?? 0) > last.at + EDIT_PRECISION_MS ? 0 : last.count;
+  if (!last) return 0;
+  // Past the first generation, a new leader's `changedAt` also moves with the gate's labels and annotations.
+  const isSameSpec =
+    gate.generation !== 1 && last.generation !== undefined && gate.generation === last.generation;
+  return !isSameSpec && (gate.changedAt ?? 0) > last.at + EDIT_PRECISION_MS ? 0 : last.count;
 }
 
 /** For a node that has yet to join. Undefined unless the gate asks for `Replace`. */
@@ -134,7 +138,7 @@ export function nextReplacements(stored: readonly Replacement[], fleet: Fleet): 
     if (count >= MAX_REPLACEMENTS) continue;
     started.add(pool);
     if (last ? !isUnderWay(last, gate, fleet) : byPool.size < MAX_POOLS)
-      byPool.set(pool, { pool, nodeUid: node.uid, at: now, count: count + 1 });
+      byPool.set(pool, { pool, nodeUid: node.uid, at: now, count: count + 1, generation: gate.generation });
   }
   return [...byPool.values()];
 }

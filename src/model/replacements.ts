@@ -14,4 +14,6 @@ export interface Replacement {
   at: Time;
   /** How many there have been since a node of the pool opened, this one included. */
   count: number;
+  /** Of the gate that asked for it. */
+  generation?: number;
 }

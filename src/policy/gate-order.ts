@@ -16,6 +16,7 @@ export interface Gate {
   agents: PodMatcher[];
   /** When it was created or last edited. Undefined for one from a file. */
   changedAt: number | undefined;
+  generation?: number;
   /** The gates that this one comes after, directly or not. */
   earlier: Pick<Gate, 'id' | 'spec' | 'agents'>[];
   /** Names in `after` that are no gate in force. They are passed over, so that deleting one gate strands no node. */
@@ -66,6 +67,7 @@ export function orderGates(policies: readonly Policy<'StartupGate'>[]): {
     ...gate,
     name: policy.name,
     changedAt: policy.changedAt,
+    generation: policy.generation,
     earlier: [...reachable(named(policy), named)].flatMap((each) => compiled.get(each) ?? []),
     unknownAfter: policy.spec.after.filter((name) => !byName.has(name)),
     rank: taintsBefore(waitsFor.get(idOf(policy)) ?? []).size,

@@ -13,6 +13,7 @@ export type Policy<K extends Kind = Kind> = {
     spec: Specs[Each];
     createdAt?: number;
     changedAt?: number;
+    generation?: number;
     pins?: readonly Pin[];
     ignoredFields?: string[];
   };

@@ -46,7 +46,13 @@ export function readKnownGates(lease: Lease | undefined): KnownGate[] {
 }
 
 const replacementsSchema = z.array(
-  z.object({ pool: z.string(), nodeUid: z.string(), at: z.number(), count: z.number() }),
+  z.object({
+    pool: z.string(),
+    nodeUid: z.string(),
+    at: z.number(),
+    count: z.number(),
+    generation: z.number().optional(),
+  }),
 );
 
 export function readReplacements(lease: Lease | undefined): Replacement[] {

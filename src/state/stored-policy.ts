@@ -95,6 +95,7 @@ export function compileStored(
       ...each.parsed,
       createdAt: each.createdAt,
       changedAt: each.changedAt,
+      generation: each.generation,
       pins: pinsOf(each),
     })),
     options,

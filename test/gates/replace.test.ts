@@ -62,6 +62,15 @@ test('after three, a pool waits until one of its nodes opens or the gate is edit
   expect(resumed({ by: { ...GATE, changedAt: AT + MINUTE } })).toEqual(['a x 1']);
 });
 
+test("a change to the gate's labels is no edit, though a new leader finds a later time on it", () => {
+  const resumed = (generation) =>
+    next([{ ...last(3), generation: 2 }], [node('x')], {
+      after: 60 * MINUTE,
+      by: { ...GATE, changedAt: AT + MINUTE, generation },
+    });
+  expect([resumed(2), resumed(3)]).toEqual([['a old 3'], ['a x 1']]);
+});
+
 test('a full record forgets no pool that has nodes, and makes room when one has none', () => {
   const stored = Array.from({ length: MAX_POOLS }, (_, index) => last(3, `pool-${index}`));
   const others = stored.map(({ pool }) => node(pool, { pool }));

@@ -39,7 +39,13 @@ export function eventOf(finding: Finding): EventText {
   const { reason, message, fix } = describe(finding);
   // Every drain of a node with volumes waits for them to detach.
   if (finding.type === 'volumes-attached') return normal(reason, message);
-  return warning(reason, `${message} Fix: ${fix.replaceAll(/^# /gm, '').replaceAll('\n', ' ')}`);
+  return warning(
+    reason,
+    `${message} Fix: ${fix
+      .replaceAll(/^# /gm, '')
+      .replaceAll(/ {2}# (.*)/g, ' ($1)')
+      .replaceAll('\n', ' ')}`,
+  );
 }
 
 export function replacedEvent(policy: string, { pool, count }: Replacement): EventText {

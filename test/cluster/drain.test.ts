@@ -1,9 +1,12 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import https from 'node:https';
+import { json } from 'node:stream/consumers';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
 import { paths } from '../../src/kube/paths.ts';
+import { issueCa, issueServing } from '../../src/tls/issue.ts';
 import { daemonSet, pod, remediation, workload } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
-import { until } from '../harness/processes.ts';
+import { listen, until } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 
 let cluster;
@@ -130,6 +133,52 @@ test('the service account may not evict a pod without its UID, or cut its grace 
       'only by its UID',
     );
   }
+});
+
+test('a webhook that refuses an eviction with a 429 is quoted, and is not taken for a budget', async () => {
+  const ca = await issueCa(Date.now(), 3_600_000);
+  const server = https.createServer(
+    await issueServing(ca, ['127.0.0.1'], Date.now(), 3_600_000),
+    (request, response) => {
+      void json(request).then(({ request: { uid, name }, ...review }: any) => {
+        const status = { code: 429, message: 'a migration is pending' };
+        response.setHeader('content-type', 'application/json');
+        response.end(JSON.stringify({ ...review, response: { uid, allowed: name !== 'guarded', status } }));
+      });
+    },
+  );
+  const clientConfig = { url: `https://127.0.0.1:${await listen(server)}`, caBundle: btoa(ca.cert) };
+  const rules = [
+    { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods/eviction'] },
+  ];
+  await cluster.apply({
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingWebhookConfiguration',
+    metadata: { name: 'guard' },
+    webhooks: [
+      {
+        name: 'guard.example.com',
+        admissionReviewVersions: ['v1'],
+        sideEffects: 'None',
+        clientConfig,
+        rules,
+      },
+    ],
+  });
+  onTestFinished(async () => {
+    await cluster.kubectl(['delete', 'noderemediation/guarded', 'validatingwebhookconfiguration/guard']);
+    server.close().closeAllConnections();
+  });
+  await addBusyNode('guarded');
+  const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: 'guarded' } };
+  const path = `${paths.pods({ namespace: 'default', name: 'guarded' })}/eviction`;
+  await expect
+    .poll(() =>
+      cluster.api.create(path, eviction, { query: { dryRun: 'All' }, retryThrottled: false }).catch(String),
+    )
+    .toContain('migration');
+  await cluster.apply(remediation('guarded'));
+  await expectNamed('guarded', 'EvictionRefused', 'a migration is pending');
 });
 
 test('without the right to evict, that is reported and the node is not forced', async () => {

@@ -10,6 +10,7 @@ import { compilePolicies, setOf } from '../policy/policy-set.ts';
 import {
   isNidhoggConfig,
   isStaying,
+  karpenterVersionIn,
   parsePolicies,
   withPolicies,
   workloadSchema,
@@ -91,6 +92,7 @@ export function inventoryIn(manifests: readonly Manifest[], now: number): Invent
   const workloads = (kind: string) => read(workloadSchema, ofKind('apps', kind)).filter(isStaying);
   const isPolicy = ({ apiVersion, kind }: Manifest): boolean =>
     isKind(kind) || groupOf(apiVersion) === groupOf(API_VERSION);
+  const deployments = workloads('Deployment');
   return {
     now,
     nodes: read(sampleNodeSchema, ofKind('', 'Node')),
@@ -99,8 +101,9 @@ export function inventoryIn(manifests: readonly Manifest[], now: number): Invent
       drivers: (each.spec?.drivers ?? []).map(({ name }) => name),
     })),
     nodePools: read(nodePoolSchema, ofKind('karpenter.sh', 'NodePool')).map(trimNodePool),
+    karpenterVersion: karpenterVersionIn(deployments),
     daemonSets: workloads('DaemonSet'),
-    deployments: workloads('Deployment'),
+    deployments,
     namespaces: read(z.object({ metadata }), ofKind('', 'Namespace')).map((each) =>
       viewOfNamespace(each.metadata),
     ),

@@ -1,6 +1,6 @@
 // What each autoscaler must be told, by the checks that `doctor` makes.
 import { flagFor, readAutoscalerFlags, whyDropped } from '../autoscaler/recognised-taints.ts';
-import { imageVersion, isKarpenterImage } from '../autoscaler/versions.ts';
+import { imageVersion } from '../autoscaler/versions.ts';
 import { diagnoseAutoscalers, type AutoscalerFinding } from '../diagnosis/autoscalers.ts';
 import type { Fleet } from '../diagnosis/pool-fit.ts';
 import { selects } from '../scheduling/selectors.ts';
@@ -36,7 +36,7 @@ export function advise(
     nodes: inventory.nodes.map((node) => ({ labels: labelsOf(node) })),
     nodePools: groups.flatMap(({ pool }) => pool ?? []),
     autoscalers,
-    karpenterVersion: imageVersion(containers.find(({ image }) => isKarpenterImage(image))?.image ?? ''),
+    karpenterVersion: inventory.karpenterVersion,
   });
 
   // Of the groups that no NodePool describes, each with the key of each gate that selects it.

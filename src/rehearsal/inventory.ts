@@ -4,6 +4,7 @@ import { viewOfDaemonSet } from '../admission/daemon-set-view.ts';
 import type { NamespaceView } from '../admission/whitelist.ts';
 import type { SampleNode } from '../autoscaler/inputs.ts';
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
+import { imageVersion, isKarpenterImage, type Version } from '../autoscaler/versions.ts';
 import { labelSelector } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
 import { nameLabel } from '../policy/matcher.ts';
@@ -43,6 +44,13 @@ export function isStaying({ metadata }: Pick<Workload, 'metadata'>): boolean {
   return !metadata.deletionTimestamp;
 }
 
+export function karpenterVersionIn(deployments: readonly Workload[]): Version | undefined {
+  const images = deployments
+    .flatMap(({ spec }) => spec.template.spec.containers ?? [])
+    .map(({ image }) => image ?? '');
+  return imageVersion(images.find(isKarpenterImage) ?? '');
+}
+
 /** A policy as it was written. */
 export interface PolicyObject {
   kind: Kind;
@@ -66,6 +74,8 @@ export interface Inventory {
   /** The drivers that each node's CSINode lists. */
   csiNodes: { node: string; drivers: string[] }[];
   nodePools: NodePoolView[];
+  /** Undefined where Karpenter cannot be seen, or its image has no version. */
+  karpenterVersion?: Version;
   daemonSets: Workload[];
   deployments: Workload[];
   namespaces: NamespaceView[];

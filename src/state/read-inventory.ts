@@ -8,6 +8,7 @@ import { OWN_LABELS } from '../policy/names.ts';
 import {
   isNidhoggConfig,
   isStaying,
+  karpenterVersionIn,
   workloadSchema,
   type Inventory,
   type OtherObject,
@@ -17,7 +18,7 @@ import { hasLabels } from '../scheduling/selectors.ts';
 import { ifAllowed, type ClusterReader } from './cluster-reader.ts';
 import { readNodeWriterNamespaces } from './node-writers.ts';
 import { readSettings } from './published.ts';
-import { readNodePools } from './read-autoscalers.ts';
+import { readAutoscalers, readNodePools } from './read-autoscalers.ts';
 import { bySeniority } from './stored-policy.ts';
 import { trimCsiNode, type RawCsiNode } from './trim-node.ts';
 
@@ -127,13 +128,17 @@ export async function readClusterInventory(reader: ClusterReader, warn: Warn): P
     ifAllowed('Leases', reader.lease(), warn),
     warnOfOldKarpenter(reader, warn),
   ]);
+  const genuine = await withoutCopies(reader, deployments, warn);
+  // Listing every pod is costly, and the version bears only on NodePools.
+  const running = nodePools.length > 0 ? await ifAllowed('Pods', readAutoscalers(reader)) : undefined;
   return {
     now: reader.client.now(),
     nodes,
     csiNodes: csiNodes.map(({ node, drivers }) => ({ node, drivers: Object.keys(drivers) })),
     nodePools,
+    karpenterVersion: running?.karpenterVersion ?? karpenterVersionIn(genuine),
     daemonSets,
-    deployments: await withoutCopies(reader, deployments, warn),
+    deployments: genuine,
     namespaces,
     runtimeClasses: await reader.runtimeClasses(),
     policies: bySeniority(stored).map(({ parsed: { kind, name }, spec, status }) => ({

@@ -2,21 +2,31 @@
 import { own, type Labels, type Requirement, type Taint } from '../scheduling/objects.ts';
 import { asRequirements, parseInt64, satisfies } from '../scheduling/selectors.ts';
 import { KARPENTER_POOL_LABEL } from './node-groups.ts';
+import { providerOf } from './providers.ts';
 
 export interface RawNodePool {
   metadata: { name: string };
   spec?: {
     template?: {
       metadata?: { labels?: Labels };
-      spec?: { requirements?: Requirement[]; taints?: Taint[]; startupTaints?: Taint[] };
+      spec?: {
+        nodeClassRef?: { group?: string };
+        requirements?: Requirement[];
+        taints?: Taint[];
+        startupTaints?: Taint[];
+      };
     };
   };
 }
 
 export interface NodePoolView {
   name: string;
-  /** What every node has: the template's labels, and the pool's name. */
+  /** What every node has: the template's labels, the pool's name, and those that its provider always sets. */
   labels: Labels;
+  /** The API group of its node class, which tells the provider. */
+  provider?: string;
+  /** The platform owns the pool, so that it cannot be patched. */
+  isReadOnly?: boolean;
   requirements: readonly Requirement[];
   taints: readonly Taint[];
   startupTaints: readonly Taint[];
@@ -24,9 +34,13 @@ export interface NodePoolView {
 
 export function trimNodePool({ metadata: { name }, spec }: RawNodePool): NodePoolView {
   const template = spec?.template;
+  const provider = template?.spec?.nodeClassRef?.group;
+  const { labels, builtInPools } = providerOf(provider);
   return {
     name,
-    labels: { ...template?.metadata?.labels, [KARPENTER_POOL_LABEL]: name },
+    labels: { ...template?.metadata?.labels, ...labels, [KARPENTER_POOL_LABEL]: name },
+    provider,
+    isReadOnly: builtInPools?.includes(name),
     requirements: template?.spec?.requirements ?? [],
     taints: template?.spec?.taints ?? [],
     startupTaints: template?.spec?.startupTaints ?? [],
@@ -35,6 +49,9 @@ export function trimNodePool({ metadata: { name }, spec }: RawNodePool): NodePoo
 
 /** Stands for a name or value that nobody has mentioned. No real one has a space. */
 export const UNNAMED = 'any other';
+
+/** Karpenter sets it once the startup taints have gone, so no node has it while a gate is closed. */
+export const INITIALIZED_LABEL = 'karpenter.sh/initialized';
 
 const OS_LABELS = ['kubernetes.io/os', 'beta.kubernetes.io/os'];
 const ARCH_LABELS = ['kubernetes.io/arch', 'beta.kubernetes.io/arch'];
@@ -80,8 +97,13 @@ function possibleValues(pool: NodePoolView, key: string, asked: Requirement[]): 
     if (ARCH_LABELS.includes(key)) return ['amd64', 'arm64'];
     if (key === 'kubernetes.io/hostname') return [UNNAMED];
     if (key === 'karpenter.sh/capacity-type') return ['on-demand', 'spot', 'reserved'];
-    if (ON_EVERY_NODE.test(key)) return any;
-    return stated.length > 0 || ON_SOME_NODES.test(key) ? [undefined, ...any] : [undefined];
+    if (key === 'karpenter.sh/registered') return ['true'];
+    if (key === INITIALIZED_LABEL) return [undefined];
+    const { onEveryNode, onSomeNodes } = providerOf(pool.provider);
+    if (ON_EVERY_NODE.test(key) || onEveryNode?.includes(key)) return any;
+    return stated.length > 0 || ON_SOME_NODES.test(key) || onSomeNodes?.test(key)
+      ? [undefined, ...any]
+      : [undefined];
   };
   const allowed = (listed ?? unlisted()).filter((value) => stated.every((each) => allows(each, value)));
   const outcome = (value: string | undefined): string => asked.map((each) => satisfies(value, each)).join();

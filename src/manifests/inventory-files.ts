@@ -35,7 +35,12 @@ const requirement = z.object({
 });
 const template = z.object({
   metadata: orAbsent(z.object({ labels: orAbsent(labelsSchema) })),
-  spec: z.object({ requirements: orAbsent(z.array(requirement)), taints, startupTaints: taints }),
+  spec: z.object({
+    nodeClassRef: orAbsent(z.object({ group: orAbsent(z.string()) })),
+    requirements: orAbsent(z.array(requirement)),
+    taints,
+    startupTaints: taints,
+  }),
 });
 const nodePoolSchema = z.object({ metadata, spec: z.object({ template }) });
 

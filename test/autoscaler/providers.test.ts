@@ -1,0 +1,23 @@
+import { expect, test } from 'vitest';
+import { possibleLabels } from '../../src/autoscaler/node-pools.ts';
+import { inventoryOf, nodePool } from '../rehearsal/inventories.ts';
+
+const poolOf = (name, group) => inventoryOf([nodePool(name, { nodeClassRef: { group } })]).nodePools[0]!;
+
+test.each([
+  ['eks.amazonaws.com', 'eks.amazonaws.com/compute-type', [true]],
+  ['eks.amazonaws.com', 'eks.amazonaws.com/instance-gpu-name', [false, true]],
+  ['karpenter.k8s.aws', 'eks.amazonaws.com/compute-type', [false]],
+  ['karpenter.azure.com', 'kubernetes.azure.com/cluster', [true]],
+  ['example.com', 'karpenter.sh/registered', [true]],
+  ['example.com', 'karpenter.sh/initialized', [false]],
+])('whether a closed node of a pool of %s has %s', (group, key, ways) => {
+  const sets = possibleLabels(poolOf('pool', group), [{ key, operator: 'Exists' }]);
+  expect(new Set(sets.map((labels) => key in labels))).toEqual(new Set(ways));
+});
+
+test("only EKS Auto Mode's built-in pools cannot be changed", () => {
+  expect(poolOf('system', 'eks.amazonaws.com').isReadOnly).toBe(true);
+  expect(poolOf('mine', 'eks.amazonaws.com').isReadOnly).toBeFalsy();
+  expect(poolOf('system', 'karpenter.k8s.aws').isReadOnly).toBeFalsy();
+});

@@ -6,6 +6,7 @@ import type { Time } from '../model/time.ts';
 import { durationMs } from '../policy/duration.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { resolveLimit } from '../policy/node-limit.ts';
+import { taintFor } from '../policy/shared-taint.ts';
 import { toleratesForGood } from '../scheduling/tolerations.ts';
 import { unready } from './checks/check.ts';
 import { hasFailingPod, isForOtherPools, type OpenTransition } from './coverage.ts';
@@ -42,11 +43,12 @@ function needsOf(state: OpenState, situation: Situation): 'None' | 'Met' | 'Unme
  * Only taintkeeper lifts the taint of a node that is down. Those may be the last nodes left, so it must be able to
  * start behind the taint. Undefined while a cache is cold.
  */
-function admitsReplicas({ gate: { spec }, cluster }: Situation): boolean | undefined {
+function admitsReplicas({ gate, node, cluster }: Situation): boolean | undefined {
   if (!cluster.ownTolerations) return undefined;
+  const taint = taintFor(gate, node);
   // The list of replicas alone would not do: it is empty while every replica is being replaced.
-  if (!toleratesForGood(cluster.ownTolerations, spec.taint)) return false;
-  return cluster.replicas()?.every((each) => toleratesForGood(each.spec.tolerations ?? [], spec.taint));
+  if (!toleratesForGood(cluster.ownTolerations, taint)) return false;
+  return cluster.replicas()?.every((each) => toleratesForGood(each.spec.tolerations ?? [], taint));
 }
 
 /**

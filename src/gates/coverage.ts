@@ -5,6 +5,7 @@ import { rulesBehind } from '../model/ownership.ts';
 import type { UncoveredCause } from '../model/record.ts';
 import { STABLE_MS, type Time } from '../model/time.ts';
 import { durationMs } from '../policy/duration.ts';
+import { taintFor } from '../policy/shared-taint.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { allReadySince, isCrashLooping, unready, type Check } from './checks/check.ts';
 import { awaitsNothing } from './checks/checks.ts';
@@ -68,7 +69,7 @@ function runRetry(state: Uncovered, situation: Situation): OpenTransition {
   return {
     ...remain({ ...state, retry: undefined, history: afterTimeout(state.history) }),
     deadline,
-    events: [{ type: 'gate-timed-out', policy: gate.id, taint: gate.spec.taint }],
+    events: [{ type: 'gate-timed-out', policy: gate.id, taint: taintFor(gate, situation.node) }],
   };
 }
 

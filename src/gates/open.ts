@@ -3,6 +3,7 @@ import { hasRemediationTaint } from '../model/known-taints.ts';
 import type { CloseCause } from '../model/record.ts';
 import { endOfSecond } from '../model/time.ts';
 import { isTaintOf } from '../policy/gate-order.ts';
+import { hasKeyOf, taintFor } from '../policy/shared-taint.ts';
 import { hasMissedTaint, noteJoin } from './catch-up.ts';
 import { closingOf, type Closing } from './close-again.ts';
 import { stepCoverage, type OpenTransition } from './coverage.ts';
@@ -12,9 +13,7 @@ import { freshClock, runClock } from './waiting.ts';
 
 /** Not during a remediation, which keeps the agents off, nor if another gate has just given the key another value. */
 function mayClose({ gate, plannedTaints }: Situation): boolean {
-  const isKeyTaken = plannedTaints.some(
-    (taint) => taint.key === gate.spec.taint.key && !isTaintOf(gate, taint),
-  );
+  const isKeyTaken = plannedTaints.some((taint) => hasKeyOf(gate, taint) && !isTaintOf(gate, taint));
   return !isKeyTaken && !hasRemediationTaint(plannedTaints);
 }
 
@@ -39,12 +38,12 @@ function close(
     ...stay(current),
     next: state,
     unrecorded,
-    events: [{ type: 'gate-closed-again', policy: gate.id, taint: gate.spec.taint, closedFor: cause }],
+    events: [{ type: 'gate-closed-again', policy: gate.id, taint: taintFor(gate, node), closedFor: cause }],
   };
 }
 
 function apply(closing: Closing, coverage: OpenTransition, situation: Situation): Transition {
-  const { gate, now } = situation;
+  const { gate, node, now } = situation;
   const { history, ...phase } = coverage.current;
   switch (closing.type) {
     case 'Close':
@@ -54,7 +53,7 @@ function apply(closing: Closing, coverage: OpenTransition, situation: Situation)
         ...coverage,
         next: { phase: 'ClosedWhileDown', since: now, returnsTo: phase, history },
         events: [
-          { type: 'gate-closed-again', policy: gate.id, taint: gate.spec.taint, closedFor: 'NodeDown' },
+          { type: 'gate-closed-again', policy: gate.id, taint: taintFor(gate, node), closedFor: 'NodeDown' },
         ],
       };
     case 'OverBudget': {

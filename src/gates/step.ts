@@ -3,6 +3,7 @@ import { hasRebooted } from '../model/node.ts';
 import type { GateEvent } from '../model/outcomes.ts';
 import { endOfSecond } from '../model/time.ts';
 import { earlierTaintIn, isTaintOf } from '../policy/gate-order.ts';
+import { hasKeyOf, taintFor } from '../policy/shared-taint.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { noteJoin } from './catch-up.ts';
 import { appliesTo } from './membership.ts';
@@ -80,7 +81,7 @@ function stepLifted(previous: GateState, situation: Situation): Transition {
     { phase: 'Uncovered', cause: 'hand', since: now, isCrashLooping: false, history },
     situation,
   );
-  const byHand: GateEvent = { type: 'gate-opened-by-hand', policy: gate.id, taint: gate.spec.taint };
+  const byHand: GateEvent = { type: 'gate-opened-by-hand', policy: gate.id, taint: taintFor(gate, node) };
   return { ...open, events: [byHand, ...open.events] };
 }
 
@@ -99,7 +100,7 @@ function stepPhase(previous: GateState, situation: Situation): Transition {
     return isLetGo ? { ...waited, next: notSelected(waited.next, situation) } : waited;
   }
   if (!appliesTo(gate.spec, node)) return stay(notSelected(previous, situation));
-  if (node.taints.some((each) => each.key === gate.spec.taint.key && !isTaintOf(gate, each)))
+  if (node.taints.some((each) => hasKeyOf(gate, each) && !isTaintOf(gate, each)))
     return stay({
       phase: 'NotApplicable',
       why: 'OtherTaint',

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { DURATION_PATTERN, durationMs, MAX_DURATION_MS } from './duration.ts';
 import { REMEDIATION_TAINT } from './names.ts';
+import { isSharedKey, SHARED_KEYS } from './shared-taint.ts';
 
 /** Adds checks to a schema twice: as code for files, and as CEL rules for the API server. */
 export function cel<S extends z.ZodType>(
@@ -123,14 +124,22 @@ export const MANAGED_PREFIXES = ['node.kubernetes.io/', 'node.cloudprovider.kube
 export const effect = z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']);
 
 export const taintFields = {
-  key: cel(labelKey, {
-    holds: (key) => key !== REMEDIATION_TAINT && !MANAGED_PREFIXES.some((prefix) => key.startsWith(prefix)),
-    rule: [
-      `self != '${REMEDIATION_TAINT}'`,
-      ...MANAGED_PREFIXES.map((each) => `!self.startsWith('${each}')`),
-    ].join(' && '),
-    message: `${REMEDIATION_TAINT} and keys under ${MANAGED_PREFIXES.join(' and ')} are reserved`,
-  }).describe("The taint's key."),
+  key: cel(
+    labelKey,
+    {
+      holds: (key) => key !== REMEDIATION_TAINT && !MANAGED_PREFIXES.some((prefix) => key.startsWith(prefix)),
+      rule: [
+        `self != '${REMEDIATION_TAINT}'`,
+        ...MANAGED_PREFIXES.map((each) => `!self.startsWith('${each}')`),
+      ].join(' && '),
+      message: `${REMEDIATION_TAINT} and keys under ${MANAGED_PREFIXES.join(' and ')} are reserved`,
+    },
+    {
+      holds: (key) => !isSharedKey(key),
+      rule: SHARED_KEYS.map((each) => `self != '${each}'`).join(' && '),
+      message: 'this key is reserved for the shared taint, which a StartupGate gets by leaving out taint',
+    },
+  ).describe("The taint's key."),
   value: labelValue.optional().describe("The taint's value."),
 };
 

@@ -4,7 +4,8 @@ import { taintId } from '../scheduling/taints.ts';
 import { agentMatchers } from './agents.ts';
 import type { PodMatcher } from './fields.ts';
 import { policyId } from './kinds.ts';
-import type { InvalidPolicy, Policy } from './parse.ts';
+import { sharedHoldOf, type InvalidPolicy, type Policy } from './parse.ts';
+import { isSharedKey, isSharedTaint } from './shared-taint.ts';
 import type { StartupGateSpec } from './startup-gate.ts';
 import { withPins } from './trust.ts';
 
@@ -12,6 +13,8 @@ export interface Gate {
   id: string;
   name: string;
   spec: StartupGateSpec;
+  /** It names no taint. Its `spec.taint` then has only one of the two keys, so use `taintFor` or `taintsOf`. */
+  isShared: boolean;
   /** Read these, and not `spec.agents`. */
   agents: PodMatcher[];
   /** When it was created or last edited. Undefined for one from a file. */
@@ -51,8 +54,18 @@ export function orderGates(policies: readonly Policy<'StartupGate'>[]): {
   const valid = policies.filter((policy) => {
     const loop = named(policy).find((earlier) => taintsBefore([idOf(earlier)]).has(idOf(policy)));
     if (!loop) return true;
-    const message = `forms a cycle: ${loop.name} cannot open before ${policy.name} does`;
-    invalid.push({ kind: policy.kind, name: policy.name, problem: { path: ['spec', 'after'], message } });
+    const isShared = isSharedKey(policy.spec.taint.key);
+    const message =
+      isShared && loop !== policy && isSharedKey(loop.spec.taint.key)
+        ? `${loop.name} is on the shared taint too, so the two open together. Give one of them a taint of its own`
+        : `forms a cycle: ${loop.name} cannot open before ${policy.name} does`;
+    const problem = { path: ['spec', 'after'], message };
+    invalid.push({
+      kind: policy.kind,
+      name: policy.name,
+      problem,
+      ...(isShared && sharedHoldOf(policy.spec)),
+    });
     return false;
   });
   for (const { name } of invalid) byName.delete(name);
@@ -66,6 +79,7 @@ export function orderGates(policies: readonly Policy<'StartupGate'>[]): {
   const gates = [...compiled].map(([policy, gate]) => ({
     ...gate,
     name: policy.name,
+    isShared: isSharedKey(policy.spec.taint.key),
     changedAt: policy.changedAt,
     generation: policy.generation,
     earlier: [...reachable(named(policy), named)].flatMap((each) => compiled.get(each) ?? []),
@@ -83,6 +97,7 @@ export function declares(declared: Taint, taint: Taint): boolean {
 
 /** Whether a node's taint is a gate's. An External gate's key is its agent's, which may give it any value and effect. */
 export function isTaintOf({ spec }: Pick<Gate, 'spec'>, taint: Taint): boolean {
+  if (isSharedKey(spec.taint.key)) return isSharedTaint(taint);
   return spec.removal === 'External' ? spec.taint.key === taint.key : declares(spec.taint, taint);
 }
 

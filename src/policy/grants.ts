@@ -7,6 +7,7 @@ import type { PodMatcher } from './fields.ts';
 import type { Gate } from './gate-order.ts';
 import { REMEDIATION_TAINT } from './names.ts';
 import type { Rule } from './rule-set.ts';
+import { taintsOf } from './shared-taint.ts';
 import { awaitedPods } from './startup-gate.ts';
 
 /** A toleration that a policy gives to the pods that it picks. */
@@ -45,6 +46,10 @@ function forAnyEffect({ policy, taint: { key } }: Grant): Grant[] {
   return BLOCKING_EFFECTS.flatMap((effect) => forAnyValue(grant(policy, { key, effect })));
 }
 
+function ofGate(gate: Gate): Grant[] {
+  return taintsOf(gate).map((taint) => grant(gate.id, taint));
+}
+
 function ofRule({ id, entries }: Rule): Grant[] {
   return entries.flatMap(({ taints }) => taints.map((taint) => grant(id, taint)));
 }
@@ -67,7 +72,10 @@ function grantTo(matchers: readonly PodMatcher[], list: () => Grant[]): Granted[
 function gateTaints(gates: readonly Gate[]) {
   // Of the gates that share a taint, the first speaks for all.
   const byTaint = new Map(
-    gates.toReversed().map(({ id, spec }) => [formatTaint(spec.taint), grant(id, spec.taint)]),
+    gates
+      .toReversed()
+      .flatMap(ofGate)
+      .map((each) => [formatTaint(each.taint), each]),
   );
   const all = [...byTaint.values()].toSorted((a, b) => compareText(a.policy, b.policy));
   const external = new Set(gates.filter(({ spec }) => spec.removal === 'External').map(({ id }) => id));
@@ -87,17 +95,20 @@ export function compileCloudGrants(gates: readonly Gate[]): Grant[] {
 function gateGrants(gates: readonly Gate[], rules: readonly Rule[]): Granted[] {
   const { all, variants } = gateTaints(gates);
   return gates.flatMap((gate) => {
-    const own = grant(gate.id, gate.spec.taint);
+    const own = ofGate(gate);
     // Agents pass every other gate too, or two gates could block each other.
     const mayPass = (other: Grant): boolean =>
-      other.policy !== gate.id && !gate.earlier.some(({ spec }) => sameIdentity(spec.taint, other.taint));
+      other.policy !== gate.id &&
+      !gate.earlier.flatMap(taintsOf).some((taint) => sameIdentity(taint, other.taint));
     const forAgents = (): Grant[] => {
-      const passed = [own, ...all.filter(mayPass)];
+      const passed = [...own, ...all.filter(mayPass)];
       return [...passed, ...passed.flatMap(variants), ...ofOtherKinds(gate, rules)];
     };
     return [
       ...grantTo(admittedAgents(gate), forAgents),
-      ...grantTo(gate.spec.tolerate, () => forAgents().map((each) => (each === own ? own : deferred(each)))),
+      ...grantTo(gate.spec.tolerate, () =>
+        forAgents().map((each) => (own.includes(each) ? each : deferred(each))),
+      ),
       ...grantTo(awaitedPods(gate.spec), () => forAgents().map(deferred)),
     ];
   });

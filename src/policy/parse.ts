@@ -1,8 +1,11 @@
 import type * as z from 'zod';
 import { isRecord, valueAt } from '../scheduling/objects.ts';
 import { whyPatternsTooLarge } from './feature-patterns.ts';
+import { labelSelector } from './fields.ts';
 import { KINDS, type Kind } from './kinds.ts';
 import { firstProblem, type Problem } from './problems.ts';
+import { isSharedKey } from './shared-taint.ts';
+import type { StartupGateSpec } from './startup-gate.ts';
 import type { Pin } from './trust.ts';
 
 type Specs = { [K in Kind]: z.output<(typeof KINDS)[K]['spec']> };
@@ -25,6 +28,8 @@ export interface InvalidPolicy {
   problem: Problem;
   /** A gate's key, which stays guarded. */
   taintKey?: string;
+  /** For a gate on the shared taint: the nodes that it may select, from which that taint is not lifted. */
+  holdsShared?: { nodeSelector: StartupGateSpec['nodeSelector'] };
 }
 export type ParsedPolicy = Policy | InvalidPolicy;
 
@@ -36,6 +41,12 @@ function withoutNulls(value: unknown): unknown {
   if (!isRecord(value)) return value;
   const kept = Object.entries(value).filter(([, each]) => each !== null);
   return Object.fromEntries(kept.map(([key, each]) => [key, withoutNulls(each)]));
+}
+
+/** What an invalid gate on the shared taint still holds. If its selector cannot be read, that is every node. */
+export function sharedHoldOf(spec: unknown): Pick<InvalidPolicy, 'holdsShared'> {
+  if (valueAt(spec, ['holdOpen']) === true) return {};
+  return { holdsShared: { nodeSelector: labelSelector.safeParse(valueAt(spec, ['nodeSelector'])).data } };
 }
 
 export function parsePolicy<K extends Kind>(
@@ -54,10 +65,12 @@ export function parsePolicy<K extends Kind>(
   const { path, message } = firstProblem(result.error, input);
   const rule = path[0] === 'rules' ? valueAt(input, [...path.slice(0, 2), 'name']) : undefined;
   const where = typeof rule === 'string' ? ` (rule ${JSON.stringify(rule)})` : '';
-  const key =
-    kind === 'StartupGate' && valueAt(input, ['dryRun']) !== true && valueAt(input, ['taint', 'key']);
+  const isLiveGate = kind === 'StartupGate' && valueAt(input, ['dryRun']) !== true;
+  const key = isLiveGate && valueAt(input, ['taint', 'key']);
   const problem = { path: ['spec', ...path], message: message + where };
-  return { kind, name, problem, ...(typeof key === 'string' && { taintKey: key }) };
+  const invalid = { kind, name, problem };
+  if (typeof key === 'string' && !isSharedKey(key)) return { ...invalid, taintKey: key };
+  return isLiveGate ? { ...invalid, ...sharedHoldOf(input) } : invalid;
 }
 
 /**

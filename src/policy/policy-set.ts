@@ -9,6 +9,7 @@ import { REMEDIATION_TAINT } from './names.ts';
 import { isValid, type InvalidPolicy, type ParsedPolicy } from './parse.ts';
 import type { PlacementPolicySpec } from './placement-policy.ts';
 import { compileRules, type Rule } from './rule-set.ts';
+import { SHARED_KEYS, taintsOf } from './shared-taint.ts';
 
 export const OWN_POD = "taintkeeper's own pod";
 
@@ -23,6 +24,7 @@ export interface PlacementPolicy {
 /** The policies in force. Dry runs are kept apart, so that nothing which acts can see them. */
 export interface PolicySet {
   gates: Gate[];
+  /** A gate on the shared taint is under both of its keys. */
   gatesByKey: Map<string, Gate[]>;
   rules: Rule[];
   /** In order of precedence. */
@@ -48,7 +50,7 @@ function compileAll(parsed: readonly ParsedPolicy[]): PolicySet {
   const { gates, invalid: cyclic } = orderGates(declaredGates);
   const gatesByKey = new Map<string, Gate[]>();
   for (const gate of gates)
-    gatesByKey.set(gate.spec.taint.key, [...(gatesByKey.get(gate.spec.taint.key) ?? []), gate]);
+    for (const { key } of taintsOf(gate)) gatesByKey.set(key, [...(gatesByKey.get(key) ?? []), gate]);
   const { rules, invalid: clashing } = compileRules(
     parsed.filter(isValid).filter((policy) => policy.kind === 'NodeTaintRule'),
     new Map(declaredGates.map((gate) => [gate.spec.taint.key, policyId(gate)])),
@@ -86,6 +88,7 @@ function compileAll(parsed: readonly ParsedPolicy[]): PolicySet {
     ),
     guardedKeys: new Set([
       REMEDIATION_TAINT,
+      ...SHARED_KEYS,
       ...invalid.flatMap(({ taintKey }) => taintKey ?? []),
       ...declaredGates.map(({ spec }) => spec.taint.key),
     ]),

@@ -17,6 +17,7 @@ import {
   type PodMatcher,
 } from './fields.ts';
 import { nodeLimit } from './node-limit.ts';
+import { AUTOSCALER_TAINT, isSharedKey } from './shared-taint.ts';
 import { trustedNamespaces } from './trust.ts';
 
 export const EVIDENCE = ['nodeCondition', 'csiDriver', 'resource', 'pod'] as const;
@@ -71,7 +72,11 @@ const closeAgain = z.strictObject({
 const fields = z.strictObject({
   taint: z
     .strictObject({ ...taintFields, effect: effect.default('NoSchedule').describe("The taint's effect.") })
-    .describe('The startup taint. With no value, it stands for that key and effect with any value.'),
+    .describe(
+      'The startup taint. With no value, it stands for that key and effect with any value. Omitted: the shared taint.',
+    )
+    .optional()
+    .transform((taint): NonNullable<typeof taint> => taint ?? AUTOSCALER_TAINT),
   agents: orElse(
     z.array(podMatcher).max(MAX_MATCHERS),
     [],
@@ -142,8 +147,13 @@ export const startupGateSpec = cel(
   },
   {
     holds: (spec) => !spec.closeAgain || (spec.taint.effect === 'NoSchedule' && spec.removal === 'WhenReady'),
-    rule: "!has(self.closeAgain) || (self.taint.effect == 'NoSchedule' && self.removal == 'WhenReady')",
+    rule: "!has(self.closeAgain) || ((!has(self.taint) || self.taint.effect == 'NoSchedule') && self.removal == 'WhenReady')",
     message: 'closeAgain needs the effect NoSchedule, so that it never evicts, and removal WhenReady',
+  },
+  {
+    holds: ({ taint, removal }) => !isSharedKey(taint.key) || removal !== 'External',
+    rule: "has(self.taint) || self.removal != 'External'",
+    message: 'removal External needs the taint that the agent lifts: only taintkeeper lifts the shared one',
   },
 );
 export type StartupGateSpec = z.infer<typeof startupGateSpec>;

@@ -1,6 +1,7 @@
 // The taints that `taintNewNodes` gives a Node as it registers, and the record of them.
 import { earlierTaintIn, type Gate } from '../policy/gate-order.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import { taintFor } from '../policy/shared-taint.ts';
 import type { Labels, Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
 import { gatesFor, taintsAtRegistration } from '../gates/membership.ts';
@@ -25,10 +26,11 @@ function planWith(node: RegisteringNode, gates: readonly Gate[], policies: Polic
   const taints = [...node.taints];
   for (const { id, spec } of gates) {
     if (!taintsAtRegistration(spec, node)) continue;
+    const taint = taintFor({ spec }, node);
     // The same key and effect twice would make the Node invalid.
-    if (taints.some((each) => sameIdentity(each, spec.taint))) continue;
-    additions.push({ policy: id, taint: spec.taint });
-    taints.push(spec.taint);
+    if (taints.some((each) => sameIdentity(each, taint))) continue;
+    additions.push({ policy: id, taint });
+    taints.push(taint);
   }
 
   const held = new Set(

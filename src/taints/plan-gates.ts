@@ -13,6 +13,7 @@ import type { Time } from '../model/time.ts';
 import type { ClusterView } from '../model/view.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import { taintFor } from '../policy/shared-taint.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
 import { readGateState, writeGateState, type StoredGate } from './gate-record.ts';
@@ -110,7 +111,7 @@ export function planGates(ledger: Ledger, input: PlanInput): GateOutcome[] {
   for (const gate of policies.gates.filter((each) => !outcomes.has(each))) {
     const outcome = run(gate, undefined, true);
     outcomes.set(gate, outcome);
-    if (outcome.stored.owner) ledger.close(gate.spec.taint, outcome.stored.owner);
+    if (outcome.stored.owner) ledger.close(taintFor(gate, node), outcome.stored.owner);
   }
   return [...outcomes.values()];
 }

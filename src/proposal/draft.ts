@@ -5,7 +5,8 @@ import type { startupGateSpec } from '../policy/startup-gate.ts';
 import type { Requirement } from '../scheduling/objects.ts';
 
 /** A gate's spec as a person writes it, without the defaults. */
-export type GateSpec = z.input<typeof startupGateSpec>;
+export type GateSpec = WrittenSpec & Required<Pick<WrittenSpec, 'taint'>>;
+type WrittenSpec = z.input<typeof startupGateSpec>;
 
 export interface GateDraft {
   kind: 'StartupGate';

@@ -74,6 +74,8 @@ spec:
                       x-kubernetes-validations:
                         - rule: self != 'taintkeeper.dev/remediation' && !self.startsWith('node.kubernetes.io/') && !self.startsWith('node.cloudprovider.kubernetes.io/')
                           message: taintkeeper.dev/remediation and keys under node.kubernetes.io/ and node.cloudprovider.kubernetes.io/ are reserved
+                        - rule: self != 'readiness.k8s.io/taintkeeper' && self != 'startup-taint.cluster-autoscaler.kubernetes.io/taintkeeper'
+                          message: this key is reserved for the shared taint, which a StartupGate gets by leaving out taint
                       description: The taint's key.
                     value:
                       description: The taint's value.
@@ -90,7 +92,7 @@ spec:
                         - NoExecute
                   required:
                     - key
-                  description: The startup taint. With no value, it stands for that key and effect with any value.
+                  description: "The startup taint. With no value, it stands for that key and effect with any value. Omitted: the shared taint."
                 agents:
                   maxItems: 64
                   type: array
@@ -525,13 +527,13 @@ spec:
                   default: false
                   description: Report what the policy would do, and change nothing.
                   type: boolean
-              required:
-                - taint
               x-kubernetes-validations:
                 - rule: (has(self.agents) && size(self.agents) > 0) || (has(self.waitFor) && size(self.waitFor) > 0)
                   message: a gate needs agents or waitFor
-                - rule: "!has(self.closeAgain) || (self.taint.effect == 'NoSchedule' && self.removal == 'WhenReady')"
+                - rule: "!has(self.closeAgain) || ((!has(self.taint) || self.taint.effect == 'NoSchedule') && self.removal == 'WhenReady')"
                   message: closeAgain needs the effect NoSchedule, so that it never evicts, and removal WhenReady
+                - rule: has(self.taint) || self.removal != 'External'
+                  message: "removal External needs the taint that the agent lifts: only taintkeeper lifts the shared one"
             status:
               type: object
               properties:

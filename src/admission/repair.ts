@@ -1,10 +1,11 @@
 // Which DaemonSets admission has missed, and where that keeps them off a node.
 import { mayInitialise } from '../policy/cloud-taint.ts';
 import type { Grant } from '../policy/grants.ts';
+import { subjectOfDaemonSet } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { daemonObstacle, daemonTolerations } from '../scheduling/daemon-fit.ts';
 import type { PodSpec, Taint, Toleration } from '../scheduling/objects.ts';
-import { tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
+import { firstUntolerated, tolerates, toleratesForGood } from '../scheduling/tolerations.ts';
 import { lastingTaints } from '../model/known-taints.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
@@ -25,8 +26,9 @@ export interface Forbidden extends Missed {
 }
 
 /** Sorts what gates and rules grant a DaemonSet and it lacks. If any new pod of it is refused, nothing may roll it. */
-function lacking({ namespace, labels, spec }: DaemonSetView, context: RepairContext) {
-  const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace) };
+function lacking(daemonSet: DaemonSetView, context: RepairContext) {
+  const { namespace, spec } = daemonSet;
+  const subject = subjectOfDaemonSet(daemonSet, context);
   const whitelist = context.whitelistOf?.(namespace);
   const isRefused = (toleration: Toleration): boolean => !isAllowed(toleration, whitelist);
   const named = trustedGrantsFor(subject, context.policies);
@@ -74,12 +76,12 @@ export function blockingTaint(
     tolerations: [...needed.map(({ toleration }) => toleration), ...(spec.tolerations ?? [])],
   };
   if (daemonObstacle(repaired, node, lastingTaints(node.taints, policies))) return undefined;
-  return taints.find(
-    (taint) =>
-      taint.effect !== 'PreferNoSchedule' &&
-      !toleratesForGood(daemonTolerations(spec), taint) &&
-      toleratesForGood(repaired.tolerations, taint),
-  );
+  const [before, after] = [daemonTolerations(spec), repaired.tolerations];
+  const letsOn = (taint: Taint): boolean =>
+    !!firstUntolerated(before, [taint]) && !firstUntolerated(after, [taint]);
+  const letsStay = (taint: Taint): boolean =>
+    !toleratesForGood(before, taint) && toleratesForGood(after, taint);
+  return taints.find((taint) => taint.effect !== 'PreferNoSchedule' && (letsOn(taint) || letsStay(taint)));
 }
 
 /** The missing tolerations to report. A deferred one is reported only if its taint is what blocks the DaemonSet. */

@@ -133,6 +133,7 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
     labels: pod.metadata?.labels ?? {},
     namespaceLabels: context.namespaceLabels(namespace),
     isDaemon: isDaemon(workload),
+    daemonSet: request.kind === 'DaemonSet' ? workload.metadata?.name : daemonSetOwner(pod.metadata)?.name,
   };
   const isTemplate = templatePath.length > 0;
   const note = isTemplate ? own(workload.metadata?.annotations, INHERITED_ANNOTATION) : undefined;

@@ -170,7 +170,10 @@ export class RepairLoop {
       const ruleTaints = cache.policies.rules
         .find(({ id }) => id === policy)
         ?.entries.flatMap(({ taints }) => taints);
-      for (const name of [...waiting, ...cache.byTaintKey.get(toleration.key ?? '')]) {
+      const tainted = toleration.key
+        ? cache.byTaintKey.get(toleration.key)
+        : cache.nodes.values().flatMap(({ name, taints }) => (taints.length > 0 ? name : []));
+      for (const name of [...waiting, ...tainted]) {
         const node = cache.node(name);
         const coming = waiting.has(name) ? ruleTaints?.filter(({ effect }) => effect === 'NoExecute') : [];
         const taintOn = (each: NodeView): Taint | undefined =>

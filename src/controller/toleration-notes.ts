@@ -2,6 +2,7 @@
 import { hasGivenToleration } from '../admission/workload.ts';
 import { paths } from '../kube/paths.ts';
 import { nameOf, type DaemonSetView } from '../model/view.ts';
+import { subjectOfDaemonSet } from '../policy/matcher.ts';
 import { NOTE_MANAGER, TOLERATIONS_ANNOTATION } from '../policy/names.ts';
 import { causeOf, type LeaderContext } from './context.ts';
 
@@ -16,15 +17,10 @@ export class TolerationNotes {
   follow(daemonSets: readonly DaemonSetView[]): void {
     const { state } = this.context;
     this.#tried = new Set(daemonSets.map(({ uid }) => uid).filter((uid) => this.#tried.has(uid)));
-    this.#due = daemonSets.filter(({ uid, namespace, labels, spec, isNoted, refusesRepair }) => {
+    this.#due = daemonSets.filter((daemonSet) => {
+      const { uid, spec, isNoted, refusesRepair } = daemonSet;
       if (isNoted || refusesRepair || this.#tried.has(uid)) return false;
-      const subject = {
-        namespace,
-        labels,
-        namespaceLabels: state.namespaceLabels(namespace),
-        isDaemon: true,
-      };
-      return hasGivenToleration(subject, spec, state);
+      return hasGivenToleration(subjectOfDaemonSet(daemonSet, state), spec, state);
     });
   }
 

@@ -61,7 +61,9 @@ function keptOffByTaints(
     const obstacle = daemonObstacle(daemonSet.spec, node, toPass);
     if (obstacle?.type !== 'taint' || isAccountedFor(daemonSet)) return [];
     // A pool's taint is there to keep DaemonSets off, unless one tries to tolerate it and misses.
-    const type = lasting.includes(obstacle.taint) && !obstacle.nearest ? 'kept-off-by-pool' : 'kept-off';
+    const isAwaited = checks.some((check) => check.daemonSet === daemonSet);
+    const type =
+      lasting.includes(obstacle.taint) && !obstacle.nearest && !isAwaited ? 'kept-off-by-pool' : 'kept-off';
     return { type, node: node.name, policy: gate.id, ...keptOff({ daemonSet, obstacle }) };
   });
 }

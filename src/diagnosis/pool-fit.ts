@@ -1,7 +1,7 @@
 // Whether a gate's taint belongs on the nodes of one NodePool.
 import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
 import { poolListsValues, possibleLabels, UNNAMED, type NodePoolView } from '../autoscaler/node-pools.ts';
-import { agentDaemonSets } from '../policy/agents.ts';
+import { agentDaemonSets, withExtraTolerations } from '../policy/agents.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
@@ -37,7 +37,11 @@ export function whyNoAgent(
   const taints = lastingTaints(pool.taints, cluster.policies);
   for (const matcher of gate.agents) {
     const reasons = (cluster.daemonSets(matcher) ?? []).map(({ namespace, name, spec }) => {
-      const why = whyDaemonDoesNotFit(spec, { name: UNNAMED, labels }, taints);
+      const why = whyDaemonDoesNotFit(
+        withExtraTolerations(spec, gate.spec),
+        { name: UNNAMED, labels },
+        taints,
+      );
       return why && `${namespace}/${name}: ${why}`;
     });
     if (reasons.length > 0 && reasons.every(Boolean)) return reasons.join('; ');

@@ -26,14 +26,16 @@ interface Question {
 
 /** Whether the taint meets the DaemonSet on nodes like those it runs on. `hosts` are those nodes. */
 function blocks(
-  { policy, taint }: Grant,
+  grant: Grant,
   daemonSet: DaemonSetView,
   hosts: readonly NodeView[],
   question: Question,
 ): boolean {
+  const { policy, taint, isExtra } = grant;
   const { snapshot, index, setting } = question;
   const { cluster, nodes } = snapshot;
   if (taint.effect === 'PreferNoSchedule') return false;
+  if (isExtra) return blocksNow(grant, daemonSet, hosts, question);
   if (hosts.some(({ name }) => index.nodes(policy, 'matched').has(name))) return true;
   const gates = (cluster.policies.gatesByKey.get(taint.key) ?? []).filter(
     (gate) => sameIdentity(gate.spec.taint, taint) && isInUse(gate, setting),

@@ -5,9 +5,8 @@ import type { PodMatcher } from '../policy/fields.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { isNfdWorkers } from '../policy/nfd.ts';
 import type { Rule } from '../policy/rule-set.ts';
-import { goesByLabelsAlone, namespacesOf, trusts } from '../policy/trust.ts';
+import { goesByLabelsAlone, hasLabelsOf, namespacesOf, trusts } from '../policy/trust.ts';
 import { compareText } from '../scheduling/objects.ts';
-import { selects } from '../scheduling/selectors.ts';
 import type { PolicyFinding, TrustEntry } from './findings.ts';
 import { someOf } from './text.ts';
 
@@ -24,7 +23,7 @@ function entriesOf(policy: Gate | Rule): TrustEntry[] {
 /** The DaemonSets that have a matcher's labels, in namespaces that it does not trust. */
 export function untrustedBy(matcher: PodMatcher, cluster: Cluster) {
   return (cluster.daemonSets(EVERYTHING) ?? []).filter(
-    ({ namespace, labels }) => !trusts(matcher, namespace) && selects(matcher.podSelector, labels),
+    (each) => !trusts(matcher, each.namespace) && hasLabelsOf(matcher, each),
   );
 }
 

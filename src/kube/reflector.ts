@@ -25,6 +25,8 @@ export interface WatchContext {
 
 export interface ReflectorOptions<Raw, T> {
   path: string;
+  /** The same resource in older versions of its API. They are tried in turn where `path` is not served. */
+  olderPaths?: readonly string[];
   query?: Query;
   /** The resource's CRD may be missing, now or later. It then counts as empty. */
   optional?: boolean;
@@ -64,6 +66,8 @@ export class Reflector<Raw extends KubeObject, T> {
   synced = false;
   readonly #entries = new Map<string, Entry<T>>();
   #lists = 0;
+  /** How many of the resource's paths were found not to be served. */
+  #unserved = 0;
   /** Where the watch resumes; undefined when a list must come first. */
   #position: string | undefined;
 
@@ -112,13 +116,22 @@ export class Reflector<Raw extends KubeObject, T> {
     this.context.health?.report(this, undefined);
   }
 
+  get #path(): string {
+    return this.options.olderPaths?.[this.#unserved - 1] ?? this.options.path;
+  }
+
   /** Returns how long to wait before the next try. */
   #recover(error: unknown, failures: number): number {
-    const { path, optional } = this.options;
+    const { optional, olderPaths = [] } = this.options;
+    const path = this.#path;
     const resource = resourceOf(path);
     const fault = { resource, cause: messageOf(error), isMissing: hasStatus(error, 404) };
     // A server that sheds load is spared the list.
     if (!hasStatus(error, 429)) this.#position = undefined;
+    if (fault.isMissing) {
+      this.#unserved = (this.#unserved + 1) % (olderPaths.length + 1);
+      if (this.#unserved > 0) return 0;
+    }
     if (optional && hasStatus(error, 404)) {
       this.context.health?.report(this, fault);
       this.#finishList(new Set());
@@ -136,7 +149,7 @@ export class Reflector<Raw extends KubeObject, T> {
   }
 
   async #list(signal: AbortSignal): Promise<string> {
-    const { path, query } = this.options;
+    const { query } = this.options;
     const seen = new Set<string>();
     this.#lists++;
     const onItem = (raw: Raw): void => {
@@ -149,7 +162,7 @@ export class Reflector<Raw extends KubeObject, T> {
       seen.clear();
       this.#lists++;
     };
-    const position = await this.context.client.scan(path, { query, signal }, { onItem, onRestart });
+    const position = await this.context.client.scan(this.#path, { query, signal }, { onItem, onRestart });
     this.#finishList(seen);
     return position;
   }
@@ -174,7 +187,7 @@ export class Reflector<Raw extends KubeObject, T> {
     const onOpen = (): void => this.context.health?.report(this, undefined);
     const started = performance.now();
     let isSilent = true;
-    await this.context.client.watch(this.options.path, { query, timeoutMs, signal, onOpen }, (line) => {
+    await this.context.client.watch(this.#path, { query, timeoutMs, signal, onOpen }, (line) => {
       const event: WatchEvent<Raw> = JSON.parse(line);
       isSilent = false;
       this.#apply(event);
@@ -186,13 +199,13 @@ export class Reflector<Raw extends KubeObject, T> {
 
   /** A watch from the future gets not even a bookmark. That is how it shows when API servers restart one by one. */
   async #isAheadOfServer(signal: AbortSignal): Promise<boolean> {
-    const { path, query: { fieldSelector } = {} } = this.options;
+    const { query: { fieldSelector } = {} } = this.options;
     // A selector would make the server search, but the right to list may be for one name only.
     const query = {
       limit: '1',
       fieldSelector: fieldSelector?.startsWith('metadata.name=') ? fieldSelector : undefined,
     };
-    const { metadata } = await this.context.client.get<Page<Raw>>(path, { query, signal });
+    const { metadata } = await this.context.client.get<Page<Raw>>(this.#path, { query, signal });
     return isOlder(metadata.resourceVersion, this.#position ?? '');
   }
 

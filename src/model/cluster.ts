@@ -35,7 +35,7 @@ export interface ClusterSource
   extends
     Pick<Observed, 'policies' | 'settings' | 'budgets' | 'daemonSets'>,
     Partial<Pick<Observed, 'warmBy' | 'ownTolerations' | 'replicas' | 'csiDrivers' | 'nodeFeatures'>>,
-    Partial<Pick<Observed, 'podRefusal' | 'ownSpec' | 'contentsOf'>> {
+    Partial<Pick<Observed, 'podRefusal' | 'ownSpec' | 'contentsOf' | 'resourceSlices'>> {
   namespaces: NamespaceLookup;
   nodes: { size: number; get(name: string): NodeView | undefined; values(): readonly NodeView[] };
   remediations?: RemediationIndex;
@@ -74,6 +74,7 @@ export function viewOf(source: ClusterSource): Observed {
     boundPods: (matcher, node) => pick(matcher, boundPods(matcher, node)),
     replicas: source.replicas ?? none,
     csiDrivers: source.csiDrivers ?? (() => ({})),
+    resourceSlices: source.resourceSlices ?? none,
     nodeFeatures: source.nodeFeatures ?? none,
     podRefusal: source.podRefusal ?? nothing,
     knownGates: [],

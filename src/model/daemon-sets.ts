@@ -1,6 +1,6 @@
 // Which DaemonSets a matcher picks and trusts. The leader, the commands, `plan` and `init` all ask here.
 import type { PodMatcher } from '../policy/fields.ts';
-import { picked, type NamespaceLookup } from '../policy/matcher.ts';
+import { matches, subjectOfDaemonSet, type NamespaceLookup } from '../policy/matcher.ts';
 import { trusts } from '../policy/trust.ts';
 import type { DaemonSetView } from './view.ts';
 
@@ -24,7 +24,10 @@ export class DaemonSetIndex {
   };
 
   pickedAmong(matcher: PodMatcher, candidates: readonly DaemonSetView[]): DaemonSetView[] {
-    return picked(matcher, candidates, this.namespaces).filter(({ namespace }) => trusts(matcher, namespace));
+    return candidates.filter(
+      (each) =>
+        trusts(matcher, each.namespace) && matches(matcher, subjectOfDaemonSet(each, this.namespaces)),
+    );
   }
 
   /** Call this when a DaemonSet or a namespace changes in a way that some matcher can see. */

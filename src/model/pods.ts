@@ -37,6 +37,8 @@ export interface BoundPod {
   node: string;
   labels: Labels;
   isDaemon: boolean;
+  /** The name of the DaemonSet that owns it. */
+  daemonSet?: string | null;
   tolerations: readonly Toleration[];
 }
 

@@ -4,6 +4,7 @@ import type { PodMatcher } from '../policy/fields.ts';
 import type { NodeLimit } from '../policy/node-limit.ts';
 import type { NodeRemediationSpec } from '../policy/node-remediation.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import type { Evidence } from '../policy/startup-gate.ts';
 import { type Labels, type PodSpec, type Taint, type Toleration } from '../scheduling/objects.ts';
 import type { NodeContents } from './contents.ts';
 import type { EvictionRefusal } from './outcomes.ts';
@@ -57,6 +58,18 @@ export interface NodeFeature {
   isFromWorker: boolean;
   /** `maps` holds flags and attributes. */
   features: ReadonlyMap<string, { maps: readonly Elements[]; instances: readonly Elements[] }>;
+}
+
+export interface ResourceSlice {
+  node: string;
+  /** Of the Node that owns it, if one does. */
+  nodeUid: string | undefined;
+  driver: string;
+  pool: string;
+  generation: number;
+  /** How many slices this generation of the pool has when it is complete. */
+  sliceCount: number;
+  since: number;
 }
 
 export interface Remediation {
@@ -118,6 +131,9 @@ export interface ClusterView {
   awaitedPods(matcher: PodMatcher, node: string): readonly AgentPod[] | undefined;
   /** By name: since when a driver has been listed in the node's CSINode. */
   csiDrivers(node: string): Times | undefined;
+  resourceSlices(node: string): readonly ResourceSlice[] | undefined;
+  /** For a simulated node: since when an entry of `waitFor`, of whatever kind, is taken to hold. */
+  assumedSince?(evidence: Evidence): number | undefined;
   boundPods(matcher: PodMatcher, node: string): readonly BoundPod[] | undefined;
   nodeFeatures(node: string): readonly NodeFeature[] | undefined;
 }

@@ -1,14 +1,32 @@
 // What a gate's `agents` mean. No other file reads that field of a gate in force.
+import type { PodSpec, Toleration } from '../scheduling/objects.ts';
 import { requirementsOf } from '../scheduling/selectors.ts';
 import type { PodMatcher } from './fields.ts';
 import { withPins, type Pin } from './trust.ts';
 
+/** Gives each matcher the part of a gate's `except` that can concern it. */
+export function withExceptions(matchers: readonly PodMatcher[], all: readonly string[] = []): PodMatcher[] {
+  return matchers.map((matcher) => {
+    const except = all.filter((name) => !matcher.namespace || name.startsWith(`${matcher.namespace}/`));
+    return except.length > 0 ? { ...matcher, except } : matcher;
+  });
+}
+
 /** One matcher for each entry. Admission, the watches and the checks all go by these, so whatever narrows an entry goes here. */
 export function agentMatchers(
-  { agents = [] }: { agents?: PodMatcher[] },
+  { agents = [], except }: { agents?: PodMatcher[]; except?: readonly string[] },
   pins?: readonly Pin[],
 ): PodMatcher[] {
-  return withPins(agents, pins);
+  return withPins(withExceptions(agents, except), pins);
+}
+
+/** An agent's template as it will be once admission or a repair has added a gate's `extraTolerations`. */
+export function withExtraTolerations(
+  spec: PodSpec,
+  { extraTolerations = [] }: { extraTolerations?: readonly Toleration[] },
+): PodSpec {
+  if (extraTolerations.length === 0) return spec;
+  return { ...spec, tolerations: [...(spec.tolerations ?? []), ...extraTolerations] };
 }
 
 /** Whom admission takes for a gate's agents. An entry that requires no label value would pick nearly every pod. */

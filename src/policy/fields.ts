@@ -100,6 +100,8 @@ export type PodMatcher = z.infer<typeof matcherFields> & {
   pinnedTo?: readonly string[];
   /** Added by compiling. See `admittedAgents`. */
   isForDaemonSets?: boolean;
+  /** Added by compiling: the DaemonSets, as `namespace/name`, that it does not pick. See `withExceptions`. */
+  except?: readonly string[];
 };
 
 const needsOneField = {

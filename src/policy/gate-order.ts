@@ -1,7 +1,7 @@
 // What `after` means across all gates.
 import type { Taint } from '../scheduling/objects.ts';
 import { taintId } from '../scheduling/taints.ts';
-import { agentMatchers } from './agents.ts';
+import { agentMatchers, withExceptions } from './agents.ts';
 import type { PodMatcher } from './fields.ts';
 import { policyId } from './kinds.ts';
 import { sharedHoldOf, type InvalidPolicy, type Policy } from './parse.ts';
@@ -72,7 +72,8 @@ export function orderGates(policies: readonly Policy<'StartupGate'>[]): {
 
   const compiled = new Map(
     valid.map((each) => {
-      const spec = { ...each.spec, tolerate: withPins(each.spec.tolerate, each.pins) };
+      const tolerate = withPins(withExceptions(each.spec.tolerate, each.spec.except), each.pins);
+      const spec = { ...each.spec, tolerate };
       return [each, { id: policyId(each), spec, agents: agentMatchers(spec, each.pins) }];
     }),
   );

@@ -18,6 +18,8 @@ export interface Grant extends Need {
   isDeferred?: boolean;
   /** For a cloud controller. Only a repair adds it, and only a node that is not initialised calls for one. */
   isForCloudController?: boolean;
+  /** From `extraTolerations`: the taint is a pool's, and no policy's. */
+  isExtra?: boolean;
 }
 
 /** Listed on demand, since listing them for all gates at once is quadratic. */
@@ -60,6 +62,30 @@ function ofOtherKinds({ id, spec }: Gate, rules: readonly Rule[]): Grant[] {
     ...(spec.agentsTolerate.includes('NodeTaintRule') ? rules.flatMap(ofRule) : []),
     ...(spec.agentsTolerate.includes('NodeRemediation') ? remediation : []),
   ].map(deferred);
+}
+
+/** Spelt in full, since a whitelist does not read an omitted operator as `Equal`. */
+function extraGrants({ id, spec }: Gate): Grant[] {
+  return spec.extraTolerations.map(({ key = '', operator, value, effect, tolerationSeconds }) => ({
+    policy: id,
+    isExtra: true,
+    // The taint that only a toleration at least as wide as this one tolerates.
+    taint: { key, value: operator === 'Exists' ? ANY_VALUE : value, effect: effect ?? '' },
+    toleration: {
+      ...(key && { key }),
+      operator: operator || 'Equal',
+      ...(value && { value }),
+      ...(effect && { effect }),
+      ...(tolerationSeconds !== undefined && { tolerationSeconds }),
+    },
+  }));
+}
+
+/** Other pods with an agent's labels pass the gate, but have no business on a reserved pool. */
+function grantExtras(gate: Gate): Granted[] {
+  if (gate.spec.extraTolerations.length === 0) return [];
+  const daemons = gate.agents.map((matcher) => ({ ...matcher, isForDaemonSets: true }));
+  return grantTo(daemons, () => extraGrants(gate));
 }
 
 function grantTo(matchers: readonly PodMatcher[], list: () => Grant[]): Granted[] {
@@ -118,6 +144,7 @@ export function compileGrants(gates: readonly Gate[], rules: readonly Rule[]): G
   const byName = rules.toSorted((a, b) => compareText(a.name, b.name));
   return [
     ...gateGrants(gates, byName),
+    ...gates.flatMap(grantExtras),
     ...byName.flatMap((rule) => grantTo(rule.tolerate, () => ofRule(rule))),
   ];
 }

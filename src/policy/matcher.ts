@@ -10,12 +10,19 @@ export interface Subject {
   namespaceLabels: Labels | undefined;
   /** It is a DaemonSet, or a pod of one. */
   isDaemon?: boolean;
+  /** The name of that DaemonSet. */
+  daemonSet?: string | null;
+}
+
+export function excepts({ except }: PodMatcher, namespace: string, daemonSet: Subject['daemonSet']): boolean {
+  return !!daemonSet && !!except?.includes(`${namespace}/${daemonSet}`);
 }
 
 /** By labels, whomever the matcher trusts. That is enough for a toleration, since any author can write one. */
 export function matches(matcher: PodMatcher, subject: Subject): boolean {
   if (matcher.isForDaemonSets && !subject.isDaemon) return false;
   if (matcher.namespace !== undefined && matcher.namespace !== subject.namespace) return false;
+  if (excepts(matcher, subject.namespace, subject.daemonSet)) return false;
   if (!selects(matcher.podSelector, subject.labels)) return false;
   if (!matcher.namespaceSelector) return true;
   return !!subject.namespaceLabels && selects(matcher.namespaceSelector, subject.namespaceLabels);
@@ -25,22 +32,36 @@ export interface NamespaceLookup {
   namespaceLabels(name: string): Labels | undefined;
 }
 
+export function subjectOfDaemonSet(
+  { namespace, name, labels }: { namespace: string; name: string; labels: Labels },
+  namespaces: NamespaceLookup,
+): Subject {
+  const namespaceLabels = namespaces.namespaceLabels(namespace);
+  return { namespace, labels, namespaceLabels, isDaemon: true, daemonSet: name };
+}
+
 /** The pods or workloads that a matcher picks. For DaemonSets, ask a `DaemonSetIndex`. */
-export function picked<T extends { namespace: string; labels: Labels }>(
+export function picked<T extends Pick<Subject, 'namespace' | 'labels' | 'daemonSet'>>(
   matcher: PodMatcher,
   candidates: readonly T[],
   namespaces: NamespaceLookup,
 ): T[] {
-  return candidates.filter(({ namespace, labels }) =>
-    matches(matcher, { namespace, labels, namespaceLabels: namespaces.namespaceLabels(namespace) }),
+  return candidates.filter(({ namespace, labels, daemonSet }) =>
+    matches(matcher, {
+      namespace,
+      labels,
+      daemonSet,
+      namespaceLabels: namespaces.namespaceLabels(namespace),
+    }),
   );
 }
 
 /** The same text for the same matcher, so it also serves as a key. */
-export function describeMatcher({ namespace, namespaceSelector, podSelector }: PodMatcher): string {
+export function describeMatcher({ namespace, namespaceSelector, podSelector, except }: PodMatcher): string {
   const parts = [podSelector ? `pods with ${formatSelector(podSelector)}` : 'pods'];
   if (namespace !== undefined) parts.push(`in namespace ${namespace}`);
   if (namespaceSelector) parts.push(`in namespaces with ${formatSelector(namespaceSelector)}`);
+  if (except) parts.push('that are not in `except`');
   return parts.join(' ');
 }
 

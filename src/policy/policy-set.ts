@@ -10,6 +10,7 @@ import { isValid, type InvalidPolicy, type ParsedPolicy } from './parse.ts';
 import type { PlacementPolicySpec } from './placement-policy.ts';
 import { compileRules, type Rule } from './rule-set.ts';
 import { SHARED_KEYS, taintsOf } from './shared-taint.ts';
+import type { Evidence } from './startup-gate.ts';
 
 export const OWN_POD = "taintkeeper's own pod";
 
@@ -126,6 +127,6 @@ export function allGates({ gates, dryRuns }: PolicySet): Gate[] {
   return [...gates, ...(dryRuns?.switchedOn.gates.filter(({ id }) => dryRuns.ids.has(id)) ?? [])];
 }
 
-export function awaitsCsiDrivers(policies: PolicySet): boolean {
-  return allGates(policies).some(({ spec }) => spec.waitFor.some(({ csiDriver }) => csiDriver));
+export function awaits(kind: keyof Evidence, policies: PolicySet): boolean {
+  return allGates(policies).some(({ spec }) => spec.waitFor.some((evidence) => evidence[kind]));
 }

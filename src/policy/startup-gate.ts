@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { daemonSetName, toleration } from './agent-fields.ts';
 import {
   cel,
   commonStatus,
@@ -20,7 +21,7 @@ import { nodeLimit } from './node-limit.ts';
 import { AUTOSCALER_TAINT, isSharedKey } from './shared-taint.ts';
 import { trustedNamespaces } from './trust.ts';
 
-export const EVIDENCE = ['nodeCondition', 'csiDriver', 'resource', 'pod'] as const;
+export const EVIDENCE = ['nodeCondition', 'csiDriver', 'draDriver', 'resource', 'pod'] as const;
 
 const evidence = cel(
   z.strictObject({
@@ -37,6 +38,12 @@ const evidence = cel(
       .max(63)
       .optional()
       .describe("A driver that is listed in the node's CSINode."),
+    draDriver: z
+      .string()
+      .min(1)
+      .max(63)
+      .optional()
+      .describe('A DRA driver that has published a complete pool of ResourceSlices for the node.'),
     resource: labelKey.optional().describe('A resource of which the node has some allocatable.'),
     pod: z
       .strictObject({ namespace: namespaceName, podSelector: labelSelector.optional() })
@@ -81,6 +88,16 @@ const fields = z.strictObject({
     z.array(podMatcher).max(MAX_MATCHERS),
     [],
     'Pod matchers for the DaemonSets that must be Ready on a node before it opens.',
+  ),
+  except: orElse(
+    z.array(daemonSetName).max(256),
+    [],
+    'DaemonSets, as `namespace/name`, that this gate does not await, patch or repair.',
+  ),
+  extraTolerations: orElse(
+    z.array(toleration).max(MAX_MATCHERS),
+    [],
+    'Tolerations for the agents, so that they run, and are awaited, on a pool with a taint of its own.',
   ),
   waitFor: orElse(
     z.array(evidence).max(MAX_MATCHERS),

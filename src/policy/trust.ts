@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { compareText, valueAt, type Labels } from '../scheduling/objects.ts';
 import { formatSelector, selects } from '../scheduling/selectors.ts';
 import type { PodMatcher } from './fields.ts';
+import { excepts } from './matcher.ts';
 
 const ALWAYS_TRUSTED = 'kube-system';
 
@@ -46,7 +47,13 @@ export function trusts({ pinnedTo }: PodMatcher, namespace: string): boolean {
 
 export interface Labelled {
   namespace: string;
+  name?: string;
   labels: Labels;
+}
+
+/** Whether a matcher that goes by labels alone would pick the DaemonSet if it trusted its namespace. */
+export function hasLabelsOf(matcher: PodMatcher, { namespace, name, labels }: Labelled): boolean {
+  return selects(matcher.podSelector, labels) && !excepts(matcher, namespace, name);
 }
 
 export function namespacesOf(objects: readonly Pick<Labelled, 'namespace'>[]): string[] {
@@ -62,7 +69,7 @@ export function pinsFor(
   const pins = matchers.filter(goesByLabelsAlone).flatMap((matcher) => {
     const pin = pinOf(matcher, known);
     if (pin) return pin;
-    const namespaces = namespacesOf(daemonSets.filter(({ labels }) => selects(matcher.podSelector, labels)));
+    const namespaces = namespacesOf(daemonSets.filter((each) => hasLabelsOf(matcher, each)));
     return namespaces.length > 0 ? { podSelector: formatSelector(matcher.podSelector), namespaces } : [];
   });
   return distinctPins(pins);
@@ -75,7 +82,7 @@ export function distinctPins(pins: readonly Pin[]): Pin[] {
 
 /** A pinned matcher as plain ones, one for each namespace that it trusts. Any other stays as it is. */
 export function perTrustedNamespace(matcher: PodMatcher): PodMatcher[] {
-  const { pinnedTo, podSelector } = matcher;
+  const { pinnedTo, ...plain } = matcher;
   if (!pinnedTo) return [matcher];
-  return [...new Set([...pinnedTo, ALWAYS_TRUSTED])].map((namespace) => ({ namespace, podSelector }));
+  return [...new Set([...pinnedTo, ALWAYS_TRUSTED])].map((namespace) => ({ namespace, ...plain }));
 }

@@ -81,7 +81,7 @@ export function supplyEvidence(
   const waiting = unready(checksOn(state.node, gate, cluster));
   if (waiting.some(({ evidence }) => !evidence)) return [];
   return waiting.filter(({ evidence = {}, name }) => {
-    const { pod, csiDriver, nodeCondition } = evidence;
+    const { pod, nodeCondition } = evidence;
     if (pod && cluster.daemonSets(pod).length > 0) return false;
     // Two gates can want opposite statuses, and only one can be right.
     if (nodeCondition && own(state.node.conditions, nodeCondition.type)) return false;
@@ -90,7 +90,7 @@ export function supplyEvidence(
         pod,
         readyPod({ namespace: pod.namespace, name, labels: {} }, state.node.name, now),
       );
-    if (csiDriver) state.csiDrivers.set(csiDriver, now);
+    state.assumed.set(JSON.stringify(evidence), now);
     state.node = withEvidence(state.node, evidence, now);
     return true;
   });

@@ -22,7 +22,8 @@ export interface Simulated {
   repaired: Map<string, DaemonSetView>;
   /** Pods that `waitFor` names and no DaemonSet makes. */
   otherPods: Map<PodMatcher, AgentPod>;
-  csiDrivers: Map<string, number>;
+  /** By an entry of `waitFor`, as JSON: since when it is taken to hold. */
+  assumed: Map<string, number>;
 }
 
 /** The node as the API server stores it, at time 0. */
@@ -58,7 +59,7 @@ export function register(
     conditionsSince: { Ready: 0 },
     resourcesSince: {},
   };
-  return { node, pods: new Map(), repaired: new Map(), otherPods: new Map(), csiDrivers: new Map() };
+  return { node, pods: new Map(), repaired: new Map(), otherPods: new Map(), assumed: new Map() };
 }
 
 export function readyPod(
@@ -85,7 +86,6 @@ export function observeSimulated(state: Simulated, model: ClusterModel) {
     nodes: { size: inventory.nodes.length + 1, get: () => state.node, values: () => [state.node] },
     daemonSets,
     agentPods: () => [...state.pods.values()],
-    csiDrivers: () => Object.fromEntries(state.csiDrivers),
     podRefusal({ namespace, spec }) {
       const refused = refusedIn(spec, admission.whitelistOf?.(namespace)).map(formatToleration);
       const message = `the namespace's tolerationsWhitelist forbids ${refused.join(', ')}`;
@@ -94,6 +94,7 @@ export function observeSimulated(state: Simulated, model: ClusterModel) {
   });
   return {
     ...view,
+    assumedSince: (evidence) => state.assumed.get(JSON.stringify(evidence)),
     daemonSets,
     // An assumed pod has no labels to match, so it is kept under the matcher that asked for it.
     awaitedPods: (matcher, node) =>

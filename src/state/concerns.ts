@@ -5,6 +5,7 @@ import { targetsNamespace } from '../diagnosis/placements.ts';
 import { agentDaemonSets } from '../policy/agents.ts';
 import { namesCloudTaint } from '../policy/cloud-taint.ts';
 import type { PodMatcher } from '../policy/fields.ts';
+import { subjectOfDaemonSet } from '../policy/matcher.ts';
 import { allGates, withDryRuns, type PolicySet } from '../policy/policy-set.ts';
 import { awaitedPods } from '../policy/startup-gate.ts';
 import { selects } from '../scheduling/selectors.ts';
@@ -40,9 +41,9 @@ export function toleratedPods(policies: PolicySet): PodMatcher[] {
 }
 
 /** Whether a policy gives the DaemonSet tolerations: a gate or rule matches it, trusted or not, or it is a cloud controller. */
-export function isGranted({ namespace, labels, spec }: DaemonSetView, context: RepairContext): boolean {
-  if (namesCloudTaint(spec)) return true;
-  const subject = { namespace, labels, namespaceLabels: context.namespaceLabels(namespace), isDaemon: true };
+export function isGranted(daemonSet: DaemonSetView, context: RepairContext): boolean {
+  if (namesCloudTaint(daemonSet.spec)) return true;
+  const subject = subjectOfDaemonSet(daemonSet, context);
   return bothSets(context.policies).some(({ grants }) => grants.lookup(subject).length > 0);
 }
 

@@ -9,7 +9,7 @@ import { paths } from '../kube/paths.ts';
 import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
 import type { PodMatcher } from '../policy/fields.ts';
-import { allGates, awaitsCsiDrivers, type PolicySet } from '../policy/policy-set.ts';
+import { allGates, type PolicySet } from '../policy/policy-set.ts';
 import { Budgets } from '../taints/budgets.ts';
 import { discoveredFeatures } from '../rules/node-features.ts';
 import { policiesIn } from '../model/record.ts';
@@ -20,8 +20,8 @@ import type * as View from '../model/view.ts';
 import type { ClusterState } from './cluster-state.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import * as concerns from './concerns.ts';
-import { CsiNodeWatch } from './csi-node-watch.ts';
 import { DrainWatch } from './drain-watch.ts';
+import { EvidenceWatches } from './evidence-watches.ts';
 import { needsContents } from '../remediation/requests.ts';
 import { NodeFeatureWatch } from './node-feature-watch.ts';
 import { refusalKey } from './pod-refusals.ts';
@@ -62,7 +62,7 @@ export class LeaderCache extends EventEmitter<Events> {
   readonly #boundPods: PodWatches<RawPod, BoundPod>;
   readonly #replicas: PodWatches<RawPod, Replica>;
   #coldSince: number | undefined;
-  readonly #csiNodes: CsiNodeWatch;
+  readonly #evidence: EvidenceWatches;
   readonly #refusals: RefusalWatch;
   /** Only a change to a DaemonSet that a policy or a known gate names invalidates it, so ask it about no other matcher. */
   readonly #daemonSets: DaemonSetIndex;
@@ -130,7 +130,7 @@ export class LeaderCache extends EventEmitter<Events> {
       onSynced,
     });
     this.drains = new DrainWatch(context, (node) => this.emit('node', node));
-    this.#csiNodes = new CsiNodeWatch(context, { onChange: (node) => this.emit('node', node), onSynced });
+    this.#evidence = new EvidenceWatches(context, { onChange: (node) => this.emit('node', node), onSynced });
     this.features = new NodeFeatureWatch(context, { onChange: (node) => this.emit('node', node), onSynced });
   }
 
@@ -154,7 +154,7 @@ export class LeaderCache extends EventEmitter<Events> {
       this.#agentPods,
       this.#boundPods,
       this.#replicas,
-      this.#csiNodes,
+      this.#evidence,
     ];
     return caches.every(({ synced }) => synced);
   }
@@ -162,7 +162,7 @@ export class LeaderCache extends EventEmitter<Events> {
   async run(signal: AbortSignal): Promise<void> {
     const follow = (): void => {
       this.features.follow(discoveredFeatures(this.policies));
-      this.#csiNodes.follow(awaitsCsiDrivers(this.policies));
+      this.#evidence.follow(this.policies);
       this.#replicas.follow(this.#ownPods ? [this.#ownPods] : []);
       this.#followAgents();
       this.emit('all');
@@ -193,7 +193,7 @@ export class LeaderCache extends EventEmitter<Events> {
       .off('object', onObject);
     for (const watches of [this.#agentPods, this.#boundPods, this.#replicas]) watches.follow([]);
     this.features.follow(new Map());
-    this.#csiNodes.follow(false);
+    this.#evidence.follow(undefined);
     this.off('node', onNode).drains.stop();
   }
 
@@ -232,7 +232,8 @@ export class LeaderCache extends EventEmitter<Events> {
       agentPods: (matcher, node) => this.#agentPods.onNode(matcher, node),
       boundPods: (matcher, node) => this.#boundPods.onNode(matcher, node),
       replicas: () => (this.#ownPods ? this.#replicas.all(this.#ownPods) : []),
-      csiDrivers: (node) => this.#csiNodes.of(node),
+      csiDrivers: (node) => this.#evidence.csiDrivers(node),
+      resourceSlices: (node) => this.#evidence.resourceSlices(node),
       nodeFeatures: (node) => this.features.of(node),
       podRefusal: (daemonSet) => this.#refusals.of(refusalKey(daemonSet)),
     });

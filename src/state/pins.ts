@@ -1,6 +1,6 @@
 // The namespaces that each policy's matchers trust, as one replica knows them.
 import { isDeepStrictEqual } from 'node:util';
-import { agentMatchers } from '../policy/agents.ts';
+import { agentMatchers, withExceptions } from '../policy/agents.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { isValid, type Policy } from '../policy/parse.ts';
 import { toleratedBy } from '../policy/rule-set.ts';
@@ -8,7 +8,7 @@ import { distinctPins, pinsFor, pinsIn, type Labelled, type Pin } from '../polic
 import type { StoredPolicy } from './stored-policy.ts';
 
 function pinnableMatchers({ kind, spec }: Policy): PodMatcher[] {
-  if (kind === 'StartupGate') return [...agentMatchers(spec), ...spec.tolerate];
+  if (kind === 'StartupGate') return [...agentMatchers(spec), ...withExceptions(spec.tolerate, spec.except)];
   return kind === 'NodeTaintRule' ? toleratedBy(spec) : [];
 }
 

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { InstallationFinding } from '../diagnosis/findings.ts';
 import type { KnownGate } from '../model/observed.ts';
 import type { Lease } from '../kube/lease.ts';
-import { podMatcher } from '../policy/fields.ts';
+import { podMatcherWith } from '../policy/fields.ts';
 import {
   ABANDONED_ANNOTATION,
   FINDINGS_ANNOTATION,
@@ -38,7 +38,11 @@ export function readSettings(lease: Lease | undefined): Settings {
 }
 
 const knownGatesSchema = z.array(
-  z.object({ policy: z.string(), taint, agents: z.array(podMatcher).optional() }),
+  z.object({
+    policy: z.string(),
+    taint,
+    agents: z.array(podMatcherWith({ except: z.array(z.string()).optional() })).optional(),
+  }),
 );
 
 export function readKnownGates(lease: Lease | undefined): KnownGate[] {

@@ -8,7 +8,7 @@ import { named, paths } from '../kube/paths.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
 import { DaemonSetIndex } from '../model/daemon-sets.ts';
-import { awaitsCsiDrivers } from '../policy/policy-set.ts';
+import { awaits } from '../policy/policy-set.ts';
 import type { Labels } from '../scheduling/objects.ts';
 import { discoveredFeatures } from '../rules/node-features.ts';
 import { protectedPods } from '../rules/plan-rule.ts';
@@ -24,6 +24,7 @@ import {
   refusalOf,
 } from './published.ts';
 import { readContents } from './read-contents.ts';
+import { readResourceSlices } from './resource-slices.ts';
 import { observe, type Lists } from './snapshot.ts';
 import { conditionIn } from './stored-policy.ts';
 import {
@@ -92,7 +93,7 @@ function missingCrds({ missingKinds }: ClusterReader, lease: Lease | undefined):
   return missing.map((kind) => ({ type: 'crd-missing', resource: KINDS[kind].plural }));
 }
 
-/** With `only`, pods, CSINodes and NodeFeatures are read for that node alone. Budgets need every Node all the same. */
+/** With `only`, pods, CSINodes, ResourceSlices and NodeFeatures are read for that node alone. Budgets need every Node all the same. */
 export async function readSnapshot(reader: ClusterReader, only?: string): Promise<ClusterSnapshot> {
   const [release, written, refusals = [], namespaceViews, runtimeClasses] = await Promise.all([
     reader.release(),
@@ -113,12 +114,13 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
   ];
   const wanted = discoveredFeatures(policies);
   const ofNode = only ? { labelSelector: `${NODE_NAME_LABEL}=${only}` } : undefined;
-  const [ownPods, nodes, csiNodes, pods, nodeFeatures] = await Promise.all([
+  const [ownPods, nodes, csiNodes, resourceSlices, pods, nodeFeatures] = await Promise.all([
     reader.ownPods(),
     reader.nodes(),
-    awaitsCsiDrivers(policies)
+    awaits('csiDriver', policies)
       ? reader.list(paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw), only ? named(only) : undefined)
       : [],
+    awaits('draDriver', policies) ? readResourceSlices(reader, only) : [],
     readPods(reader, podMatchers, only),
     wanted.size > 0
       ? reader.listIfInstalled(
@@ -134,6 +136,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
     contentsOf: await readContents(reader, stored, only ? nodes.filter(({ name }) => name === only) : nodes),
     replicas,
     csiNodes,
+    resourceSlices,
     nodes,
     daemonSets,
     pods,

@@ -5,7 +5,7 @@ import type { Observed } from '../model/observed.ts';
 import type { NamespaceLookup } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { Budgets } from '../taints/budgets.ts';
-import type { DaemonSetView, NodeFeature, Settings } from '../model/view.ts';
+import type { DaemonSetView, NodeFeature, ResourceSlice, Settings } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
 import type { Replica } from '../model/pods.ts';
 import { latestRefusals, refusalKey, type RefusalEvent } from './pod-refusals.ts';
@@ -17,6 +17,7 @@ import { trimAgentPod, trimBoundPod, type RawPod } from './trim-pod.ts';
 export interface Lists extends NamespaceLookup {
   policies: readonly StoredPolicy[];
   csiNodes?: readonly CsiNodeView[];
+  resourceSlices?: readonly ResourceSlice[];
   replicas?: readonly Replica[];
   refusals?: readonly RefusalEvent[];
   contentsOf?: Observed['contentsOf'];
@@ -50,6 +51,7 @@ export function observe(lists: Lists, policies: PolicySet, settings: Settings, n
     boundPods: (_, node) => boundPodsOn(node),
     replicas: () => lists.replicas ?? [],
     csiDrivers: (node) => drivers.get(node) ?? {},
+    resourceSlices: byNode(lists.resourceSlices ?? [], nodeOf),
     nodeFeatures: byNode(lists.nodeFeatures, nodeOf),
     podRefusal: (daemonSet) => refusals.get(refusalKey(daemonSet)),
   });

@@ -151,6 +151,7 @@ export function trimBoundPod(raw: RawPod): BoundPod | undefined {
     node: spec.nodeName,
     labels,
     isDaemon: !!daemonSetOwner(metadata),
+    daemonSet: daemonSetOwner(metadata)?.name,
     tolerations,
   };
 }

@@ -194,6 +194,58 @@ spec:
                       - rule: has(self.__namespace__) || has(self.namespaceSelector) || has(self.podSelector)
                         message: a pod matcher needs namespace, namespaceSelector or podSelector
                   description: "Pod matchers for the DaemonSets that must be Ready on a node before it opens. Omitted: `[]`."
+                except:
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 317
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?\/[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  description: "DaemonSets, as `namespace/name`, that this gate does not await, patch or repair. Omitted: `[]`."
+                extraTolerations:
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        description: "The taint's key. Omitted: every key."
+                        type: string
+                        maxLength: 317
+                        pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      operator:
+                        description: "Omitted: `Equal`."
+                        type: string
+                        enum:
+                          - Equal
+                          - Exists
+                          - ""
+                      value:
+                        description: The taint's value, for `Equal`.
+                        type: string
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      effect:
+                        description: "The taint's effect. Omitted: every effect."
+                        type: string
+                        enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          - ""
+                      tolerationSeconds:
+                        description: How long a pod may stay on a node with a NoExecute taint.
+                        type: integer
+                    x-kubernetes-validations:
+                      - rule: "!has(self.key) || self.key.indexOf('/') <= 253"
+                        message: the key's prefix may have at most 253 characters
+                      - rule: (has(self.key) && self.key != '') || (has(self.operator) && self.operator == 'Exists')
+                        message: a toleration with no key needs the operator Exists
+                      - rule: "!has(self.operator) || self.operator != 'Exists' || !has(self.value) || self.value == ''"
+                        message: the operator Exists takes no value
+                      - rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                        message: tolerationSeconds needs the effect NoExecute
+                  description: "Tolerations for the agents, so that they run, and are awaited, on a pool with a taint of its own. Omitted: `[]`."
                 waitFor:
                   maxItems: 64
                   type: array
@@ -220,6 +272,11 @@ spec:
                           - type
                       csiDriver:
                         description: A driver that is listed in the node's CSINode.
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                      draDriver:
+                        description: A DRA driver that has published a complete pool of ResourceSlices for the node.
                         type: string
                         minLength: 1
                         maxLength: 63
@@ -281,8 +338,8 @@ spec:
                         required:
                           - namespace
                     x-kubernetes-validations:
-                      - rule: "[has(self.nodeCondition), has(self.csiDriver), has(self.resource), has(self.pod)].filter(given, given).size() == 1"
-                        message: an entry of waitFor needs exactly one of nodeCondition, csiDriver, resource, pod
+                      - rule: "[has(self.nodeCondition), has(self.csiDriver), has(self.draDriver), has(self.resource), has(self.pod)].filter(given, given).size() == 1"
+                        message: an entry of waitFor needs exactly one of nodeCondition, csiDriver, draDriver, resource, pod
                   description: "Further evidence. All of it must hold, and the readiness clock covers it. Omitted: `[]`."
                 whenNoAgent:
                   type: string

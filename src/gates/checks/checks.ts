@@ -7,6 +7,7 @@ import { EVIDENCE, type Evidence } from '../../policy/startup-gate.ts';
 import type { Check } from './check.ts';
 import { checkCsiDriver } from './csi-driver.ts';
 import { checkDaemonSets } from './daemon-set.ts';
+import { checkDraDriver } from './dra-driver.ts';
 import { checkNodeCondition } from './node-condition.ts';
 import { checkPod } from './pod.ts';
 import { checkResource } from './resource.ts';
@@ -19,6 +20,7 @@ const CHECKS: {
 } = {
   nodeCondition: checkNodeCondition,
   csiDriver: checkCsiDriver,
+  draDriver: checkDraDriver,
   resource: checkResource,
   pod: checkPod,
 };
@@ -29,7 +31,7 @@ function checkEvidence(evidence: Partial<Kinds>, node: NodeView, cluster: Cluste
     return wanted === undefined ? undefined : CHECKS[kind](wanted, node, cluster);
   };
   const check = EVIDENCE.map(run).find(Boolean);
-  return check && { ...check, evidence };
+  return check && { ...check, evidence, readySince: check.readySince ?? cluster.assumedSince?.(evidence) };
 }
 
 /** Undefined while a cache is cold. */

@@ -3,6 +3,7 @@ import { lastingTaints } from '../../model/known-taints.ts';
 import type { NodeView } from '../../model/node.ts';
 import type { AgentPod } from '../../model/pods.ts';
 import { nameOf, type ClusterView, type DaemonSetView } from '../../model/view.ts';
+import { agentDaemonSets, withExtraTolerations } from '../../policy/agents.ts';
 import type { PodMatcher } from '../../policy/fields.ts';
 import type { Gate } from '../../policy/gate-order.ts';
 import { describeMatcher } from '../../policy/matcher.ts';
@@ -31,6 +32,18 @@ function specToCome(
   return selects({ matchLabels: spec.nodeSelector ?? {} }, pod.nodeSelector ?? {}) ? spec : certainSpec;
 }
 
+/** An agent is awaited where any gate's `extraTolerations` will take it, or the gate would open before its repair. */
+function asRepaired(spec: PodSpec, daemonSet: DaemonSetView, gate: Gate, cluster: ClusterView): PodSpec {
+  const gives = (other: Gate): boolean =>
+    other !== gate &&
+    other.spec.extraTolerations.length > 0 &&
+    agentDaemonSets(other, cluster).includes(daemonSet);
+  return [gate, ...cluster.policies.gates.filter(gives)].reduce(
+    (result, each) => withExtraTolerations(result, each.spec),
+    spec,
+  );
+}
+
 export function checkDaemonSets(
   matcher: PodMatcher,
   gate: Gate,
@@ -53,7 +66,11 @@ export function checkDaemonSets(
     const spec = isPlaced
       ? (daemonSet.writtenSpec ?? daemonSet.spec)
       : specToCome(daemonSet, check.pod, node);
-    const obstacle = daemonObstacle(spec, node, isPlaced ? evicting : lasting);
+    const obstacle = daemonObstacle(
+      asRepaired(spec, daemonSet, gate, cluster),
+      node,
+      isPlaced ? evicting : lasting,
+    );
     if (obstacle) excluded.push({ daemonSet, obstacle });
     else checks.push(check);
   }

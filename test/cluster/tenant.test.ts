@@ -144,6 +144,7 @@ test.each([
   ['', 'nodes', ''],
   ['apps', 'daemonsets', 'status'],
   ['storage.k8s.io', 'csinodes', ''],
+  ['resource.k8s.io', 'resourceslices', ''],
   ['nfd.k8s-sigs.io', 'nodefeatures', ''],
   ['taintkeeper.dev', 'startupgates', 'status'],
 ])('the tenant cannot write %s %s %s', async (group, resource, subresource) => {

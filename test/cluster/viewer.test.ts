@@ -38,6 +38,7 @@ test('the viewer role is bound to nobody, and once bound reads what the commands
     apps: ['daemonsets', 'deployments'],
     'coordination.k8s.io': ['leases'],
     'storage.k8s.io': ['csinodes'],
+    'resource.k8s.io': ['resourceslices'],
     'taintkeeper.dev': ['startupgates', 'placementpolicies', 'nodetaintrules', 'noderemediations'],
     'nfd.k8s-sigs.io': ['nodefeatures'],
     'karpenter.sh': ['nodepools'],

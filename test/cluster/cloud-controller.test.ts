@@ -79,9 +79,10 @@ test('one that may not be repaired is named by status, explain and doctor, with 
     .poll(async () => (await cluster.condition('StartupGate', 'refusing', 'Degraded')).message)
     .toContain('kube-system/refusing-ccm');
   for (const command of [['status'], ['explain', 'refusing'], ['doctor']]) {
-    const { stdout } = await run(...command);
-    expect(stdout).toMatch(/kube-system\/refusing-ccm does not tolerate.*cloud controller/);
-    expect(stdout).toContain('{key: example.com/refusing, operator: Equal');
+    // The commands learn of a refused repair with the Lease's next renewal.
+    const output = async () => (await run(...command)).stdout;
+    await expect.poll(output).toContain('{key: example.com/refusing, operator: Equal');
+    expect(await output()).toMatch(/kube-system\/refusing-ccm does not tolerate.*cloud controller/);
   }
   expect((await stored(controller)).metadata.generation).toBe(1);
 });

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
+import { ADMITTED_KINDS } from '../../src/admission/mutate.ts';
 import { paths } from '../../src/kube/paths.ts';
 import { affinity, daemonSet, pod, requirement, taint } from '../builders.ts';
 import { EXAMPLES, startCluster } from '../harness/cluster.ts';
@@ -124,7 +125,7 @@ test('`mutate` and the live webhook make the same change to every example', asyn
       parseAllDocuments(readFileSync(join(EXAMPLES, file), 'utf8')).map((each) => each.toJS()),
     )
     .map((object) => object.request?.object ?? object)
-    .filter(({ kind }) => kind !== 'NodePool');
+    .filter(({ kind }) => ADMITTED_KINDS.includes(kind));
   const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects });
   const flags = ['--policy', policies, '--operator-pod', operatorPod, '--enable-taints', '-o', 'json'];
   const { items: mutated } = JSON.parse((await taintkeeper(['mutate', ...flags], { input })).stdout);

@@ -3,6 +3,7 @@ import type { PodMatcher } from '../policy/fields.ts';
 import type { Grant } from '../policy/grants.ts';
 import type { Subject } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import { NO_GATE } from '../policy/shared-taint.ts';
 import { trusts } from '../policy/trust.ts';
 import { daemonSetOwner, type PodSpec, type Toleration } from '../scheduling/objects.ts';
 import { placeFor, secondsTolerated, type Need } from '../scheduling/tolerations.ts';
@@ -39,12 +40,13 @@ export function isDaemon({ request: { kind, user }, pod }: Workload): boolean {
 }
 
 /**
- * What a repair gives a DaemonSet besides its `grants`, if it may be a cloud controller. One that a gate names gets
- * nothing more: it passes every gate already, apart from those that `after` tells it to wait for.
+ * What a repair gives a DaemonSet besides its `grants`, if it may be a cloud controller. One that a gate names passes
+ * every gate already, apart from those that `after` tells it to wait for. It lacks only a shared taint that has no gate.
  */
 export function cloudGrantsFor(spec: PodSpec, grants: readonly Grant[], policies: PolicySet): Grant[] {
   if (!namesCloudTaint(spec)) return [];
-  return grants.some(({ taint }) => policies.gatesByKey.has(taint.key)) ? [] : policies.cloudGrants;
+  const isNamed = grants.some(({ taint }) => policies.gatesByKey.has(taint.key));
+  return policies.cloudGrants.filter(({ policy }) => !isNamed || policy === NO_GATE);
 }
 
 /** Past this many pairs of a need and a toleration, a need is served only by its exact copy, and goes last. */

@@ -1,6 +1,7 @@
 // The node that Cluster Autoscaler expects when it grows a group.
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import { isSharedKey, NO_GATE, taintFor } from '../policy/shared-taint.ts';
 import { whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
 import {
   compareText,
@@ -86,10 +87,17 @@ function misleadingTaints({ nodes, sample }: NodeGroup, { policies, flags }: Tem
       ({ spec }) =>
         spec.taintNewNodes && !spec.dryRun && selects(spec.nodeSelector, sample.metadata.labels ?? {}),
     )
-    .map(({ spec }) => spec.taint);
+    .map((gate) =>
+      taintFor(gate, { labels: sample.metadata.labels ?? {}, taints: sample.spec?.taints ?? [] }),
+    );
   const keys = new Set([...nodes.flatMap(({ spec }) => spec?.taints ?? []), ...coming].map(({ key }) => key));
   return [...keys].flatMap((key) => {
-    const owner = key === REMEDIATION_TAINT ? 'NodeRemediations' : policies.gatesByKey.get(key)?.[0]?.id;
+    const owner =
+      key === REMEDIATION_TAINT
+        ? 'NodeRemediations'
+        : isSharedKey(key)
+          ? NO_GATE
+          : policies.gatesByKey.get(key)?.[0]?.id;
     const dropped = whyDropped(key, flags);
     if (owner && dropped === 'status taint' && key !== REMEDIATION_TAINT)
       return `the autoscaler would take ${key}, the taint of ${owner}, as a status taint: ${STATUS_TAINT_COST}; give it ${flagFor(key)} instead`;

@@ -3,6 +3,7 @@ import { lastingTaints } from '../model/known-taints.ts';
 import type { NodeView } from '../model/node.ts';
 import { isCloudTaint, mayInitialise } from '../policy/cloud-taint.ts';
 import { isTaintOf } from '../policy/gate-order.ts';
+import { isSharedTaint, NO_GATE } from '../policy/shared-taint.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { named, type NodeFinding } from './findings.ts';
 import { EVERYTHING } from '../model/daemon-sets.ts';
@@ -17,8 +18,13 @@ export function cloudControllersKeptOff(node: NodeView, cluster: Observed): Node
   );
   return node.taints.flatMap((taint) => {
     const gate = policies.gatesByKey.get(taint.key)?.find((each) => isTaintOf(each, taint));
-    if (!gate) return [];
-    const subject = { type: 'kept-off', node: node.name, policy: gate.id, isCloudController: true } as const;
+    if (!gate && !isSharedTaint(taint)) return [];
+    const subject = {
+      type: 'kept-off',
+      node: node.name,
+      policy: gate?.id ?? NO_GATE,
+      isCloudController: true,
+    } as const;
     return controllers.flatMap((daemonSet) => {
       const obstacle = daemonObstacle(daemonSet.spec, node, [taint]);
       return obstacle ? { ...subject, daemonSet: named(daemonSet), obstacle } : [];

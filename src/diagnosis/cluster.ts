@@ -1,6 +1,7 @@
 // A whole cluster's findings, as the commands report them.
 import type { AdmissionContext } from '../admission/types.ts';
 import { allGates, withDryRuns } from '../policy/policy-set.ts';
+import { hasKeyOf } from '../policy/shared-taint.ts';
 import { compareText, type Taint } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
 import type { NodeView } from '../model/node.ts';
@@ -77,10 +78,10 @@ export interface ClusterStatus {
 export function summarize(snapshot: Snapshot): ClusterStatus {
   const { index, general } = diagnoseCluster(snapshot);
   const gates = allGates(snapshot.cluster.policies).map((gate) => {
-    const { nodeSelector, taint, dryRun } = gate.spec;
+    const { nodeSelector, dryRun } = gate.spec;
     const counts = gateCounts(gate, index);
     const open = snapshot.nodes.filter(
-      ({ labels, taints }) => selects(nodeSelector, labels) && !taints.some(({ key }) => key === taint.key),
+      ({ labels, taints }) => selects(nodeSelector, labels) && !taints.some((taint) => hasKeyOf(gate, taint)),
     );
     return {
       name: gate.name,

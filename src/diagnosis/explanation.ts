@@ -1,8 +1,10 @@
 // A node's plan in words: for each taint, who owns it, what it waits for, and until when.
 import { unready } from '../gates/checks/check.ts';
 import { isOpen } from '../gates/state.ts';
+import { initializingTaint } from '../model/known-taints.ts';
 import { isTaintOf } from '../policy/gate-order.ts';
 import { formatProblem } from '../policy/problems.ts';
+import { isSharedTaint } from '../policy/shared-taint.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameTaint } from '../scheduling/taints.ts';
 import type { NodeView } from '../model/node.ts';
@@ -138,7 +140,10 @@ function otherHold(
 
 function strands(state: NodeState, taint: Taint): boolean {
   const isStranding =
-    state.type === 'mismatch' || state.type === 'unselected' || state.type === 'gate-removed';
+    state.type === 'mismatch' ||
+    state.type === 'unselected' ||
+    state.type === 'held-by-invalid-gate' ||
+    state.type === 'gate-removed';
   return isStranding && !state.dryRun && sameTaint(state.taint, taint);
 }
 
@@ -167,6 +172,15 @@ function pending({ node, plan, states, cluster, when }: Subject): string[] {
       ? `${each.policy} waits for its settleTime: ${formatTaint(each.taint)} is due to be added at ${isoTime(each.dueAt)}, if the node still matches`
       : [],
   );
+  const ungated = node.taints.filter(isSharedTaint).flatMap((taint) => {
+    const text = formatTaint(taint);
+    if (plan.changes.some((change) => change.type === 'ungated' && change.taint === taint))
+      return `the node waits for no gate, so the shared taint ${text} is due to be removed${when}`;
+    const initializing = plan.taints.includes(taint) && initializingTaint(node.taints);
+    return initializing
+      ? `the shared taint ${text} stays until the node's labels have arrived, and ${initializing.key} has gone`
+      : [];
+  });
   const starting = plan.gates.flatMap(({ gate, current, checks, unrecorded }) => {
     const isTimed =
       current.phase === 'AgentUnready' || (current.phase === 'Open' && unrecorded?.unreadySince);
@@ -188,6 +202,7 @@ function pending({ node, plan, states, cluster, when }: Subject): string[] {
   });
   return [
     ...coming.map((taint) => `${formatTaint(taint)} is due to be added${when}`),
+    ...ungated,
     ...settling,
     ...starting,
     ...skips,

@@ -134,6 +134,7 @@ export type PolicyFinding = { policy: string; dryRun?: true } & (
       list: string;
       index: number;
     }
+  | { type: 'pool-sets-shared-taint'; pool: string; taint: Taint; list: string; index: number }
   | { type: 'source-not-found'; source: string }
   | { type: 'keyless-toleration'; pod: string }
   | { type: 'placement-unsatisfied'; pod: string; labels: string[]; hasAffinity: boolean }

@@ -35,13 +35,14 @@ const STUCK = new Set<NodeState['type']>([
   'blocked',
   'mismatch',
   'unselected',
+  'held-by-invalid-gate',
   'gate-removed',
 ]);
 
 function policiesBehind(change: Change): string[] {
   if (change.type === 'taint-added') return change.claimants.map(({ policy }) => policy);
   if (change.type === 'taint-removed') return change.owners;
-  return change.type === 'record-replaced' ? [] : [change.policy];
+  return 'policy' in change ? [change.policy] : [];
 }
 
 /** A write that only notes a gate's state has no Event, and is owed to every gate with something to note. */

@@ -5,6 +5,7 @@ import type { AdmissionContext } from '../admission/types.ts';
 import { IGNORE_LABEL } from '../policy/names.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import { isSharedTaint } from '../policy/shared-taint.ts';
 import { whyNotSelected } from '../scheduling/affinity.ts';
 import {
   compareText,
@@ -162,7 +163,10 @@ function ownersOf(taint: Taint, node: NodeView, { gatesByKey }: PolicySet): stri
   if (recorded.length > 0) return recorded.map(({ policy }) => policy);
   return (gatesByKey.get(taint.key) ?? [])
     .filter(
-      ({ spec }) => !spec.dryRun && sameTaint(spec.taint, taint) && selects(spec.nodeSelector, node.labels),
+      ({ spec, isShared }) =>
+        !spec.dryRun &&
+        (isShared ? isSharedTaint(taint) : sameTaint(spec.taint, taint)) &&
+        selects(spec.nodeSelector, node.labels),
     )
     .map(({ id }) => id);
 }

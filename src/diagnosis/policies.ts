@@ -4,6 +4,7 @@ import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import { describeMatcher } from '../policy/matcher.ts';
 import { setOf, type PolicySet } from '../policy/policy-set.ts';
 import { formatProblem } from '../policy/problems.ts';
+import { taintsOf } from '../policy/shared-taint.ts';
 import { isSatisfiable } from '../scheduling/satisfiability.ts';
 import { requirementsOf } from '../scheduling/selectors.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
@@ -22,14 +23,19 @@ export interface GateSetting {
 
 /** A gate that closes no node, has no agent and finds its taint nowhere can do no harm, as the default one in most clusters. */
 export function isInUse(gate: Gate, setting: GateSetting): boolean {
-  const { taintNewNodes, taint } = gate.spec;
-  return taintNewNodes || !awaitsNothing(gate, setting.cluster) || setting.isOnSomeNode(taint.key);
+  return (
+    gate.spec.taintNewNodes ||
+    !awaitsNothing(gate, setting.cluster) ||
+    taintsOf(gate).some(({ key }) => setting.isOnSomeNode(key))
+  );
 }
 
 function disorder(gate: Gate, cluster: ClusterView): PolicyFinding[] {
   return agentDaemonSets(gate, cluster).flatMap((daemonSet): PolicyFinding[] => {
     for (const { id: earlier, spec, agents } of gate.earlier) {
-      const toleration = daemonSet.spec.tolerations?.find((each) => tolerates(each, spec.taint));
+      const toleration = daemonSet.spec.tolerations?.find((each) =>
+        taintsOf({ spec }).some((taint) => tolerates(each, taint)),
+      );
       const isLetThrough = [...agents, ...spec.tolerate].some((each) =>
         cluster.daemonSets(each)?.includes(daemonSet),
       );
@@ -75,8 +81,8 @@ export function diagnoseGate(gate: Gate, setting: GateSetting): PolicyFinding[] 
       findings.push({ type: 'agent-absent', policy, matcher: describeMatcher(matcher) + where });
     }
     findings.push(...disorder(gate, cluster));
-    if (ownTolerations && firstUntolerated(ownTolerations, [spec.taint]))
-      findings.push({ type: 'controller-not-tolerating', policy, taint: spec.taint });
+    const taint = ownTolerations && firstUntolerated(ownTolerations, taintsOf(gate));
+    if (taint) findings.push({ type: 'controller-not-tolerating', policy, taint });
   }
   if (names.length > 0) findings.push({ type: 'unknown-after', policy, names });
   findings.push(...untrustedAgents(gate, cluster));

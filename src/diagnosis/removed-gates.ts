@@ -2,6 +2,7 @@
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
 import { declares } from '../policy/gate-order.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
+import { isSharedKey, NO_GATE } from '../policy/shared-taint.ts';
 import { perTrustedNamespace } from '../policy/trust.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
@@ -16,6 +17,8 @@ interface Gates {
   policies: PolicySet;
   knownGates: readonly KnownGate[];
   daemonSets?: ClusterView['daemonSets'];
+  /** Nothing lifts the shared taint any more. */
+  isUninstalled?: boolean;
 }
 
 function fateOf(policy: string, { invalid, dryRuns, gates }: PolicySet): GateFate {
@@ -30,7 +33,7 @@ function removedGate(taint: Taint, { policies, knownGates, daemonSets }: Gates, 
       ? declared.key === taint.key && agents.every((each) => daemonSets?.(each)?.length === 0)
       : declares(declared, taint);
   const policy = recorded ?? knownGates.findLast(strands)?.policy;
-  if (!policy || policies.gatesByKey.has(taint.key)) return undefined;
+  if (!policy || isSharedKey(taint.key) || policies.gatesByKey.has(taint.key)) return undefined;
   // The key has a new use.
   if (
     policies.rules.some(({ entries }) =>
@@ -54,8 +57,11 @@ export function removedGatesIn(pool: NodePoolView, gates: Gates): PolicyFinding[
   // From the end of each list, so that applying one fix leaves the next one's index right.
   return (['startupTaints', 'taints'] as const).flatMap((list) =>
     [...pool[list].entries()].toReversed().flatMap(([index, taint]): PolicyFinding[] => {
+      const place = { pool: pool.name, list, index };
+      if (gates.isUninstalled && isSharedKey(taint.key))
+        return [{ type: 'pool-sets-shared-taint', policy: NO_GATE, taint, ...place }];
       const removed = removedGate(taint, gates);
-      return removed ? [{ type: 'pool-sets-removed-gate', pool: pool.name, list, index, ...removed }] : [];
+      return removed ? [{ type: 'pool-sets-removed-gate', ...place, ...removed }] : [];
     }),
   );
 }
@@ -75,6 +81,7 @@ export function leftBehind(
   const distinct = new Map(recorded.map((gate) => [formatTaint(gate.taint), gate]));
   const gates = {
     policies: compilePolicies([]),
+    isUninstalled: true,
     knownGates: [...distinct.values(), ...rememberGates(known, policies)],
   };
   return [
@@ -92,13 +99,15 @@ export function leftBehind(
 /** The most that are remembered. The oldest are forgotten first. */
 const MAX_KNOWN_GATES = 64;
 
-/** Adds the gates in force. */
+/** Adds the gates in force. The shared taint is lifted with or without a gate, so its gates are left out. */
 export function rememberGates(known: readonly KnownGate[], { gates }: PolicySet): KnownGate[] {
   const keys = new Set(gates.map(({ spec }) => spec.taint.key));
-  const inForce = gates.map(({ id, spec, agents }) => ({
-    policy: id,
-    taint: spec.taint,
-    ...(spec.removal === 'External' && { agents: agents.flatMap(perTrustedNamespace) }),
-  }));
+  const inForce = gates
+    .filter(({ isShared }) => !isShared)
+    .map(({ id, spec, agents }) => ({
+      policy: id,
+      taint: spec.taint,
+      ...(spec.removal === 'External' && { agents: agents.flatMap(perTrustedNamespace) }),
+    }));
   return [...known.filter(({ taint }) => !keys.has(taint.key)).slice(-MAX_KNOWN_GATES), ...inForce];
 }

@@ -57,11 +57,11 @@ export function gateCounts({ id }: Gate, index: StateIndex) {
 
 export function gateReport(gate: Gate, setting: GateSetting, index: StateIndex): Report {
   const { id, spec } = gate;
-  const taint = formatTaint(spec.taint);
+  const taint = gate.isShared ? 'the shared taint' : formatTaint(spec.taint);
   const active =
     spec.removal === 'External'
       ? `Agents tolerate ${taint}, and lift it.`
-      : `Lifts ${taint} once the agents are Ready.`;
+      : `Lifts ${taint} once the agents${gate.isShared ? ' of all its gates' : ''} are Ready.`;
   const dryRun = `Would open ${index.count(id, 'would-open')} of the nodes that have ${taint}.`;
   const [own, onNodes] = [diagnoseGate(gate, setting).map(describe), problemsOnNodes(id, index)];
   const unused = isInUse(gate, setting)

@@ -3,6 +3,7 @@ import { forbiddenTo, isNeededOn, missedBy, type Forbidden, type Missed } from '
 import type { AdmissionContext } from '../admission/types.ts';
 import { agentDaemonSets } from '../policy/agents.ts';
 import type { Grant } from '../policy/grants.ts';
+import { taintFor, taintsOf } from '../policy/shared-taint.ts';
 import { daemonObstacle, daemonTolerations } from '../scheduling/daemon-fit.ts';
 import type { Taint, Toleration } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
@@ -38,16 +39,16 @@ function blocks(
   if (isExtra) return blocksNow(grant, daemonSet, hosts, question);
   if (hosts.some(({ name }) => index.nodes(policy, 'matched').has(name))) return true;
   const gates = (cluster.policies.gatesByKey.get(taint.key) ?? []).filter(
-    (gate) => sameIdentity(gate.spec.taint, taint) && isInUse(gate, setting),
+    (gate) => taintsOf(gate).some((each) => sameIdentity(each, taint)) && isInUse(gate, setting),
   );
   return gates.some((gate) => {
     const { nodeSelector, taintNewNodes } = gate.spec;
     const isAgent = agentDaemonSets(gate, cluster).includes(daemonSet);
     if (hosts.length === 0) return !nodeSelector && (isAgent || nodes.length === 0);
     const isGated = (node: NodeView): boolean =>
-      taintNewNodes ||
       node.taints.some(({ key }) => key === taint.key) ||
-      !!checksOn(node, gate, cluster)?.some((agent) => agent.daemonSet);
+      (taintFor(gate, node).key === taint.key &&
+        (taintNewNodes || !!checksOn(node, gate, cluster)?.some((agent) => agent.daemonSet)));
     return hosts.some((node) => selects(nodeSelector, node.labels) && isGated(node));
   });
 }

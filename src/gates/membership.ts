@@ -25,13 +25,19 @@ export function gatesFor(taint: Taint, { labels }: Pick<NodeView, 'labels'>, pol
   );
 }
 
+/** False where only `closeAgain` has put the taint on the node. */
+export function isJoinBehind(taint: Taint, node: NodeView): boolean {
+  const owners = entryFor(node, taint)?.owners ?? [];
+  return owners.length === 0 || owners.some(({ closedFor }) => !closedFor || closedFor === 'CatchUp');
+}
+
 /**
  * The gates that wait behind one of a node's taints. `closeAgain` is each gate's own, so where some gates have closed
  * an open node, the others that share their taint stay open.
  */
 export function gatesBehind(taint: Taint, node: NodeView, policies: PolicySet): Gate[] {
   const owners = entryFor(node, taint)?.owners ?? [];
-  const isJoin = owners.length === 0 || owners.some(({ closedFor }) => !closedFor || closedFor === 'CatchUp');
+  const isJoin = isJoinBehind(taint, node);
   return gatesFor(taint, node, policies).filter(
     ({ id }) => isJoin || owners.some(({ policy }) => policy === id),
   );

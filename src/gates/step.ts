@@ -81,7 +81,8 @@ function stepLifted(previous: GateState, situation: Situation): Transition {
     { phase: 'Uncovered', cause: 'hand', since: now, isCrashLooping: false, history },
     situation,
   );
-  const byHand: GateEvent = { type: 'gate-opened-by-hand', policy: gate.id, taint: taintFor(gate, node) };
+  const taint = taintFor(gate, { labels: node.labels, taints: node.record?.taints ?? [] });
+  const byHand: GateEvent = { type: 'gate-opened-by-hand', policy: gate.id, taint };
   return { ...open, events: [byHand, ...open.events] };
 }
 

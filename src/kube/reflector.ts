@@ -37,6 +37,8 @@ export interface ReflectorOptions<Raw, T> {
   /** Not called when a change leaves the trimmed object as it was. */
   onChange?(before: T | undefined, after: T | undefined): void;
   onSynced?(): void;
+  /** `isMissing` has changed. */
+  onMissing?(): void;
 }
 
 type WatchEvent<Raw> =
@@ -64,6 +66,8 @@ function isOlder(version: string, than: string): boolean {
 export class Reflector<Raw extends KubeObject, T> {
   /** True once a whole list has been read. It stays true while the API server is away. */
   synced = false;
+  /** The CRD of an optional resource is not installed. */
+  isMissing = false;
   readonly #entries = new Map<string, Entry<T>>();
   #lists = 0;
   /** How many of the resource's paths were found not to be served. */
@@ -134,7 +138,7 @@ export class Reflector<Raw extends KubeObject, T> {
     }
     if (optional && hasStatus(error, 404)) {
       this.context.health?.report(this, fault);
-      this.#finishList(new Set());
+      this.#finishList(new Set(), { isMissing: true });
       return MISSING_CRD_POLL_MS;
     }
     if (!hasStatus(error, 410)) {
@@ -167,7 +171,11 @@ export class Reflector<Raw extends KubeObject, T> {
     return position;
   }
 
-  #finishList(seen: ReadonlySet<string>): void {
+  #finishList(seen: ReadonlySet<string>, { isMissing = false } = {}): void {
+    if (isMissing !== this.isMissing) {
+      this.isMissing = isMissing;
+      this.options.onMissing?.();
+    }
     for (const key of this.#entries.keys()) if (!seen.has(key)) this.#forget(key);
     if (this.synced) return;
     this.synced = true;

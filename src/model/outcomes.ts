@@ -23,6 +23,7 @@ export type ForcedBy = 'forceAfter' | 'NotReady';
 export type PlanFinding = { policy: string } & (
   | { type: 'tainted' }
   | { type: 'unselected'; taint: Taint }
+  | { type: 'held-by-invalid-gate'; taint: Taint }
   | { type: 'mismatch'; taint: Taint; declared: Taint }
   | { type: 'no-room-for-record' }
   | { type: 'matched'; rule: string }
@@ -61,4 +62,8 @@ export type GateEvent =
 
 /** What writing a plan does to a node. */
 export type Change =
-  GateEvent | { type: 'taint-added'; taint: Taint; claimants: Claimant[] } | { type: 'record-replaced' };
+  | GateEvent
+  | { type: 'taint-added'; taint: Taint; claimants: Claimant[] }
+  /** The shared taint is lifted from a node that waits for no gate. */
+  | { type: 'ungated'; taint: Taint }
+  | { type: 'record-replaced' };

@@ -7,7 +7,7 @@ import type { PodMatcher } from './fields.ts';
 import type { Gate } from './gate-order.ts';
 import { REMEDIATION_TAINT } from './names.ts';
 import type { Rule } from './rule-set.ts';
-import { taintsOf } from './shared-taint.ts';
+import { NO_GATE, SHARED_TAINTS, taintsOf } from './shared-taint.ts';
 import { awaitedPods } from './startup-gate.ts';
 
 /** A toleration that a policy gives to the pods that it picks. */
@@ -113,7 +113,11 @@ function gateTaints(gates: readonly Gate[]) {
 /** What gets a cloud controller past every gate. */
 export function compileCloudGrants(gates: readonly Gate[]): Grant[] {
   const { all, variants } = gateTaints(gates);
-  return [...all, ...all.flatMap(variants)]
+  // A pool may set the shared taint with no gate, and it stays until the node is initialised.
+  const ungated = gates.some(({ isShared }) => isShared)
+    ? []
+    : SHARED_TAINTS.map((taint) => grant(NO_GATE, taint));
+  return [...all, ...all.flatMap(variants), ...ungated]
     .filter(({ taint }) => BLOCKING_EFFECTS.includes(taint.effect))
     .map((each) => ({ ...deferred(each), isForCloudController: true }));
 }

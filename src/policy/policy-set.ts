@@ -27,6 +27,8 @@ export interface PolicySet {
   gates: Gate[];
   /** A gate on the shared taint is under both of its keys. */
   gatesByKey: Map<string, Gate[]>;
+  /** False until the gates have been listed, and while their CRD is missing. */
+  areGatesRead: boolean;
   rules: Rule[];
   /** In order of precedence. */
   placements: PlacementPolicy[];
@@ -81,6 +83,7 @@ function compileAll(parsed: readonly ParsedPolicy[]): PolicySet {
   return {
     gates,
     gatesByKey,
+    areGatesRead: true,
     rules,
     placements,
     invalid: new Map(invalid.map((policy) => [policyId(policy), policy])),

@@ -43,7 +43,7 @@ interface Events {
 const COMPILE_DELAY_MS = 10;
 
 export class ClusterState extends EventEmitter<Events> implements AdmissionContext {
-  policies: PolicySet = compilePolicies([]);
+  policies: PolicySet = { ...compilePolicies([]), areGatesRead: false };
   readonly sources: Sources;
   readonly pins = new Pins();
   /** Resolves once answers are correct. */
@@ -95,6 +95,7 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
           this.emit('object', before, after);
         },
         onSynced: () => this.#compileSoon(),
+        onMissing: () => this.#compileSoon(),
       });
       this.#kinds.set(kind, reflector);
     }
@@ -191,7 +192,10 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
 
   #compile(): void {
     if (this.#isStopped || !this.#areListsRead()) return;
-    this.policies = compileStored(this.allStored(), this.options, (policy) => this.pins.of(policy));
+    this.policies = {
+      ...compileStored(this.allStored(), this.options, (policy) => this.pins.of(policy)),
+      areGatesRead: !this.#kinds.get('StartupGate')?.isMissing,
+    };
     this.sources.follow(withDryRuns(this.policies).placements);
     this.emit('policies');
   }

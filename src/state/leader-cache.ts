@@ -10,6 +10,7 @@ import { Reflector, type WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { allGates, type PolicySet } from '../policy/policy-set.ts';
+import { taintsOf } from '../policy/shared-taint.ts';
 import { Budgets } from '../taints/budgets.ts';
 import { discoveredFeatures } from '../rules/node-features.ts';
 import { policiesIn } from '../model/record.ts';
@@ -293,7 +294,11 @@ export class LeaderCache extends EventEmitter<Events> {
   }
 
   #wakeGated(): void {
-    for (const key of new Set(allGates(this.policies).map(({ spec }) => spec.taint.key)))
+    for (const key of new Set(
+      allGates(this.policies)
+        .flatMap(taintsOf)
+        .map((taint) => taint.key),
+    ))
       for (const node of this.byTaintKey.get(key)) this.emit('node', node);
   }
 }

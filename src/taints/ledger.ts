@@ -76,6 +76,12 @@ export class Ledger {
     this.taints = this.taints.filter((each) => !sameIdentity(each, taint));
   }
 
+  /** Lifts the shared taint from a node that waits for no gate. */
+  liftUngated(taint: Taint): void {
+    this.lift(taint);
+    this.changes.push({ type: 'ungated', taint });
+  }
+
   #isResisted(taint: Taint, change: WriteConflict['wanted']): boolean {
     const isDone = this.node.taints.some((each) => sameTaint(each, taint)) === (change === 'added');
     return !isDone && this.resisted.some((each) => each.wanted === change && sameIdentity(each.taint, taint));

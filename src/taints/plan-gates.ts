@@ -13,11 +13,12 @@ import type { Time } from '../model/time.ts';
 import type { ClusterView } from '../model/view.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
-import { taintFor } from '../policy/shared-taint.ts';
+import { isSharedTaint, taintFor } from '../policy/shared-taint.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
 import { readGateState, writeGateState, type StoredGate } from './gate-record.ts';
 import type { Ledger } from './ledger.ts';
+import { awaitsUnknownGates, invalidGatesHolding } from './shared-taint.ts';
 
 export interface GateOutcome extends Transition {
   gate: Gate;
@@ -52,13 +53,19 @@ export interface PlanInput {
 
 /** For a taint with a gate's key that no gate will open. */
 export function strandingOf(taint: Taint, node: NodeView, policies: PolicySet): PlanFinding[] {
+  if (isSharedTaint(taint)) return invalidGatesHolding(taint, node, policies);
   const gates = policies.gatesByKey.get(taint.key) ?? [];
   if (gatesFor(taint, node, policies).length > 0) return [];
   if (initializingTaint(node.taints) || entryFor(node, taint)?.added) return [];
   const declaring = gates.filter((gate) => isTaintOf(gate, taint));
   return declaring.length > 0
     ? declaring.map(({ id }) => ({ policy: id, type: 'unselected', taint }))
-    : gates.map(({ id, spec }) => ({ policy: id, type: 'mismatch', taint, declared: spec.taint }));
+    : gates.map(({ id, spec }) => ({
+        policy: id,
+        type: 'mismatch',
+        taint,
+        declared: { ...spec.taint, key: taint.key },
+      }));
 }
 
 /** To be called once the ledger has the changes of rules and remediations. Gives one outcome for each gate. */
@@ -97,7 +104,11 @@ export function planGates(ledger: Ledger, input: PlanInput): GateOutcome[] {
   for (const { taint, gates } of closed) {
     // An External gate can have several taints on a node. It still has one state.
     const wishes = gates.map((gate) => outcomes.get(gate) ?? run(gate, taint, true));
-    const opens = wishes.every(({ next }) => isOpen(next)) && ledger.mayLift(taint);
+    const hasTimedOut = wishes.some(({ current }) => current.phase === 'TimedOut');
+    const opens =
+      wishes.every(({ next }) => isOpen(next)) &&
+      ledger.mayLift(taint) &&
+      !awaitsUnknownGates(taint, node, policies, { hasTimedOut });
     const results = wishes.map((each) => (!opens && isOpen(each.next) ? run(each.gate, taint, false) : each));
     for (const each of results) outcomes.set(each.gate, each);
     if (opens) ledger.lift(taint);

@@ -16,6 +16,7 @@ import {
 import { BEING_TAINTED, isRuleBudget, OWN_REPLICAS, slotsIn } from '../model/slots.ts';
 import { endOfSecond, isoTime, type Time } from '../model/time.ts';
 import type { ClusterView } from '../model/view.ts';
+import { isSharedTaint } from '../policy/shared-taint.ts';
 import { planRemediations } from '../remediation/plan-remediations.ts';
 import { planRule } from '../rules/plan-rule.ts';
 import type { Taint } from '../scheduling/objects.ts';
@@ -31,6 +32,7 @@ import {
   type GateOutcome,
   type PlanInput,
 } from './plan-gates.ts';
+import { settleUngated } from './shared-taint.ts';
 
 export interface Plan {
   taints: readonly Taint[];
@@ -81,12 +83,12 @@ function restingSlots(node: NodeView, slots: readonly string[], cluster: Cluster
   );
 }
 
-/** Settles every taint that is recorded or claimed, apart from those that a gate holds. */
+/** Settles every taint that is recorded or claimed, apart from the shared one and those that a gate holds. */
 function settleClaims(claims: readonly Claim[], ledger: Ledger, { node, cluster }: PlanInput): void {
   const gated = node.taints.filter((taint) => gatesBehind(taint, node, cluster.policies).length > 0);
   const named = [...(node.record?.taints ?? []), ...claims.map(({ taint }) => taint)];
   for (const identity of new Map(named.map((taint) => [taintId(taint), taint])).values()) {
-    if (gated.some((taint) => sameIdentity(taint, identity))) continue;
+    if (isSharedTaint(identity) || gated.some((taint) => sameIdentity(taint, identity))) continue;
     ledger.settle(
       identity,
       claims.filter(({ taint }) => sameIdentity(taint, identity)),
@@ -126,6 +128,7 @@ function planFor(input: PlanInput, unmatched?: readonly string[]): Plan & { reco
     ledger,
     input,
   );
+  settleUngated(ledger, node, policies);
   const gates = planGates(ledger, input);
 
   const held = {

@@ -1,4 +1,5 @@
 // Notices a taint that another writer keeps undoing, so that taintkeeper does not fight at full speed.
+import { NO_GATE } from '../policy/shared-taint.ts';
 import { taintId } from '../scheduling/taints.ts';
 import type { WriteConflict } from '../model/view.ts';
 import type { Change } from '../model/outcomes.ts';
@@ -17,6 +18,7 @@ interface Streak extends WriteConflict {
 
 function conflictIn(change: Change): Omit<WriteConflict, 'retryAt'> | undefined {
   if (change.type === 'gate-opened') return { policy: change.policy, taint: change.taint, wanted: 'removed' };
+  if (change.type === 'ungated') return { policy: NO_GATE, taint: change.taint, wanted: 'removed' };
   if (change.type !== 'taint-added') return undefined;
   return { policy: change.claimants[0]?.policy ?? '', taint: change.taint, wanted: 'added' };
 }

@@ -45,6 +45,7 @@ const GATES = [
   inPool('values', 'value-a', 'value=a:NoSchedule'),
   inPool('values', 'value-any', 'value:NoSchedule'),
   inPool('values', 'value-b', 'value=b:NoSchedule'),
+  ...['ours-a', 'ours-b'].map((name) => inPool('ours', name, 'unused:NoSchedule', { taint: undefined })),
   inPool('after', 'first', 'z-first:NoSchedule'),
   inPool('after', 'second', 'second:NoSchedule', { after: ['first'] }),
   inPool('opens', 'opens', 'opens:NoSchedule', {
@@ -63,6 +64,13 @@ const NODES: Record<string, any> = {
   'zone-b': { labels: { pool: 'expr', zone: 'b' } },
   'no-zone': { labels: { pool: 'expr' } },
   shared: { labels: { pool: 'shared' } },
+  ours: { labels: { pool: 'ours' } },
+  'ours-karpenter': { labels: { pool: 'ours', 'karpenter.sh/nodepool': 'general' } },
+  'ours-unregistered': { labels: { pool: 'ours' }, taints: [taint('karpenter.sh/unregistered:NoExecute')] },
+  'ours-other-key': {
+    labels: { pool: 'ours' },
+    taints: [taint('readiness.k8s.io/taintkeeper=x:NoSchedule')],
+  },
   values: { labels: { pool: 'values' } },
   after: { labels: { pool: 'after' } },
   'has-it': { labels: one, taints: [taint('one=v:NoSchedule')] },

@@ -61,12 +61,16 @@ PlacementPolicy/operator:
 {{- define "taintkeeper.tolerations" -}}
 {{- $tolerations := .Values.tolerations -}}
 {{- range include "taintkeeper.policies" . | fromYaml -}}
-{{- if eq .kind "StartupGate" -}}
+{{- if and (eq .kind "StartupGate") .spec.taint -}}
 {{- $toleration := dict "key" .spec.taint.key "operator" "Exists" "effect" (.spec.taint.effect | default "NoSchedule") -}}
 {{- /* An agent's own key counts with any effect. */ -}}
 {{- if eq (.spec.removal | default "") "External" }}{{ $_ := unset $toleration "effect" }}{{ end -}}
 {{- $tolerations = append $tolerations $toleration -}}
 {{- end -}}
+{{- end -}}
+{{- /* The shared taint, always: a gate on it can be applied with kubectl, and a pool can set it with no gate. */ -}}
+{{- range list "readiness.k8s.io/taintkeeper" "startup-taint.cluster-autoscaler.kubernetes.io/taintkeeper" -}}
+{{- $tolerations = append $tolerations (dict "key" . "operator" "Exists" "effect" "NoSchedule") -}}
 {{- end -}}
 {{- /* Kubernetes' own 300 s would keep new nodes shut that long after the replicas' nodes are lost. */ -}}
 {{- range $key := list "node.kubernetes.io/not-ready" "node.kubernetes.io/unreachable" -}}

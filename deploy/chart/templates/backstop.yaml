@@ -41,12 +41,21 @@ spec:
       expression: dyn(object).metadata.?labels.orValue({})
     - name: taints
       expression: dyn(object).?spec.?taints.orValue([])
+    # taintFor in src/policy/shared-taint.ts: the key that the node has, or else its autoscaler's.
+    - name: sharedKeys
+      expression: >-
+        ['readiness.k8s.io/taintkeeper', 'startup-taint.cluster-autoscaler.kubernetes.io/taintkeeper']
+    - name: sharedKey
+      expression: >-
+        variables.taints.filter(t, t.key in variables.sharedKeys && t.effect == 'NoSchedule').map(t, string(t.key))[?0].orValue(
+          variables.sharedKeys['karpenter.sh/nodepool' in variables.labels ||
+            variables.taints.exists(t, t.key == 'karpenter.sh/unregistered') ? 0 : 1])
     - name: key
-      expression: string(params.spec.taint.key)
+      expression: string(params.spec.?taint.?key.orValue(variables.sharedKey))
     - name: value
-      expression: string(params.spec.taint.?value.orValue(''))
+      expression: string(params.spec.?taint.?value.orValue(''))
     - name: effect
-      expression: string(params.spec.taint.effect)
+      expression: string(params.spec.?taint.?effect.orValue('NoSchedule'))
     - name: holdsOpen
       expression: params.spec.?holdOpen.orValue(false) == true
     - name: selects

@@ -7,6 +7,9 @@ import { hasStatus, unlessMissing } from '../../kube/errors.ts';
 import { isHeld } from '../../kube/lease.ts';
 import { keyOf, paths, type KubeObject } from '../../kube/paths.ts';
 import { sleep } from '../../kube/timing.ts';
+import type { NodeView } from '../../model/node.ts';
+import { entryFor } from '../../model/ownership.ts';
+import { isSharedTaint } from '../../policy/shared-taint.ts';
 import { abandonedTaints, ownedOnLease, readKnownGates, readLeaseRecords } from '../../state/published.ts';
 import { readNodePools } from '../../state/read-autoscalers.ts';
 import type { ClusterReader, Release } from '../../state/cluster-reader.ts';
@@ -103,6 +106,20 @@ async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFla
   }
 }
 
+/** Only Karpenter's pools can be read. Any other shows in a node that came with the shared taint. */
+function warnOfOtherPools(nodes: readonly NodeView[]): void {
+  const names = nodes
+    .filter(
+      (node) =>
+        !node.karpenter && node.taints.some((taint) => isSharedTaint(taint) && !entryFor(node, taint)?.added),
+    )
+    .map(({ name }) => name);
+  if (names.length > 0)
+    warn(
+      `the shared taint was not added by taintkeeper on ${names.length} of the nodes, such as ${names[0]}. Take it out of their node pools, or new nodes stay shut`,
+    );
+}
+
 async function readLeftBehind(reader: ClusterReader, { lease, policies }: Release): Promise<Finding[]> {
   const [nodes, pools] = await Promise.all([
     reader.nodes(),
@@ -111,6 +128,7 @@ async function readLeftBehind(reader: ClusterReader, { lease, policies }: Releas
       return [];
     }),
   ]);
+  warnOfOtherPools(nodes);
   // What is taintkeeper's by a record on the Lease is about to be removed.
   const records = readLeaseRecords(lease);
   const pruned = nodes.map((node) => {

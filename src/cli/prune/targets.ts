@@ -11,6 +11,7 @@ import {
   REMEDIATION_FINALIZER,
   TIMEOUT_CONDITION,
 } from '../../policy/names.ts';
+import { isSharedTaint } from '../../policy/shared-taint.ts';
 import { own } from '../../scheduling/objects.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import { ownedOnLease } from '../../state/published.ts';
@@ -48,11 +49,13 @@ export const nodesTarget = (
       );
     }
     const owned = [
-      ...node.taints.filter((taint) => entryFor(node, taint)?.added),
+      ...node.taints.filter((taint) => isSharedTaint(taint) || entryFor(node, taint)?.added),
       ...ownedOnLease(node, leaseRecords),
     ];
     const taints = node.taints.filter((taint) => !owned.includes(taint));
-    const held = stayShut.has(node.name) ? node.record.taints.filter(({ added }) => !added) : [];
+    const held = stayShut.has(node.name)
+      ? node.record.taints.filter((entry) => !entry.added && !isSharedTaint(entry))
+      : [];
     const recordText = writeRecord({ taints: held });
     const removes = [
       ...owned.map((taint) => `taint ${formatTaint(taint)}`),

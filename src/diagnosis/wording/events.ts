@@ -2,6 +2,7 @@
 import { formatDuration } from '../../policy/duration.ts';
 import { earlierTaintIn } from '../../policy/gate-order.ts';
 import { RECORD_ANNOTATION } from '../../policy/names.ts';
+import { isSharedTaint } from '../../policy/shared-taint.ts';
 import type { Taint } from '../../scheduling/objects.ts';
 import { formatTaint, sameIdentity } from '../../scheduling/taints.ts';
 import { unready, type Check } from '../../gates/checks/check.ts';
@@ -70,55 +71,83 @@ const FORCED = {
 };
 
 function names(checks: readonly Check[]): string {
-  return checks.map(({ name }) => name).join(', ');
+  return [...new Set(checks.map(({ name }) => name))].join(', ');
 }
 
-function gateEvent(type: Change['type'], outcome: WaitingGate, { node, cluster, now }: Written): EventText {
-  const { gate, current, opens, isReady, checks = [], deadline } = outcome;
-  const taint = formatTaint(outcome.taint);
+function timeoutEvent(outcome: WaitingGate, { node, cluster, now }: Written): EventText {
+  const { gate, current, opens, deadline, taint } = outcome;
   const waited = formatDuration(now - current.since);
-  if (type === 'gate-timed-out') {
-    const timeout = describeTimeout(
-      gate.id,
-      deadline?.phase ?? '',
-      describeWaits(outcome, node, cluster),
-      waited,
-    );
-    return warning('GateTimedOut', `${timeout}. ${taint} ${opens ? 'is removed' : 'stays'}.`);
-  }
-  if (type === 'gate-opened') {
-    const [awaited, skipped] = [
-      checks.filter((each) => !each.isSkipped),
-      checks.filter((each) => each.isSkipped),
-    ];
-    const ready = [
-      awaited.length > 0 && `Ready: ${names(awaited)}`,
-      skipped.length > 0 && `skipped: ${names(skipped)}`,
-    ];
-    const otherwise = gate.spec.holdOpen ? 'it is held open' : 'it had timed out';
-    const why = isReady ? ready.filter(Boolean).join('; ') : otherwise;
-    return normal('GateOpened', `${gate.id} removed ${taint} after ${waited}; ${why}.`);
-  }
-  // Why an agent has no pod changes within a second of a join, so only its name is given.
-  const earlier = current.phase === 'Queued' && earlierTaintIn(node.taints, gate);
-  const awaited = earlier ? `${formatTaint(earlier)} to lift` : names(unready(checks)) || 'its agents';
-  return normal('GateClosed', `${gate.id} holds the node with ${taint}, and waits for ${awaited}.`);
+  const timeout = describeTimeout(
+    gate.id,
+    deadline?.phase ?? '',
+    describeWaits(outcome, node, cluster),
+    waited,
+  );
+  return warning('GateTimedOut', `${timeout}. ${formatTaint(taint)} ${opens ? 'is removed' : 'stays'}.`);
 }
 
-function eventsOf(change: Change, written: Written): EventText[] {
-  const { node, plan, cluster } = written;
-  const isIts = ({ gate }: GateOutcome): boolean => 'policy' in change && gate.id === change.policy;
-  const outcome = plan.gates.find(isIts);
+function whyOpened(waits: readonly WaitingGate[]): string {
+  const checks = waits.flatMap((wait) => (wait.isReady && wait.checks) || []);
+  const [awaited, skipped] = [
+    checks.filter((each) => !each.isSkipped),
+    checks.filter((each) => each.isSkipped),
+  ];
+  const others = waits
+    .filter(({ isReady }) => !isReady)
+    .map(
+      ({ gate }) =>
+        `${waits.length > 1 ? gate.id : 'it'} ${gate.spec.holdOpen ? 'is held open' : 'had timed out'}`,
+    );
+  return [
+    awaited.length > 0 && `Ready: ${names(awaited)}`,
+    skipped.length > 0 && `skipped: ${names(skipped)}`,
+    ...others,
+  ]
+    .filter(Boolean)
+    .join('; ');
+}
+
+/** Why an agent has no pod changes within a second of a join, so only its name is given. */
+function awaitedBy(waits: readonly WaitingGate[], node: NodeView): string {
+  const awaited = waits.flatMap(({ gate, current, checks }) => {
+    const earlier = current.phase === 'Queued' && earlierTaintIn(node.taints, gate);
+    return earlier ? `${formatTaint(earlier)} to lift` : unready(checks).map(({ name }) => name);
+  });
+  return [...new Set(awaited)].join(', ') || (waits.length > 1 ? 'their agents' : 'its agents');
+}
+
+/** `policies` are the gates that the Event speaks for. */
+function eventsOf(change: Change, policies: readonly string[], written: Written): EventText[] {
+  const { node, plan, cluster, now } = written;
+  const isIts = ({ gate }: GateOutcome): boolean => policies.includes(gate.id);
+  const [outcome, waits] = [plan.gates.find(isIts), plan.waits.filter(isIts)];
   const lacks = (): string[] => describeLacks(outcome?.checks, node, cluster);
+  const gates = policies.join(', ');
+  const s = policies.length > 1 ? '' : 's';
   switch (change.type) {
     case 'gate-closed':
-    case 'gate-opened':
+      return [
+        normal(
+          'GateClosed',
+          `${gates} hold${s} the node with ${formatTaint(change.taint)}, and wait${s} for ${awaitedBy(waits, node)}.`,
+        ),
+      ];
+    case 'gate-opened': {
+      const waited = formatDuration(now - Math.min(now, ...waits.map(({ current }) => current.since)));
+      return [
+        normal(
+          'GateOpened',
+          `${gates} removed ${formatTaint(change.taint)} after ${waited}; ${whyOpened(waits)}.`,
+        ),
+      ];
+    }
     case 'gate-timed-out': {
-      const wait = plan.waits.find(isIts);
-      if (wait) return [gateEvent(change.type, wait, written)];
+      if (waits[0]) return [timeoutEvent(waits[0], written)];
       const timeout = describeTimeout(change.policy, outcome?.deadline?.phase ?? '', lacks());
       return [warning('GateTimedOut', `After the reboot, ${timeout}. The node stays open.`)];
     }
+    case 'ungated':
+      return [normal('TaintRemoved', `Removed ${formatTaint(change.taint)}: the node waits for no gate.`)];
     case 'gate-retried':
       return [
         normal(
@@ -130,18 +159,18 @@ function eventsOf(change: Change, written: Written): EventText[] {
       return [
         warning(
           'GateOpenedByHand',
-          `Someone else removed ${formatTaint(change.taint)} while ${change.policy} still waited.`,
+          `Someone else removed ${formatTaint(change.taint)} while ${gates} still waited.`,
         ),
       ];
     case 'gate-closed-again': {
-      const { policy, taint, closedFor } = change;
+      const { taint, closedFor } = change;
       const detail = closedFor === 'AgentUnready' ? `: ${lacks().join('; ')}` : '';
       const event = closedFor === 'AgentUnready' ? warning : normal;
-      const verb = node.taints.some((each) => sameIdentity(each, taint)) ? 'keeps' : 'added';
+      const verb = node.taints.some((each) => sameIdentity(each, taint)) ? `keep${s}` : 'added';
       return [
         event(
           'GateClosed',
-          `${policy} ${verb} ${formatTaint(taint)}, because ${CLOSED_FOR[closedFor]}${detail}.`,
+          `${gates} ${verb} ${formatTaint(taint)}, because ${CLOSED_FOR[closedFor]}${detail}.`,
         ),
       ];
     }
@@ -158,12 +187,7 @@ function eventsOf(change: Change, written: Written): EventText[] {
       return [event('TaintAdded', `Added ${formatTaint(taint)}: ${claimants.map(why).join('; ')}.`)];
     }
     case 'taint-removed':
-      return [
-        normal(
-          'TaintRemoved',
-          `Removed ${formatTaint(change.taint)}: no longer wanted by ${change.owners.join(', ')}.`,
-        ),
-      ];
+      return [normal('TaintRemoved', `Removed ${formatTaint(change.taint)}: no longer wanted by ${gates}.`)];
     case 'record-replaced':
       return [
         warning(
@@ -174,8 +198,27 @@ function eventsOf(change: Change, written: Written): EventText[] {
   }
 }
 
+function policiesOf(change: Change): string[] {
+  if (change.type === 'taint-removed') return change.owners;
+  return 'policy' in change ? [change.policy] : [];
+}
+
+/** What the gates on the shared taint do together is one Event. A failure stays each gate's own. */
+function eventKey(change: Change): Change | string {
+  const closedFor = 'closedFor' in change ? change.closedFor : '';
+  const isFailure = change.type === 'gate-timed-out' || closedFor === 'AgentUnready';
+  return 'taint' in change && isSharedTaint(change.taint) && !isFailure
+    ? `${change.type} ${change.taint.key} ${closedFor}`
+    : change;
+}
+
 export function describeChanges(written: Written): EventText[] {
-  return written.plan.changes
-    .flatMap((change) => eventsOf(change, written))
+  const { changes } = written.plan;
+  const keys = changes.map(eventKey);
+  return changes
+    .flatMap((change, index) => {
+      const same = changes.filter((_, other) => keys[other] === keys[index]);
+      return same[0] === change ? eventsOf(change, same.flatMap(policiesOf), written) : [];
+    })
     .map((event) => ({ ...event, message: oneLine(event.message) }));
 }

@@ -11,7 +11,10 @@ export type HeldBack = Extract<
   NodeFinding,
   {
     type:
-      | Exclude<PlanFinding['type'], 'mismatch' | 'unselected' | 'no-room-for-record' | DrainObstacle['type']>
+      | Exclude<
+          PlanFinding['type'],
+          'mismatch' | 'unselected' | 'held-by-invalid-gate' | 'no-room-for-record' | DrainObstacle['type']
+        >
       | 'closing-over-budget';
   }
 >;

@@ -84,6 +84,13 @@ export const NODES: Table<NodeFinding> = {
       `Node ${node} is stuck: ${policy} declares ${formatTaint(taint)} but does not select the node, so nothing lifts it.`,
     fix: ({ node, taint }) => [`${untaint(node, taint)}  # and make the node pool and the gate agree`],
   },
+  'held-by-invalid-gate': {
+    ...PROBLEM,
+    reason: 'HeldByInvalidGate',
+    message: ({ node, policy, taint }) =>
+      `Node ${node} is stuck: ${policy} is invalid and may select it, so ${formatTaint(taint)} stays.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or delete the gate`],
+  },
   'gate-removed': {
     ...PROBLEM,
     reason: 'GateRemoved',

@@ -52,6 +52,21 @@ function nameNamespaces(finding: TrustEntry & { policy: string; namespaces: stri
 
 const PROBLEM = { severity: 'problem', check: 'policies' } as const;
 
+function takeOutOfPool({
+  pool,
+  taint,
+  list,
+  index,
+}: Extract<PolicyFinding, { pool: string; index: number }>): string {
+  const path = `/spec/template/spec/${list}/${index}`;
+  // If the list has changed since, the patch fails and removes nothing else.
+  const patch = [
+    { op: 'test', path: `${path}/key`, value: taint.key },
+    { op: 'remove', path },
+  ];
+  return kubectl('patch', 'nodepools.karpenter.sh', pool, '--type=json', '-p', JSON.stringify(patch));
+}
+
 export const POLICIES: Table<PolicyFinding> = {
   invalid: {
     ...PROBLEM,
@@ -218,18 +233,18 @@ export const POLICIES: Table<PolicyFinding> = {
     check: 'karpenter',
     message: ({ pool, policy, taint, fate }) =>
       `Karpenter's NodePool ${pool} sets ${formatTaint(taint)}, the taint of ${policy}, which ${FATES[fate]}, so its new nodes stay shut.`,
-    fix({ pool, taint, list, index }) {
-      const path = `/spec/template/spec/${list}/${index}`;
-      // If the list has changed since, the patch fails and removes nothing else.
-      const patch = [
-        { op: 'test', path: `${path}/key`, value: taint.key },
-        { op: 'remove', path },
-      ];
-      return [
-        kubectl('patch', 'nodepools.karpenter.sh', pool, '--type=json', '-p', JSON.stringify(patch)),
-        "# Karpenter then replaces the pool's nodes. Or put the gate back in force.",
-      ];
-    },
+    fix: (finding) => [
+      takeOutOfPool(finding),
+      "# Karpenter then replaces the pool's nodes. Or put the gate back in force.",
+    ],
+  },
+  'pool-sets-shared-taint': {
+    ...PROBLEM,
+    reason: 'PoolSetsSharedTaint',
+    check: 'karpenter',
+    message: ({ pool, taint }) =>
+      `Karpenter's NodePool ${pool} sets ${formatTaint(taint)}, which only taintkeeper lifts, so without it the pool's new nodes stay shut.`,
+    fix: (finding) => [takeOutOfPool(finding), "# Karpenter then replaces the pool's nodes."],
   },
   'source-not-found': {
     ...PROBLEM,

@@ -303,6 +303,12 @@ spec:
         - effect: NoSchedule
           key: agent.datadoghq.com/not-ready
           operator: Exists
+        - effect: NoSchedule
+          key: readiness.k8s.io/taintkeeper
+          operator: Exists
+        - effect: NoSchedule
+          key: startup-taint.cluster-autoscaler.kubernetes.io/taintkeeper
+          operator: Exists
         - effect: NoExecute
           key: node.kubernetes.io/not-ready
           operator: Exists

@@ -1,6 +1,7 @@
 // Which taints autoscalers know to be passing. Any other looks permanent to them.
 import { REMEDIATION_TAINT } from '../policy/names.ts';
-import { AUTOSCALER_STARTUP_PREFIXES } from '../model/known-taints.ts';
+import { AUTOSCALER_STARTUP_PREFIXES, READINESS_PREFIX } from '../model/known-taints.ts';
+import { isBefore, READINESS_PREFIX_SINCE, type Version } from './versions.ts';
 
 /** Cluster Autoscaler's flags of the same names. */
 export interface AutoscalerFlags {
@@ -42,6 +43,12 @@ export function whyDropped(key: string, flags: AutoscalerFlags): DropReason | un
   );
   if (hasStartupPrefix || startupTaint.includes(key) || ignoreTaint.includes(key)) return 'startup taint';
   return key.startsWith(STATUS_PREFIX) || statusTaint.includes(key) ? 'status taint' : undefined;
+}
+
+/** Whether Karpenter takes a key as passing although no NodePool lists it. */
+export function karpenterDisregards(key: string, version: Version | undefined): 'yes' | 'no' | 'if-recent' {
+  if (!key.startsWith(READINESS_PREFIX) || isBefore(version, READINESS_PREFIX_SINCE)) return 'no';
+  return version ? 'yes' : 'if-recent';
 }
 
 /** The flag that tells Cluster Autoscaler about a gate's taint or the remediation taint. */

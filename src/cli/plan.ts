@@ -1,15 +1,19 @@
-// `plan`: each group's timeline, the cold start, what would roll, and the findings.
+// `plan`: the table, each group's outcome, the cold start, who passes a gate, what would roll, and the findings.
 import { oneLine, someOf } from '../diagnosis/text.ts';
 import { formatDuration } from '../policy/duration.ts';
 import { UsageError } from '../policy/usage-error.ts';
+import type { Bypass } from '../rehearsal/bypasses.ts';
 import type { Step } from '../rehearsal/join.ts';
 import { fails } from '../rehearsal/outcomes.ts';
-import { passes, rehearse, type GroupResult, type Rehearsal } from '../rehearsal/rehearse.ts';
+import { groupFails, passes, rehearse, type GroupResult, type Rehearsal } from '../rehearsal/rehearse.ts';
+import type { Reported } from '../rehearsal/report.ts';
+import { sayCoverage, type Column } from './plan-table.ts';
 import { readInventory, type InventoryFlags } from './read-inventory.ts';
 import { say, sayFinding, sayJson, sayTable, withProgress } from './terminal.ts';
 
 export interface PlanFlags extends InventoryFlags {
   output: 'text' | 'json';
+  timelines?: boolean;
 }
 
 const VERBS: Record<Step['type'], string> = {
@@ -24,7 +28,7 @@ const VERBS: Record<Step['type'], string> = {
   stays: 'stuck behind',
 };
 
-function rowsOf({ timeline, gates, heldBack, supposed, kind }: GroupResult): string[][] {
+function rowsOf({ timeline, gates, heldBack, kind }: GroupResult): string[][] {
   const steps = timeline.flatMap(({ afterMs, type, names }, index) => {
     const time = afterMs === timeline[index - 1]?.afterMs ? '' : formatDuration(afterMs);
     if (type === 'registers' && names.length > 0)
@@ -33,41 +37,59 @@ function rowsOf({ timeline, gates, heldBack, supposed, kind }: GroupResult): str
       gates.some((gate) => gate.name === name && gate.outcome === 'skipped');
     const shown =
       type === 'opens' ? names.map((name) => (isSkipped(name) ? `${name} (skipped)` : name)) : names;
-    return [[time, VERBS[type], someOf(shown) || 'no taint']];
+    return [[time, VERBS[type], shown.join(', ') || 'no taint']];
   });
   return [
     ...(kind.length > 0 ? [['', 'a node with', kind.join(', ')]] : []),
     ...steps,
-    ...(heldBack.length > 0 ? [['', 'held back', someOf(heldBack)]] : []),
-    ...supposed.map(({ name, outcome, dryRun }) => [
-      '',
-      'supposed',
-      `${name}: ${outcome}, if ${dryRun ? 'it were not a dry run' : 'the pool sets its taint'}`,
-    ]),
+    ...(heldBack.length > 0 ? [['', 'held back', heldBack.join(', ')]] : []),
   ];
 }
 
-/** Groups whose nodes go the same way share a timeline. */
-function sayGroups(groups: readonly GroupResult[]): void {
-  const alike = new Map<string, { group: GroupResult; names: string[] }>();
+/** What would go wrong under the gates that a new node does not meet today. */
+function risksOf({ supposed }: GroupResult): string[] {
+  const risks = supposed
+    .filter(({ outcome }) => fails(outcome))
+    .map(({ name, outcome, dryRun, taint }) => {
+      const condition = dryRun ? `${name} were not a dry run` : `the pool set ${taint}`;
+      return `would ${outcome === 'stuck' ? 'be stuck' : 'time out'} if ${condition}`;
+    });
+  return [...new Set(risks)];
+}
+
+function verdictOf(group: GroupResult): string {
+  const { outcome, guesses, launchLoop } = group;
+  const loop = launchLoop.length > 0 ? ['Karpenter would launch node after node'] : [];
+  if (fails(outcome)) return [outcome, ...loop].join(', and ');
+  const drawbacks = [...loop, ...risksOf(group)];
+  return [
+    outcome,
+    ...(guesses.length > 0 ? [`assuming that ${guesses.join(' and ')}`] : []),
+    ...(drawbacks.length > 0 ? [`but ${drawbacks.join(', and ')}`] : []),
+  ].join(', ');
+}
+
+/** Groups of which the same would be said are said once. */
+function sayGroups(groups: readonly GroupResult[], { timelines }: PlanFlags): void {
+  const timelineOf = (group: GroupResult): string[][] =>
+    timelines || fails(group.outcome) ? rowsOf(group) : [];
+  const columns = new Map<string, Column>();
   for (const group of groups) {
-    const { name, ...way } = group;
-    const entry = alike.get(JSON.stringify(way)) ?? { group, names: [] };
-    alike.set(JSON.stringify(way), entry);
-    entry.names.push(name);
+    const key = JSON.stringify([group.agents, verdictOf(group), timelineOf(group)]);
+    const column = columns.get(key) ?? { group, names: [] };
+    columns.set(key, column);
+    column.names.push(group.name);
   }
-  for (const { group, names } of alike.values()) {
-    const isDoubtful = !fails(group.outcome) && group.supposed.some(({ outcome }) => fails(outcome));
-    const verdict = isDoubtful
-      ? `${group.outcome}, but not as it should with the supposed gates`
-      : group.outcome;
+  sayCoverage([...columns.values()]);
+  for (const { group, names } of columns.values()) {
+    const verdict = verdictOf(group);
     say(
-      oneLine(`${someOf(names, 10)}: ${verdict}`),
-      fails(group.outcome) ? 'red' : isDoubtful ? 'yellow' : 'green',
+      oneLine(`${someOf(names, 20)}: ${verdict}`),
+      groupFails(group) ? 'red' : verdict === 'opens' ? 'green' : 'yellow',
     );
-    sayTable(rowsOf(group), '  ');
-    say();
+    sayTable(timelineOf(group), '  ');
   }
+  say();
 }
 
 function sayColdStart({ coldStart, findings }: Rehearsal): void {
@@ -87,8 +109,38 @@ function sayColdStart({ coldStart, findings }: Rehearsal): void {
   );
 }
 
+const BYPASSES: Record<Bypass['why'], string> = {
+  'tolerates-all': 'They tolerate every taint',
+  'tolerates-key': "They tolerate the gate's key",
+  granted: 'A policy lets them through',
+  'other-agent': 'They are agents of another gate',
+};
+
+function sayBypasses(bypasses: readonly Bypass[]): void {
+  if (bypasses.length > 0) say('\nThese can pass a gate without being its agents.');
+  for (const [why, heading] of Object.entries(BYPASSES)) {
+    const rows = bypasses
+      .filter((each) => each.why === why)
+      .map(({ kind, name, gates }) => [kind, name, `passes ${gates.join(', ')}`]);
+    if (rows.length > 0) say(`  ${heading}:`);
+    sayTable(rows, '    ');
+  }
+}
+
+/** Several long patches that fail nothing would bury the rest. */
+function sayFindings(findings: readonly Reported[]): void {
+  const patches = findings.filter(
+    ({ reason, severity }) => reason === 'NodePoolTaintsWrong' && severity === 'note',
+  );
+  if (findings.length > 0) say();
+  for (const finding of findings) {
+    const isFolded = patches.length > 1 && patches.includes(finding);
+    sayFinding(isFolded ? { ...finding, fix: '# For the patch, run plan with -o json.' } : finding);
+  }
+}
+
 export async function plan(files: string[], flags: PlanFlags): Promise<void> {
-  const inventory = await readInventory(files, { ...flags, others: ['NodeReadinessRule'] });
+  const inventory = await readInventory(files, { ...flags, others: ['NodeReadinessRule', 'ConfigMap'] });
   if (inventory.nodes.length + inventory.nodePools.length === 0)
     throw new UsageError(
       `${files.length > 0 ? `${files.join(', ')}: there is` : 'the cluster has'} no Node and no NodePool, so no group to rehearse`,
@@ -98,9 +150,10 @@ export async function plan(files: string[], flags: PlanFlags): Promise<void> {
   );
   if (!passes(rehearsal)) process.exitCode = 1;
   if (flags.output === 'json') return sayJson(rehearsal);
-  const { groups, rolls, findings } = rehearsal;
-  sayGroups(groups);
+  const { groups, bypasses, rolls, findings } = rehearsal;
+  sayGroups(groups, flags);
   sayColdStart(rehearsal);
+  sayBypasses(bypasses);
   say(
     rolls.length > 0
       ? '\nThese DaemonSets would roll, once, to gain tolerations:'
@@ -110,6 +163,5 @@ export async function plan(files: string[], flags: PlanFlags): Promise<void> {
     rolls.map((name) => [name]),
     '  ',
   );
-  if (findings.length > 0) say();
-  for (const finding of findings) sayFinding(finding);
+  sayFindings(findings);
 }

@@ -97,6 +97,7 @@ export function createProgram(): Command {
     )
     .option('--policy <file>', 'policies to add, or to replace by name; repeatable', repeated)
     .option('--group-by <label>', 'the node label that names a group; otherwise the usual ones')
+    .option('--timelines', "show each group's timeline, and not only those of the groups that fail")
     .addHelpText(
       'after',
       examples(

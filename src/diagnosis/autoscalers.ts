@@ -2,14 +2,8 @@
 import { GROUP_LABELS, KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
 import { isTooUnready, STARTUP_MS } from '../autoscaler/readiness.ts';
-import { whyDropped, type AutoscalerFlags } from '../autoscaler/recognised-taints.ts';
-import {
-  isAtLeast,
-  isBefore,
-  READINESS_PREFIX_SINCE,
-  STARTUP_TAINT_PREFIX_SINCE,
-  type Version,
-} from '../autoscaler/versions.ts';
+import { karpenterDisregards, whyDropped, type AutoscalerFlags } from '../autoscaler/recognised-taints.ts';
+import { isBefore, STARTUP_TAINT_PREFIX_SINCE, type Version } from '../autoscaler/versions.ts';
 import { declares, type Gate } from '../policy/gate-order.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import { REMEDIATION_TAINT } from '../policy/names.ts';
@@ -17,7 +11,6 @@ import { own, type Requirement, type Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
 import type { ClusterView } from '../model/view.ts';
 import { isReady, type NodeView } from '../model/node.ts';
-import { READINESS_PREFIX } from '../model/known-taints.ts';
 import { poolFit, type Fleet, type PoolFit } from './pool-fit.ts';
 
 export interface ClusterAutoscaler {
@@ -37,11 +30,22 @@ export interface AutoscalerInput extends Fleet {
 }
 
 export type PoolFault =
-  | { type: 'undeclared'; taint: Taint }
+  /** `isAdded`: `taintNewNodes` puts it on the pool's nodes all the same. */
+  | { type: 'undeclared'; taint: Taint; isAdded: boolean }
   | { type: 'mismatch'; taint: Taint; gate: string; wanted: Taint }
   | { type: 'permanent'; taint: Taint; gate: string }
   | { type: 'unselected'; taint: Taint; gate: string }
   | { type: 'no-agent'; taint: Taint; gate: string; why: string };
+
+export interface PoolPatch {
+  pool: string;
+  /** Where a report folds pools that need the same patch: all of them. */
+  pools?: string[];
+  isReadOnly?: boolean;
+  faults: PoolFault[];
+  /** Those that change, as they are with every fault mended. */
+  lists: { taints?: Taint[]; startupTaints?: Taint[] };
+}
 
 export type AutoscalerFinding =
   | { type: 'autoscaler-unaware'; pod: string; key: string }
@@ -57,13 +61,9 @@ export type AutoscalerFinding =
       closed: string[];
     }
   | { type: 'autoscaler-lacks-prefix-flag'; pod: string; version: Version }
-  /** `lists` are those that change, as they are with every fault mended. */
-  | {
-      type: 'pool-taints';
-      pool: string;
-      faults: PoolFault[];
-      lists: { taints?: Taint[]; startupTaints?: Taint[] };
-    }
+  | ({ type: 'pool-taints' } & PoolPatch)
+  /** Karpenter's version cannot be seen, and a recent one needs no patch. */
+  | ({ type: 'pool-taints-if-old' } & PoolPatch)
   | { type: 'pool-partly-gated'; pool: string; gate: string; taint: Taint }
   /** `matchExpressions` are the gate's own, and one that leaves the pools out. */
   | {
@@ -205,14 +205,17 @@ function poolFindings(pool: NodePoolView, input: AutoscalerInput): AutoscalerFin
     }
     correct(draft, fit, gate, input.gates);
     const { taint } = gate.spec;
-    const isDisregarded =
-      taint.key.startsWith(READINESS_PREFIX) && isAtLeast(input.karpenterVersion, READINESS_PREFIX_SINCE);
+    const isDisregarded = karpenterDisregards(taint.key, input.karpenterVersion) === 'yes';
     const isDeclared = draft.startupTaints.some((each) => sameIdentity(each, taint));
     // Declared on a pool that is only partly gated, the taint shuts the other nodes for good.
     if (fit.type === 'some' && (isDeclared || !isDisregarded))
       findings.push({ type: 'pool-partly-gated', pool: pool.name, gate: gate.name, taint });
     if (fit.type !== 'all' || isDeclared || isDisregarded) continue;
-    draft.faults.push({ type: 'undeclared', taint });
+    draft.faults.push({
+      type: 'undeclared',
+      taint,
+      isAdded: fit.gates.some(({ spec }) => spec.taintNewNodes),
+    });
     draft.startupTaints.push(taint);
   }
   if (draft.faults.length === 0) return findings;
@@ -220,7 +223,12 @@ function poolFindings(pool: NodePoolView, input: AutoscalerInput): AutoscalerFin
     (list) => JSON.stringify(draft[list]) !== JSON.stringify(pool[list]),
   );
   const lists = Object.fromEntries(changed.map((list) => [list, draft[list]]));
-  return [{ type: 'pool-taints', pool: pool.name, faults: draft.faults, lists }, ...findings];
+  const isOnlyForOld = draft.faults.every(
+    ({ type, taint }) =>
+      type === 'undeclared' && karpenterDisregards(taint.key, input.karpenterVersion) === 'if-recent',
+  );
+  const patch = { pool: pool.name, isReadOnly: pool.isReadOnly, faults: draft.faults, lists };
+  return [{ type: isOnlyForOld ? 'pool-taints-if-old' : 'pool-taints', ...patch }, ...findings];
 }
 
 /** One finding for all the pools, since a second patch of the selector would undo the first. */

@@ -1,6 +1,6 @@
 // Whether a gate's taint belongs on the nodes of one NodePool.
 import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
-import { poolListsValues, possibleLabels, UNNAMED, type NodePoolView } from '../autoscaler/node-pools.ts';
+import { INITIALIZED_LABEL, poolListsValues, possibleLabels, UNNAMED, type NodePoolView } from '../autoscaler/node-pools.ts';
 import { agentDaemonSets, withExtraTolerations } from '../policy/agents.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
@@ -70,7 +70,8 @@ export function withLabelsSeen(
         pool,
         asked.filter((each) => each.key === key),
       ).length > 1;
-    const isStated = isOpen || poolListsValues(pool, key) || key === 'kubernetes.io/hostname';
+    const isStated =
+      isOpen || poolListsValues(pool, key) || ['kubernetes.io/hostname', INITIALIZED_LABEL].includes(key);
     return value !== undefined && !isStated && seen.every((each) => own(each, key) === value)
       ? [[key, value]]
       : [];
@@ -82,7 +83,7 @@ export function withLabelsSeen(
 export function poolFit(pool: NodePoolView, sharing: Gate[], { cluster, nodes }: Fleet): PoolFit {
   const asked = sharing.flatMap((gate) => requirementsOfGate(gate, cluster));
   const seen = nodes
-    .map(({ labels }) => labels)
+    .map(({ labels: { [INITIALIZED_LABEL]: _, ...whileClosed } }) => whileClosed)
     .filter((each) => own(each, KARPENTER_POOL_LABEL) === pool.name);
   const possible = possibleLabels(withLabelsSeen(pool, seen, asked), asked);
   const selecting = (labels: Labels): Gate[] =>

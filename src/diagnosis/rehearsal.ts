@@ -9,6 +9,8 @@ export type Unlifted =
   | { why: 'no-gate'; preset?: string }
   | { why: 'no-agent'; preset: string }
   | { why: 'no-controller'; daemonSets: string[] }
+  | { why: 'nidhogg-waits'; daemonSet: string }
+  | { why: 'nidhogg-unseen' }
   | { why: 'dry-run' | 'unselected'; policy: string }
   | { why: 'mismatch'; policy: string; declared: Taint };
 
@@ -38,6 +40,9 @@ export type GroupFinding = { groups: string[] } & (
       verdict?: Verdict;
     }
   | { type: 'never-lifted'; taint: Taint; cause: Unlifted }
+  | { type: 'launch-loop'; taints: Taint[] }
+  | { type: 'needs-initialized'; policy: string }
+  | { type: 'key-too-long'; taint: Taint }
   | { type: 'labels-assumed'; policy: string; labels: string[]; isSeen: boolean }
   | { type: 'label-may-come'; policy: string; labels: string[] }
   | { type: 'left-to-provider'; policy: string; labels: string[] }

@@ -1,8 +1,6 @@
 // nidhogg's configuration, as one gate for each DaemonSet.
-import { parseDocument } from 'yaml';
-import * as z from 'zod';
 import { effect } from '../policy/fields.ts';
-import { firstProblem, formatProblem } from '../policy/problems.ts';
+import { configSchema, nidhoggKey, parseConfig, type Config } from '../policy/nidhogg-config.ts';
 import type { DaemonSetView } from '../model/view.ts';
 import {
   notTranslated,
@@ -14,40 +12,9 @@ import {
 } from './draft.ts';
 import { parseSelector } from './selector-text.ts';
 
-const configSchema = z.looseObject({
-  daemonsets: z.array(z.object({ name: z.string(), namespace: z.string() })).nullish(),
-  nodeSelector: z
-    .union([
-      z.array(z.string()),
-      z.record(z.string(), z.string()).transform((map) => [
-        Object.entries(map)
-          .map((pair) => pair.join('='))
-          .join(),
-      ]),
-    ])
-    .nullish(),
-  taintNamePrefix: z.string().nullish(),
-  taintEffect: z.string().nullish(),
-  taintRemovalDelayInSeconds: z.int().nonnegative().nullish(),
-});
-type Config = z.infer<typeof configSchema>;
-
-/** The configuration, or why there is none. */
-function parseConfig(text: string): Config | string {
-  const document = parseDocument(text, { prettyErrors: false, logLevel: 'error' });
-  if (document.errors[0]) return `It is neither JSON nor YAML: ${document.errors[0].message}`;
-  try {
-    const raw: unknown = document.toJS();
-    const parsed = configSchema.safeParse(raw);
-    return parsed.success ? parsed.data : formatProblem(firstProblem(parsed.error, raw));
-  } catch {
-    return 'Its YAML aliases cannot be resolved.';
-  }
-}
-
 function gateFor(agent: DaemonSetView, config: Config, source: string): GateDraft {
   const taint = {
-    key: `${config.taintNamePrefix || 'nidhogg.uswitch.com'}/${agent.namespace}.${agent.name}`,
+    key: nidhoggKey(config, agent),
     effect: effect.catch('NoSchedule').parse(config.taintEffect),
   };
   // With no nodeSelector of its own, nidhogg goes by the DaemonSet's.

@@ -1,8 +1,8 @@
 // The notes on what a join had to assume, or could not see.
-import { poolListsValues, possibleLabels } from '../autoscaler/node-pools.ts';
+import { INITIALIZED_LABEL, poolListsValues, possibleLabels } from '../autoscaler/node-pools.ts';
 import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
 import type { GroupFinding } from '../diagnosis/rehearsal.ts';
-import type { Gate } from '../policy/gate-order.ts';
+import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import type { Evidence } from '../policy/startup-gate.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
@@ -10,7 +10,7 @@ import { own, type Labels, type PodSpec } from '../scheduling/objects.ts';
 import { requirementsOf, satisfies, selects } from '../scheduling/selectors.ts';
 import { lateLabelsFor } from './assumptions.ts';
 import type { Join, Wait } from './join.ts';
-import { readinessRuleFor } from './removers.ts';
+import { otherRemoverOf } from './removers.ts';
 import { runningNodes } from './new-node.ts';
 
 const OS_LABEL = 'kubernetes.io/os';
@@ -65,6 +65,16 @@ function leftToProvider(
   });
 }
 
+/** The labels that a pool leaves to its provider, and that can come out so that the gate leaves the pool's taint on. */
+function selectedAtBest(gate: Gate, { newNode: { group, startupTaints } }: Join): string[] {
+  const { pool } = group;
+  if (!pool || gate.spec.removal === 'External' || !startupTaints.some((taint) => isTaintOf(gate, taint)))
+    return [];
+  return requirementsOf(gate.spec.nodeSelector)
+    .filter((each) => !poolListsValues(pool, each.key) && possibleLabels(pool, [each]).length > 1)
+    .map(({ key }) => key);
+}
+
 function ofGate(gate: Gate, { agents }: Wait, join: Join, groups: string[]): GroupFinding[] {
   const { newNode, state, lateLabels, model } = join;
   const { pool } = newNode.group;
@@ -80,9 +90,17 @@ function ofGate(gate: Gate, { agents }: Wait, join: Join, groups: string[]): Gro
     );
   const onWindows = own(newNode.labels, OS_LABEL) === 'windows' ? agents : [];
   const findings: GroupFinding[] = [
-    { type: 'label-may-come', ...subject, labels: [...new Set(absent)] },
+    {
+      type: 'label-may-come',
+      ...subject,
+      labels: [...new Set(absent)].filter((key) => key !== INITIALIZED_LABEL),
+    },
     { type: 'labels-assumed', ...subject, labels: assumed, isSeen: !!newNode.lateLabels },
-    { type: 'left-to-provider', ...subject, labels: [...new Set(leftToProvider(gate, join))] },
+    {
+      type: 'left-to-provider',
+      ...subject,
+      labels: [...new Set([...leftToProvider(gate, join), ...selectedAtBest(gate, join)])],
+    },
     { type: 'selects-late-label', ...subject, labels: selected },
     ...onWindows
       .filter(
@@ -106,8 +124,10 @@ export function blindSpots(join: Join, groups: string[]): GroupFinding[] {
       isLacking: isLacking(evidence, join),
     })),
     ...join.startupTaints.flatMap((taint): GroupFinding[] => {
-      const remover = readinessRuleFor(taint.key, model);
-      return remover ? [{ type: 'remover-assumed', groups, taint, remover }] : [];
+      const remover = otherRemoverOf(taint.key, model)?.name;
+      return remover && !join.remaining.includes(taint)
+        ? [{ type: 'remover-assumed', groups, taint, remover }]
+        : [];
     }),
   ];
 }

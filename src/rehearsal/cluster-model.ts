@@ -22,6 +22,7 @@ import {
   type Inventory,
   type Workload,
 } from './inventory.ts';
+import { otherRemoversIn, type OtherRemover } from './other-removers.ts';
 
 export interface Deployment {
   namespace: string;
@@ -50,6 +51,7 @@ export interface ClusterModel {
   own: Deployment | undefined;
   /** Whether `taintNewNodes` holds while no replica answers. */
   hasBackstop: boolean;
+  otherRemovers: readonly OtherRemover[];
 }
 
 export function admit(request: Request, admission: AdmissionContext): unknown {
@@ -121,5 +123,6 @@ export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): 
     deployments,
     own,
     hasBackstop: ownWorkload?.metadata.annotations?.[BACKSTOP_ANNOTATION] === 'true',
+    otherRemovers: inventory.others.flatMap(otherRemoversIn),
   };
 }

@@ -11,9 +11,15 @@ import type { Taint } from '../scheduling/objects.ts';
 import { nameOf } from '../model/view.ts';
 import { blindSpots } from './blind-spots.ts';
 import type { Join, Wait } from './join.ts';
-import { presetFor } from './removers.ts';
+import { refusesKey } from './pool-limits.ts';
+import { otherRemoverOf, presetFor } from './removers.ts';
 import { fails, resultOf } from './outcomes.ts';
 import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
+import { INITIALIZED_LABEL } from '../autoscaler/node-pools.ts';
+import { NIDHOGG_PREFIX } from '../policy/nidhogg-config.ts';
+import { requirementsOfPod } from '../scheduling/affinity.ts';
+import { requirementsOf, satisfies } from '../scheduling/selectors.ts';
+import { agentDaemonSets } from '../policy/agents.ts';
 import { verdictOnNewNode } from '../gates/replace.ts';
 
 export type JoinFinding = GroupFinding | NodeFinding | PolicyFinding;
@@ -25,10 +31,13 @@ function isCause(state: NodeState): state is NodeFinding {
 
 function whyUnlifted(taint: Taint, join: Join): Unlifted {
   if (isCloudTaint(taint)) return { why: 'no-controller', daemonSets: join.awaitedCloudControllers() };
+  const { daemonSet } = otherRemoverOf(taint.key, join.model) ?? {};
+  if (daemonSet) return { why: 'nidhogg-waits', daemonSet };
   const sharing = allGates(join.model.policies).filter(({ spec }) => spec.taint.key === taint.key);
   const gate = sharing.find((each) => isTaintOf(each, taint));
   if (gate) return { why: gate.spec.dryRun ? 'dry-run' : 'unselected', policy: gate.id };
   if (sharing[0]) return { why: 'mismatch', policy: sharing[0].id, declared: sharing[0].spec.taint };
+  if (taint.key.startsWith(`${NIDHOGG_PREFIX}/`)) return { why: 'nidhogg-unseen' };
   const preset = presetFor(taint.key);
   return preset?.spec.removal === 'External'
     ? { why: 'no-agent', preset: preset.name }
@@ -58,6 +67,26 @@ function gateFindings(gate: Gate, wait: Wait, join: Join, groups: string[]): Joi
       verdict,
     });
   return findings;
+}
+
+function needsInitialized(gate: Gate, { model }: Join): boolean {
+  const ofAgents = agentDaemonSets(gate, model).flatMap(({ spec }) => requirementsOfPod(spec));
+  return [...requirementsOf(gate.spec.nodeSelector), ...ofAgents].some(
+    (each) => each.key === INITIALIZED_LABEL && !satisfies(undefined, each),
+  );
+}
+
+function providerFindings(join: Join, groups: string[]): GroupFinding[] {
+  const { newNode, model } = join;
+  const gates = Object.hasOwn(newNode.labels, KARPENTER_POOL_LABEL) ? allGates(model.policies) : [];
+  return [
+    ...gates
+      .filter((gate) => needsInitialized(gate, join))
+      .map(({ id }) => ({ type: 'needs-initialized' as const, groups, policy: id })),
+    ...newNode.startupTaints
+      .filter(({ key }) => refusesKey(newNode, key))
+      .map((taint) => ({ type: 'key-too-long' as const, groups, taint })),
+  ];
 }
 
 function repairFindings({ blocked, model, startupTaints, state }: Join): PolicyFinding[] {
@@ -97,6 +126,7 @@ export function findingsOf(join: Join, name: string): JoinFinding[] {
       .filter((taint) => !gates.some((gate) => isTaintOf(gate, taint)))
       .map((taint) => ({ type: 'never-lifted' as const, groups, taint, cause: whyUnlifted(taint, join) })),
     ...[...join.waits].flatMap(([gate, wait]) => gateFindings(gate, wait, join, groups)),
+    ...providerFindings(join, groups),
     ...repairFindings(join),
     ...blindSpots(join, groups),
   ].map((finding) => ('node' in finding ? { ...finding, node: name } : finding));

@@ -1,5 +1,7 @@
 // One new node's way through the gates, in simulated time. Any pod that can be scheduled is Ready at once.
 import { blockingTaint } from '../admission/repair.ts';
+import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
+import { INITIALIZED_LABEL } from '../autoscaler/node-pools.ts';
 import type { NodeState } from '../diagnosis/findings.ts';
 import { diagnoseNode } from '../diagnosis/node.ts';
 import { EVERYTHING } from '../model/daemon-sets.ts';
@@ -18,7 +20,7 @@ import { readRecord } from '../model/record.ts';
 import type { WaitingGate } from '../taints/plan-gates.ts';
 import { canBeLabelled, labelsToCome, lateLabelsFor, supplyEvidence } from './assumptions.ts';
 import { cloudControllersIn } from './cloud-controllers.ts';
-import { readinessRuleFor, type Remover } from './removers.ts';
+import { otherRemoverOf, type Remover } from './removers.ts';
 import type { NewNode } from './new-node.ts';
 import { lacksNetwork } from './pod-network.ts';
 import type { Repair, ClusterModel } from './cluster-model.ts';
@@ -111,6 +113,7 @@ export class Join {
       if (isQuiet && isOver) break;
       this.#now = Math.max(this.#now + 1, isQuiet ? Math.ceil(recheckAt) : 0);
     }
+    this.#markInitialized();
     this.#note('stays', this.remaining.map(formatTaint));
     return this;
   }
@@ -217,10 +220,13 @@ export class Join {
       !!checksOn(state.node, gate, cluster)?.every(
         (each) => each.readySince !== undefined && !each.isSkipped,
       );
+    const isLiftedByOther = (key: string): boolean => {
+      const remover = otherRemoverOf(key, this.model);
+      return !!remover && (!remover.daemonSet || state.pods.has(remover.daemonSet));
+    };
     const lifted = this.remaining.filter(
       ({ key }) =>
-        this.running.removers.some((each) => each.key === key && lifts(each)) ||
-        readinessRuleFor(key, this.model),
+        this.running.removers.some((each) => each.key === key && lifts(each)) || isLiftedByOther(key),
     );
     this.#remove(lifted);
   }
@@ -229,6 +235,13 @@ export class Join {
     const taint = this.remaining.find(isCloudTaint);
     if (taint && !this.running.lacksCloudController && this.awaitedCloudControllers().length === 0)
       this.#remove([taint]);
+  }
+
+  #markInitialized(): void {
+    const { node } = this.state;
+    if (this.remaining.length > 0 || !Object.hasOwn(node.labels, KARPENTER_POOL_LABEL)) return;
+    this.state.node = { ...node, labels: { ...node.labels, [INITIALIZED_LABEL]: 'true' } };
+    this.#startPods();
   }
 
   #remove(lifted: readonly Taint[]): void {

@@ -1,9 +1,10 @@
 // What a group's next node looks like as it registers, before admission.
 import type { SampleNode } from '../autoscaler/inputs.ts';
-import { poolListsValues, UNNAMED } from '../autoscaler/node-pools.ts';
+import { INITIALIZED_LABEL, poolListsValues, UNNAMED } from '../autoscaler/node-pools.ts';
 import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
 import { CLOUD_TAINT } from '../policy/cloud-taint.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
+import { NIDHOGG_PREFIX } from '../policy/nidhogg-config.ts';
 import { allGates, withDryRuns } from '../policy/policy-set.ts';
 import { PRESETS } from '../policy/presets.ts';
 import { own, type Labels, type PodSpec, type Taint } from '../scheduling/objects.ts';
@@ -35,8 +36,10 @@ export function runningNodes({ nodes }: Group): SampleNode[] {
   return nodes.filter(({ metadata }) => metadata.creationTimestamp);
 }
 
-function isStartupKey(key: string, { policies }: ClusterModel): boolean {
+function isStartupKey(key: string, { policies, otherRemovers }: ClusterModel): boolean {
   return (
+    otherRemovers.some((each) => each.key === key && each.daemonSet) ||
+    key.startsWith(`${NIDHOGG_PREFIX}/`) ||
     withDryRuns(policies).gatesByKey.has(key) ||
     PRESETS.some(({ spec }) => spec.taint.key === key) ||
     hasStartupName(key)
@@ -97,7 +100,9 @@ export function newNodesOf(group: Group, placed: readonly PodSpec[], model: Clus
   return kinds.map(({ labels, kind }) => ({
     group,
     name: pool ? UNNAMED : group.sample.metadata.name,
-    labels: Object.fromEntries(Object.entries(labels).filter((label) => !isLate(label))),
+    labels: Object.fromEntries(
+      Object.entries(labels).filter((label) => !isLate(label) && label[0] !== INITIALIZED_LABEL),
+    ),
     lateLabels: running.length > 0 ? Object.fromEntries(late) : undefined,
     ...taintsOf(group, model),
     kind,

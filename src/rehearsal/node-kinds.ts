@@ -32,12 +32,22 @@ function demandsIn(placed: readonly PodSpec[], model: ClusterModel) {
   return { gates, specs, decisive };
 }
 
+/** A Node that was written by hand may leave out what every kubelet sets. */
+function withKubeletLabels({ name, labels }: SampleNode['metadata']): Labels {
+  const platform = Object.entries({ os: 'linux', arch: 'amd64' }).flatMap(([part, usual]) => {
+    const keys = PLATFORM_KEYS.filter((key) => key.endsWith(part));
+    const value = keys.map((key) => own(labels, key)).find(Boolean) ?? usual;
+    return keys.map((key): [string, string] => [key, value]);
+  });
+  return { 'kubernetes.io/hostname': name, ...Object.fromEntries(platform), ...labels };
+}
+
 /** The sample's labels, and those of a Node for each other way in which the group's machines bear on the gates. */
 export function kindsAmong(nodes: readonly SampleNode[], placed: readonly PodSpec[], model: ClusterModel) {
   const asked = demandsIn(placed, model).decisive.filter(({ key }) => MACHINE_LABEL.test(key));
   const kinds = new Map<string, Labels>();
   for (const { metadata } of nodes) {
-    const labels = { 'kubernetes.io/os': 'linux', ...metadata.labels };
+    const labels = withKubeletLabels(metadata);
     const way = asked.map((each) => satisfies(own(labels, each.key), each)).join();
     if (!kinds.has(way)) kinds.set(way, labels);
   }

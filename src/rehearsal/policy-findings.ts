@@ -27,6 +27,7 @@ export function policyFindings(joins: readonly Join[]): Finding[] {
       nodes: inventory.nodes.map(({ metadata }) => ({ ...state.node, labels: metadata.labels ?? {} })),
       nodePools: inventory.nodePools,
       autoscalers: [],
+      karpenterVersion: inventory.karpenterVersion,
     }),
   ];
 }

@@ -1,17 +1,31 @@
 // Rehearses a new node of each group joining a running cluster, and then a cold start.
 import type { Finding } from '../diagnosis/findings.ts';
+import { isTaintOf } from '../policy/gate-order.ts';
 import { compareText } from '../scheduling/objects.ts';
+import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
 import { nameOf } from '../model/view.ts';
 import { foldAlike } from './alike.ts';
+import { bypassesIn, type Bypass } from './bypasses.ts';
 import { coldStart, neededIn } from './cold-start.ts';
+import { coverageOf, type Coverage } from './coverage.ts';
 import { groupsOf } from './groups.ts';
+import { guessesIn } from './guesses.ts';
 import { parsePolicies, type Inventory } from './inventory.ts';
 import { Join, type Step } from './join.ts';
 import { findingsOf } from './join-findings.ts';
 import { removersIn, type Remover } from './removers.ts';
 import { newNodesOf, type NewNode } from './new-node.ts';
-import { fails, gateResults, outcomeOf, worstOf, type GateResult, type Outcome } from './outcomes.ts';
+import {
+  fails,
+  gateResults,
+  outcomeOf,
+  resultOf,
+  worstOf,
+  type GateResult,
+  type Outcome,
+} from './outcomes.ts';
 import { policyFindings } from './policy-findings.ts';
+import { loopingTaints, refusesKey } from './pool-limits.ts';
 import { report, type Found, type Reported } from './report.ts';
 import { admittedSpec, modelOf, type Deployment, type ClusterModel } from './cluster-model.ts';
 import { switchedOn, unseenGates, withTaintsOf } from './supposed.ts';
@@ -20,13 +34,19 @@ export interface GroupResult {
   name: string;
   outcome: Outcome;
   gates: GateResult[];
+  /** Every DaemonSet. */
+  agents: Coverage[];
+  /** What the outcome rests on that a rehearsal cannot see. */
+  guesses: string[];
+  /** The taints for which Karpenter would launch node after node. */
+  launchLoop: string[];
   /** The DaemonSets that wait for a startup taint to lift. */
   heldBack: string[];
   /** Where a NodePool makes several kinds of node, the labels of the one that is shown: the one that fares worst. */
   kind: string[];
   timeline: Step[];
   /** The gates that it would meet with the dry runs switched on, and with the taints that open nodes may have had. */
-  supposed: (GateResult & { dryRun: boolean })[];
+  supposed: (GateResult & { dryRun: boolean; taint: string })[];
 }
 
 export interface Rehearsal {
@@ -39,11 +59,16 @@ export interface Rehearsal {
     lockedOut: string[];
   };
   rolls: string[];
+  bypasses: Bypass[];
   findings: Reported[];
 }
 
+export function groupFails({ outcome, launchLoop }: GroupResult): boolean {
+  return fails(outcome) || launchLoop.length > 0;
+}
+
 export function passes({ groups, coldStart: { outcome } }: Rehearsal): boolean {
-  return outcome === 'starts' && !groups.some((group) => fails(group.outcome));
+  return outcome === 'starts' && !groups.some(groupFails);
 }
 
 function rehearseColdStart(joins: readonly Join[], model: ClusterModel, removers: readonly Remover[]) {
@@ -77,6 +102,24 @@ function foundIn(join: Join): Found[] {
   return findingsOf(join, name).map((finding) => ({ finding, isFailure, alike: group.alike }));
 }
 
+/** A pool's patch fails the plan where it is the cure for a launch loop. A loop that no patch cures is a finding of its own. */
+function weigh(advice: readonly Finding[], joins: readonly Join[]): Found[] {
+  const cures = new Set<Finding>();
+  const loops = joins.flatMap((join): Found[] => {
+    const { name } = join.newNode.group;
+    const patch = advice.filter((each) => each.type === 'pool-taints').find(({ pool }) => pool === name);
+    const looping = loopingTaints(join);
+    const taints = looping.filter(
+      (taint) => !patch?.lists.startupTaints?.some((each) => sameIdentity(each, taint)),
+    );
+    if (patch && taints.length < looping.length) cures.add(patch);
+    return taints.length > 0
+      ? [{ finding: { type: 'launch-loop', groups: [name], taints }, isFailure: true }]
+      : [];
+  });
+  return [...loops, ...advice.map((finding) => ({ finding, isFailure: cures.has(finding) }))];
+}
+
 function rollsIn(joins: readonly Join[]): string[] {
   return [...new Set(joins.flatMap(({ state }) => [...state.repaired.keys()]))].toSorted(compareText);
 }
@@ -95,12 +138,17 @@ function suppose(
   const again = new Map<Join, Join>();
   for (const [join, gates] of unseen) {
     onJoin(again.size);
-    const newNode = withTaintsOf(gates, join.newNode);
+    const newNode = withTaintsOf(
+      gates.filter(({ spec }) => !refusesKey(join.newNode, spec.taint.key)),
+      join.newNode,
+    );
     again.set(join, isSame(join) ? join : new Join(newNode, model, { hasLeader: true, removers }).run());
   }
   const notes = [...unseen].flatMap(([{ newNode }, gates]) =>
     (newNode.group.pool ? [] : gates).map(({ id: policy, spec: { taint } }): Found => ({
-      finding: { type: 'taint-unseen', groups: [newNode.group.name], policy, taint },
+      finding: refusesKey(newNode, taint.key)
+        ? { type: 'key-too-long', groups: [newNode.group.name], taint }
+        : { type: 'taint-unseen', groups: [newNode.group.name], policy, taint },
       isFailure: false,
       alike: newNode.group.alike,
     })),
@@ -113,9 +161,13 @@ function suppose(
   const daemonSets = rollsIn(all).filter((name) => !rolls.includes(name));
   if (daemonSets.length > 0)
     found.push({ finding: { type: 'would-also-roll', daemonSets }, isFailure: false });
+  const supposing = [
+    ...(joins.some((join) => join.model !== model) ? ['the dry runs were in force'] : []),
+    ...([...unseen.values()].some((gates) => gates.length > 0) ? ["the pools set their gates' taints"] : []),
+  ].join(' and ');
   return {
     again,
-    found: [...notes, ...found.map((each) => ({ ...each, isFailure: false, isSupposed: true }))],
+    found: [...notes, ...found.map((each) => ({ ...each, isFailure: false, supposing }))],
   };
 }
 
@@ -146,16 +198,24 @@ export function rehearse(inventory: Inventory, onProgress?: (share: number) => v
     const join = worstOf(kinds);
     if (!join) return [];
     const gates = gateResults(join);
-    const further = gateResults(worstOf(kinds.map((each) => supposed.again.get(each) ?? each)) ?? join);
+    const again = worstOf(kinds.map((each) => supposed.again.get(each) ?? each)) ?? join;
+    const further = [...again.waits.keys()].toSorted((a, b) => compareText(a.name, b.name));
     const result = {
       outcome: outcomeOf(join),
       gates,
+      agents: coverageOf(join),
+      guesses: guessesIn(kinds),
+      launchLoop: [...new Set(kinds.flatMap(loopingTaints).map(formatTaint))],
       heldBack: [...join.heldBack.keys()].toSorted(compareText),
       kind: join.newNode.kind,
       timeline: join.timeline,
       supposed: further
         .filter(({ name }) => !gates.some((gate) => gate.name === name))
-        .map((gate) => ({ ...gate, dryRun: dryRuns.some(({ name }) => name === gate.name) })),
+        .map((gate) => ({
+          ...resultOf(gate, again),
+          dryRun: dryRuns.some(({ name }) => name === gate.name),
+          taint: again.startupTaints.find((taint) => isTaintOf(gate, taint))?.key ?? '',
+        })),
     };
     return (join.newNode.group.alike ?? []).map((name) => ({ name, ...result }));
   });
@@ -168,11 +228,7 @@ export function rehearse(inventory: Inventory, onProgress?: (share: number) => v
       lockedOut: cold.lockedOut.map(({ deployment }) => nameOf(deployment)),
     },
     rolls: rollsIn(joins),
-    findings: report([
-      ...joins.flatMap(foundIn),
-      ...cold.found,
-      ...advice.map((finding) => ({ finding, isFailure: false })),
-      ...supposed.found,
-    ]),
+    bypasses: bypassesIn(joins, model),
+    findings: report([...joins.flatMap(foundIn), ...cold.found, ...weigh(advice, joins), ...supposed.found]),
   };
 }

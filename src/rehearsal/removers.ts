@@ -4,8 +4,8 @@ import { picked } from '../policy/matcher.ts';
 import { parsePolicy } from '../policy/parse.ts';
 import { allGates, compilePolicies } from '../policy/policy-set.ts';
 import { PRESETS } from '../policy/presets.ts';
-import { valueAt } from '../scheduling/objects.ts';
 import type { Deployment, ClusterModel } from './cluster-model.ts';
+import type { OtherRemover } from './other-removers.ts';
 
 export interface Remover {
   key: string;
@@ -41,12 +41,10 @@ export function removersIn(model: ClusterModel): Remover[] {
   });
 }
 
-/** The rule of node-readiness-controller that has this key, unless a gate has it too. */
-export function readinessRuleFor(key: string, { inventory, policies }: ClusterModel): string | undefined {
-  if (policies.gatesByKey.has(key)) return undefined;
-  const rule = inventory.others.find(
-    ({ kind, spec }) =>
-      kind === 'NodeReadinessRule' && valueAt(spec, ['taint', 'key']) === key && !valueAt(spec, ['dryRun']),
-  );
-  return rule && `${rule.kind}/${rule.metadata.name}`;
+/** The other project that lifts this key, unless a gate has it too. */
+export function otherRemoverOf(
+  key: string,
+  { otherRemovers, policies }: ClusterModel,
+): OtherRemover | undefined {
+  return policies.gatesByKey.has(key) ? undefined : otherRemovers.find((each) => each.key === key);
 }

@@ -7,8 +7,8 @@ export interface Found {
   finding: Finding;
   /** It is among the reasons for which the plan fails. */
   isFailure: boolean;
-  /** It comes from a rehearsal of what is not so, or is not known to be. */
-  isSupposed?: boolean;
+  /** For one from a rehearsal of what is not so, or is not known to be: a clause that says what. */
+  supposing?: string;
   /** The groups that it holds for, where they are more than the one that it names. */
   alike?: string[];
 }
@@ -17,6 +17,7 @@ export type Reported = Omit<Diagnosis, 'check'> & { groups: string[] };
 
 function groupsIn(finding: Finding): string[] {
   if ('groups' in finding) return finding.groups;
+  if ('lists' in finding) return [finding.pool];
   return 'node' in finding && finding.node ? [finding.node] : [];
 }
 
@@ -27,6 +28,7 @@ function namesIn({ finding, alike = [] }: Found): string[] {
 
 function forGroups(finding: Finding, groups: string[]): Finding {
   if ('groups' in finding) return { ...finding, groups };
+  if ('lists' in finding) return { ...finding, pools: groups };
   return 'node' in finding ? { ...finding, node: `(new in ${someOf(groups)})` } : finding;
 }
 
@@ -34,20 +36,22 @@ function forGroups(finding: Finding, groups: string[]): Finding {
 export function report(all: readonly Found[]): Reported[] {
   const merged = new Map<string, Found & { groups: Set<string> }>();
   for (const found of all) {
-    const { finding, isFailure, isSupposed } = found;
-    const key = describe(forGroups(finding, [])).message;
+    const { finding, isFailure, supposing } = found;
+    const words = describe(forGroups(finding, []));
+    // Pools fold only where one patch serves them all.
+    const key = 'lists' in finding ? `${words.message} ${words.fix} ${isFailure}` : words.message;
     const first = merged.get(key) ?? { ...found, groups: new Set<string>() };
-    if (isSupposed && !first.isSupposed) continue;
+    if (supposing && !first.supposing) continue;
     merged.set(key, { ...first, isFailure: first.isFailure || isFailure });
     for (const group of namesIn(found)) first.groups.add(group);
   }
   return [...merged.values()]
-    .map(({ finding, isFailure, isSupposed, groups }): Reported => {
+    .map(({ finding, isFailure, supposing, groups }): Reported => {
       const { reason, severity, message, fix } = describe(forGroups(finding, [...groups]));
       return {
         reason,
         severity: isFailure ? severity : 'note',
-        message: isSupposed ? `With the supposed gates: ${message}` : message,
+        message: supposing ? `If ${supposing}: ${message}` : message,
         fix,
         groups: [...groups],
       };

@@ -27,7 +27,9 @@ export function unseenGates(
 ): Gate[] {
   const { group } = newNode;
   const advised = findings.flatMap((each) =>
-    each.type === 'pool-taints' && each.pool === group.pool?.name ? (each.lists.startupTaints ?? []) : [],
+    'lists' in each && !each.isReadOnly && each.pool === group.pool?.name
+      ? (each.lists.startupTaints ?? [])
+      : [],
   );
   const mayHave = (key: string): boolean =>
     group.pool

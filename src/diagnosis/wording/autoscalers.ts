@@ -1,15 +1,21 @@
 // The words for what the autoscalers have not been told.
 import { flagFor, STATUS_TAINT_COST } from '../../autoscaler/recognised-taints.ts';
-import { formatVersion, STARTUP_TAINT_PREFIX_SINCE } from '../../autoscaler/versions.ts';
+import {
+  formatVersion,
+  READINESS_PREFIX_SINCE,
+  STARTUP_TAINT_PREFIX_SINCE,
+} from '../../autoscaler/versions.ts';
 import { GROUP } from '../../policy/names.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
-import type { AutoscalerFinding, PoolFault } from '../autoscalers.ts';
+import type { AutoscalerFinding, PoolFault, PoolPatch } from '../autoscalers.ts';
 import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';
 import { explainCommand } from './fixes.ts';
 
-function mergePatch(resource: string, name: string, spec: object): string {
-  return kubectl('patch', resource, name, '--type=merge', '-p', JSON.stringify({ spec }));
+export const LAUNCH_LOOP = 'so Karpenter launches node after node for one pending pod';
+
+function mergePatch(resource: string, names: string[], spec: object): string {
+  return kubectl('patch', resource, ...names, '--type=merge', '-p', JSON.stringify({ spec }));
 }
 
 function describeFault(fault: Exclude<PoolFault, { type: 'undeclared' }>): string {
@@ -31,10 +37,31 @@ function describeFaults(faults: readonly PoolFault[]): string {
   const undeclared = faults
     .filter(({ type }) => type === 'undeclared')
     .map(({ taint }) => formatTaint(taint));
+  const isAdded = faults.some((fault) => fault.type === 'undeclared' && fault.isAdded);
+  const cost = isAdded ? ` Its nodes are tainted all the same, by taintNewNodes, ${LAUNCH_LOOP}.` : '';
   return [
-    ...(undeclared.length > 0 ? [`does not declare ${undeclared.join(', ')} in startupTaints.`] : []),
+    ...(undeclared.length > 0 ? [`does not declare ${undeclared.join(', ')} in startupTaints.${cost}`] : []),
     ...faults.flatMap((fault) => (fault.type === 'undeclared' ? [] : describeFault(fault))),
   ].join(' The pool also ');
+}
+
+function describePool({ pool, pools = [pool], faults }: PoolPatch): string {
+  const subject = pools.length > 1 ? "Each of Karpenter's NodePools" : "Karpenter's NodePool";
+  return `${subject} ${pools.join(', ')} ${describeFaults(faults)}`;
+}
+
+function patchPool({ pool, pools = [pool], isReadOnly, faults, lists }: PoolPatch): string[] {
+  if (isReadOnly)
+    return [
+      "# The platform owns the pool, which cannot be changed. Leave it out of the gate's nodeSelector.",
+    ];
+  return [
+    mergePatch('nodepools.karpenter.sh', pools, { template: { spec: lists } }),
+    "# Karpenter then replaces the pool's nodes, as for any change to its template.",
+    ...(faults.some(({ type }) => type === 'no-agent' || type === 'unselected')
+      ? ['# If these nodes are meant to be gated, widen the gate or its agent instead.']
+      : []),
+  ];
 }
 
 export const AUTOSCALERS: Table<AutoscalerFinding> = {
@@ -85,14 +112,16 @@ export const AUTOSCALERS: Table<AutoscalerFinding> = {
     reason: 'NodePoolTaintsWrong',
     severity: 'problem',
     check: 'karpenter',
-    message: ({ pool, faults }) => `Karpenter's NodePool ${pool} ${describeFaults(faults)}`,
-    fix: ({ pool, faults, lists }) => [
-      mergePatch('nodepools.karpenter.sh', pool, { template: { spec: lists } }),
-      "# Karpenter then replaces the pool's nodes, as for any change to its template.",
-      ...(faults.some(({ type }) => type === 'no-agent' || type === 'unselected')
-        ? ['# If these nodes are meant to be gated, widen the gate or its agent instead.']
-        : []),
-    ],
+    message: describePool,
+    fix: patchPool,
+  },
+  'pool-taints-if-old': {
+    reason: 'KarpenterVersionUnseen',
+    severity: 'note',
+    check: 'karpenter',
+    message: (patch) =>
+      `Karpenter's version cannot be seen. From ${formatVersion(READINESS_PREFIX_SINCE)} nothing needs to change. Before that: ${describePool(patch)}`,
+    fix: patchPool,
   },
   'pool-partly-gated': {
     reason: 'NodePoolPartlyGated',
@@ -112,7 +141,7 @@ export const AUTOSCALERS: Table<AutoscalerFinding> = {
     message: ({ gate, taint, pools }) =>
       `StartupGate/${gate} puts ${formatTaint(taint)} on new nodes where an agent cannot run: ${pools.map(({ name, why }) => `NodePool ${name} (${why})`).join(', ')}.`,
     fix: ({ gate, matchExpressions }) => [
-      mergePatch(`startupgates.${GROUP}`, gate, { nodeSelector: { matchExpressions } }),
+      mergePatch(`startupgates.${GROUP}`, [gate], { nodeSelector: { matchExpressions } }),
       '# If these nodes are meant to be gated, let the agent run there instead.',
     ],
   },

@@ -5,6 +5,7 @@ import { tolerationFor } from '../../scheduling/tolerations.ts';
 import { nameOf } from '../../model/view.ts';
 import type { LockedOut, RehearsalFinding, Unlifted } from '../rehearsal.ts';
 import { someOf } from '../text.ts';
+import { LAUNCH_LOOP } from './autoscalers.ts';
 import type { Table } from './entry.ts';
 import { onPolicy, tolerationLines } from './fixes.ts';
 import { describeObstacle } from './obstacles.ts';
@@ -23,6 +24,10 @@ function describeUnlifted(cause: Unlifted): string {
       return `the agent of ${cause.preset}, which would lift it, does not start there`;
     case 'no-controller':
       return `the cloud controller ${someOf(cause.daemonSets)}, which would lift it, does not start there`;
+    case 'nidhogg-waits':
+      return `nidhogg lifts it once ${cause.daemonSet} is Ready, which does not start there`;
+    case 'nidhogg-unseen':
+      return 'no ConfigMap of nidhogg that was read names its DaemonSet';
     case 'dry-run':
       return `${cause.policy} is a dry run, which lifts nothing`;
     case 'unselected':
@@ -42,6 +47,10 @@ function mendUnlifted(cause: Unlifted): string {
       return `# Install that agent, or let it onto these nodes. The preset ${cause.preset} gets it past the other gates.`;
     case 'no-controller':
       return "# Have the controller tolerate the gates' taints, or allow its repair.";
+    case 'nidhogg-waits':
+      return '# Let that DaemonSet onto these nodes. It must tolerate every startup taint there.';
+    case 'nidhogg-unseen':
+      return '# If nidhogg runs, add its ConfigMap to the input.';
     case 'dry-run':
       return `${onPolicy('edit', cause.policy)}  # take dryRun away`;
     case 'unselected':
@@ -93,6 +102,32 @@ export const REHEARSAL: Table<RehearsalFinding> = {
       ...(cause.why === 'no-controller' ? [] : ['# Or take the taint out of the pool.']),
     ],
   },
+  'launch-loop': {
+    ...PROBLEM,
+    reason: 'LaunchLoop',
+    message: ({ groups, taints }) =>
+      `${newNode(groups)} gets ${taints.map(formatTaint).join(', ')} from taintNewNodes, but the NodePool does not list that, ${LAUNCH_LOOP}.`,
+    fix: () => [
+      "# Leave the pool out of the gate's nodeSelector.",
+      "# Or list the taint in the pool's startupTaints, once the gate and its agents cover every node of the pool.",
+    ],
+  },
+  'needs-initialized': {
+    ...PROBLEM,
+    reason: 'LabelComesAfterGate',
+    message: ({ groups, policy }) =>
+      `${newNode(groups)} gets karpenter.sh/initialized only after its startup taints have gone, but ${policy} or one of its agents selects that label.`,
+    fix: () => ['# Select karpenter.sh/nodepool instead, which the node has from the start.'],
+  },
+  'key-too-long': {
+    ...NOTE,
+    reason: 'TaintKeyTooLong',
+    message: ({ groups, taint }) =>
+      `${newNode(groups)} cannot get ${taint.key} from its node group: EKS refuses a taint key of over 63 characters.`,
+    fix: () => [
+      "# Set taintNewNodes on the key's gate. Or give the taint to the kubelet, with --register-with-taints in the launch template.",
+    ],
+  },
   'locked-out': {
     ...PROBLEM,
     reason: 'ColdStartDeadlock',
@@ -135,13 +170,13 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     ...NOTE,
     reason: 'ProviderLabelAssumed',
     message: ({ groups, policy, labels }) =>
-      `${newNode(groups)} is taken to suit the agents of ${policy}, but the pool leaves ${someOf(labels)} open, so it may launch one that has no agent.`,
+      `${newNode(groups)} is taken to suit ${policy} and its agents, but the pool leaves ${someOf(labels)} open, so it may launch one that does not.`,
     fix: () => ["# List the values that the agents run on in the NodePool's requirements."],
   },
   'would-also-roll': {
     ...NOTE,
     reason: 'WouldAlsoRoll',
-    message: ({ daemonSets }) => `${someOf(daemonSets, 10)} would also roll, once, to gain tolerations.`,
+    message: ({ daemonSets }) => `${daemonSets.join(', ')} would also roll, once, to gain tolerations.`,
     fix: () => ['# To choose the moment, add the tolerations to their manifests beforehand.'],
   },
   'selects-late-label': {

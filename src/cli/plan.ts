@@ -24,6 +24,7 @@ const VERBS: Record<Step['type'], string> = {
   tainted: 'tainted',
   opens: 'gate opens',
   lifted: 'agent lifts',
+  released: 'no gate needs',
   'times-out': 'times out',
   stays: 'stuck behind',
 };

@@ -7,6 +7,7 @@ import { isBefore, STARTUP_TAINT_PREFIX_SINCE, type Version } from '../autoscale
 import { declares, type Gate } from '../policy/gate-order.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import { REMEDIATION_TAINT } from '../policy/names.ts';
+import { isSharedKey, isSharedTaint, KARPENTER_KEY, KARPENTER_TAINT } from '../policy/shared-taint.ts';
 import { own, type Requirement, type Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
 import type { ClusterView } from '../model/view.ts';
@@ -188,10 +189,30 @@ function liftsItself(pool: NodePoolView, gate: Gate, input: AutoscalerInput): bo
   return gate.spec.removal === 'External' && poolFit(pool, [anywhere], input).type !== 'no-agent';
 }
 
+/** The shared taint is lifted from a node that no gate selects, so any pool can list it, under either key. */
+function mendShared(draft: Draft, pool: NodePoolView, input: AutoscalerInput): void {
+  const listed = [...pool.startupTaints, ...pool.taints].find(({ key }) => isSharedKey(key));
+  const taint = { key: listed?.key ?? KARPENTER_KEY, effect: 'NoSchedule' } as const;
+  const gates = input.gates
+    .filter(({ isShared }) => isShared)
+    .map((gate) => ({ ...gate, spec: { ...gate.spec, taint } }));
+  if (!gates[0]) return;
+  if (listed) return correct(draft, { type: 'all', gates }, gates[0], gates);
+  if (karpenterDisregards(taint.key, input.karpenterVersion) === 'yes') return;
+  const fits = gates.map((gate) => ({ gate, type: poolFit(pool, [gate], input).type }));
+  const isAdded = fits.some(({ gate, type }) => gate.spec.taintNewNodes && type !== 'unselected');
+  if (!isAdded && !fits.some(({ type }) => type === 'all' || type === 'some')) return;
+  draft.faults.push({ type: 'undeclared', taint, isAdded });
+  draft.startupTaints.push(taint);
+}
+
 function poolFindings(pool: NodePoolView, input: AutoscalerInput): AutoscalerFinding[] {
   const draft: Draft = { taints: [...pool.taints], startupTaints: [...pool.startupTaints], faults: [] };
   const findings: AutoscalerFinding[] = [];
-  for (const id of new Set(input.gates.map(({ spec }) => taintId(spec.taint)))) {
+  mendShared(draft, pool, input);
+  for (const id of new Set(
+    input.gates.filter(({ isShared }) => !isShared).map(({ spec }) => taintId(spec.taint)),
+  )) {
     const fit = poolFit(
       pool,
       input.gates.filter(({ spec }) => taintId(spec.taint) === id),
@@ -233,8 +254,14 @@ function poolFindings(pool: NodePoolView, input: AutoscalerInput): AutoscalerFin
 
 /** One finding for all the pools, since a second patch of the selector would undo the first. */
 function gateFindings(gate: Gate, input: AutoscalerInput): AutoscalerFinding[] {
-  const { taint, taintNewNodes, nodeSelector } = gate.spec;
-  const pools = (taintNewNodes ? input.nodePools : []).flatMap((pool) => {
+  const { taintNewNodes, nodeSelector, whenNoAgent } = gate.spec;
+  // A pool's shared taint may be there for other gates, so it is the gate that has to change.
+  const isHeld = (pool: NodePoolView): boolean =>
+    gate.isShared
+      ? whenNoAgent !== 'Skip' && (taintNewNodes || pool.startupTaints.some(isSharedTaint))
+      : taintNewNodes;
+  const taint = gate.isShared ? KARPENTER_TAINT : gate.spec.taint;
+  const pools = input.nodePools.filter(isHeld).flatMap((pool) => {
     const fit = poolFit(pool, [gate], input);
     return fit.type === 'no-agent' ? [{ name: pool.name, why: fit.why }] : [];
   });

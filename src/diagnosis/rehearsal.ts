@@ -10,7 +10,7 @@ export type Unlifted =
   | { why: 'no-agent'; preset: string }
   | { why: 'no-controller'; daemonSets: string[] }
   | { why: 'nidhogg-waits'; daemonSet: string }
-  | { why: 'nidhogg-unseen' }
+  | { why: 'nidhogg-unseen' | 'invalid-gate' }
   | { why: 'dry-run' | 'unselected'; policy: string }
   | { why: 'mismatch'; policy: string; declared: Taint };
 

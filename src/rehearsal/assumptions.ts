@@ -15,10 +15,10 @@ import type { NewNode } from './new-node.ts';
 import type { ClusterModel } from './cluster-model.ts';
 import { readyPod, type Simulated, type SimulatedCluster } from './simulated-cluster.ts';
 
-/** A gate for any node says nothing of this one's hardware. */
-function isAimedAt({ startupTaints }: NewNode, { spec }: Gate): boolean {
+/** A gate for any node, or a taint that every gate shares, says nothing of this one's hardware. */
+function isAimedAt({ startupTaints }: NewNode, { spec, isShared }: Gate): boolean {
   return (
-    startupTaints.some(({ key }) => key === spec.taint.key) ||
+    (!isShared && startupTaints.some(({ key }) => key === spec.taint.key)) ||
     !selects(spec.nodeSelector, { 'kubernetes.io/os': 'linux' })
   );
 }

@@ -68,7 +68,12 @@ function leftToProvider(
 /** The labels that a pool leaves to its provider, and that can come out so that the gate leaves the pool's taint on. */
 function selectedAtBest(gate: Gate, { newNode: { group, startupTaints } }: Join): string[] {
   const { pool } = group;
-  if (!pool || gate.spec.removal === 'External' || !startupTaints.some((taint) => isTaintOf(gate, taint)))
+  if (
+    !pool ||
+    gate.isShared ||
+    gate.spec.removal === 'External' ||
+    !startupTaints.some((taint) => isTaintOf(gate, taint))
+  )
     return [];
   return requirementsOf(gate.spec.nodeSelector)
     .filter((each) => !poolListsValues(pool, each.key) && possibleLabels(pool, [each]).length > 1)

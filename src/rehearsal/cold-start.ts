@@ -2,6 +2,7 @@
 import { named } from '../diagnosis/findings.ts';
 import type { LockedOut } from '../diagnosis/rehearsal.ts';
 import { CLOUD_TAINT } from '../policy/cloud-taint.ts';
+import { taintsOf } from '../policy/shared-taint.ts';
 import type { PodSpec } from '../scheduling/objects.ts';
 import { obstacleTo } from '../scheduling/obstacles.ts';
 import { firstUntolerated, tolerates } from '../scheduling/tolerations.ts';
@@ -61,8 +62,7 @@ function lockedOut(
       const gate = own.find((each) => model.policies.gates.includes(each.gate))?.gate;
       const blocking =
         obstacle.type === 'taint' ? model.policies.gatesByKey.get(obstacle.taint.key)?.[0] : undefined;
-      const inTheWay =
-        deployment === model.own ? model.policies.gates.map((each) => each.spec.taint) : remaining;
+      const inTheWay = deployment === model.own ? model.policies.gates.flatMap(taintsOf) : remaining;
       return {
         taints: inTheWay.filter((taint) => firstUntolerated(spec.tolerations ?? [], [taint])),
         deployment: named(deployment),

@@ -67,7 +67,9 @@ export function coverageOf(join: Join): Coverage[] {
     const why = isMet
       ? `while the gate is closed it ${earlier ? describeObstacle(earlier) : 'cannot start'}`
       : naming.map((gate) => whyNotAwaitedBy(gate, join))[0];
-    return { name, role: 'ungated', gates, why: why ?? 'no gate names it' };
+    const excepting = allGates(model.policies).find((gate) => gate.spec.except?.includes(name));
+    const unnamed = excepting ? `${excepting.id} has it in except` : 'no gate names it';
+    return { name, role: 'ungated', gates, why: why ?? unnamed };
   };
   return cluster
     .daemonSets(EVERYTHING)

@@ -7,6 +7,7 @@ import { forbiddenFinding } from '../diagnosis/tolerations.ts';
 import { isCloudTaint } from '../policy/cloud-taint.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import { allGates } from '../policy/policy-set.ts';
+import { hasKeyOf, isSharedTaint } from '../policy/shared-taint.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { nameOf } from '../model/view.ts';
 import { blindSpots } from './blind-spots.ts';
@@ -33,10 +34,12 @@ function whyUnlifted(taint: Taint, join: Join): Unlifted {
   if (isCloudTaint(taint)) return { why: 'no-controller', daemonSets: join.awaitedCloudControllers() };
   const { daemonSet } = otherRemoverOf(taint.key, join.model) ?? {};
   if (daemonSet) return { why: 'nidhogg-waits', daemonSet };
-  const sharing = allGates(join.model.policies).filter(({ spec }) => spec.taint.key === taint.key);
+  if (isSharedTaint(taint)) return { why: 'invalid-gate' };
+  const sharing = allGates(join.model.policies).filter((each) => hasKeyOf(each, taint));
   const gate = sharing.find((each) => isTaintOf(each, taint));
   if (gate) return { why: gate.spec.dryRun ? 'dry-run' : 'unselected', policy: gate.id };
-  if (sharing[0]) return { why: 'mismatch', policy: sharing[0].id, declared: sharing[0].spec.taint };
+  if (sharing[0])
+    return { why: 'mismatch', policy: sharing[0].id, declared: { ...sharing[0].spec.taint, key: taint.key } };
   if (taint.key.startsWith(`${NIDHOGG_PREFIX}/`)) return { why: 'nidhogg-unseen' };
   const preset = presetFor(taint.key);
   return preset?.spec.removal === 'External'
@@ -124,6 +127,8 @@ export function findingsOf(join: Join, name: string): JoinFinding[] {
   return [
     ...join.remaining
       .filter((taint) => !gates.some((gate) => isTaintOf(gate, taint)))
+      // With no gate, the shared taint waits for the cloud controller, which has the finding.
+      .filter((taint) => !isSharedTaint(taint) || !join.remaining.some(isCloudTaint))
       .map((taint) => ({ type: 'never-lifted' as const, groups, taint, cause: whyUnlifted(taint, join) })),
     ...[...join.waits].flatMap(([gate, wait]) => gateFindings(gate, wait, join, groups)),
     ...providerFindings(join, groups),

@@ -34,7 +34,17 @@ import {
 
 export interface Step {
   afterMs: number;
-  type: 'registers' | 'rolls' | 'starts' | 'assumed' | 'tainted' | 'opens' | 'lifted' | 'times-out' | 'stays';
+  type:
+    | 'registers'
+    | 'rolls'
+    | 'starts'
+    | 'assumed'
+    | 'tainted'
+    | 'opens'
+    | 'lifted'
+    | 'released'
+    | 'times-out'
+    | 'stays';
   /** Taints, DaemonSets or gates. */
   names: string[];
 }
@@ -153,7 +163,10 @@ export class Join {
     }
     const { taints, recordText, changes } = plan;
     state.node = { ...state.node, taints, recordText, record: readRecord(recordText) };
-    this.remaining = without(this.remaining, without(this.remaining, taints));
+    const gone = without(this.remaining, taints);
+    this.remaining = without(this.remaining, gone);
+    const ungated = gone.filter((taint) => gatesFor(taint, state.node, this.model.policies).length === 0);
+    this.#note('released', ungated.map(formatTaint));
     const gateNames = (waits: WaitingGate[]): string[] => waits.map(({ gate }) => gate.name);
     const added = changes.flatMap((each) => (each.type === 'taint-added' ? each.taint : []));
     this.#note('tainted', added.map(formatTaint));

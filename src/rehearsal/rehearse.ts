@@ -1,4 +1,7 @@
 // Rehearses a new node of each group joining a running cluster, and then a cold start.
+import { karpenterDisregards } from '../autoscaler/recognised-taints.ts';
+import { taintsAtRegistration } from '../gates/membership.ts';
+import { taintFor } from '../policy/shared-taint.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import { isTaintOf } from '../policy/gate-order.ts';
 import { compareText } from '../scheduling/objects.ts';
@@ -73,8 +76,14 @@ export function passes({ groups, coldStart: { outcome } }: Rehearsal): boolean {
 
 function rehearseColdStart(joins: readonly Join[], model: ClusterModel, removers: readonly Remover[]) {
   const specOf = (each: Deployment) => admittedSpec(each, model);
-  // Karpenter has to be told every startup taint, and then it sets them itself.
-  const isTainted = ({ group }: NewNode): boolean => model.hasBackstop || !!group.pool;
+  // Karpenter sets the startup taints that it has to be told of.
+  const mustList = (node: NewNode): boolean =>
+    model.policies.gates.some(
+      (gate) =>
+        taintsAtRegistration(gate.spec, node) &&
+        karpenterDisregards(taintFor(gate, node).key, model.inventory.karpenterVersion) !== 'yes',
+    );
+  const isTainted = (node: NewNode): boolean => model.hasBackstop || (!!node.group.pool && mustList(node));
   const result = coldStart(joins, model, removers, specOf, isTainted);
   const ways = [
     ['locked-out', () => result],
@@ -157,6 +166,11 @@ function suppose(
   const found = joins.every(isSame)
     ? []
     : [...all.flatMap(foundIn), ...rehearseColdStart(all, model, removers).found];
+  for (const [before, after] of again) {
+    const taints = loopingTaints(before).length > 0 ? [] : loopingTaints(after);
+    const groups = [after.newNode.group.name];
+    if (taints.length > 0) found.push({ finding: { type: 'launch-loop', groups, taints }, isFailure: false });
+  }
   const rolls = rollsIn(joins);
   const daemonSets = rollsIn(all).filter((name) => !rolls.includes(name));
   if (daemonSets.length > 0)

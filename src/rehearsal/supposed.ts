@@ -2,6 +2,7 @@
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { isValid, type ParsedPolicy } from '../policy/parse.ts';
+import { hasKeyOf, taintFor, taintsOf } from '../policy/shared-taint.ts';
 import { selects } from '../scheduling/selectors.ts';
 import { awaitsNothing } from '../gates/checks/checks.ts';
 import { isVirtual } from '../model/known-taints.ts';
@@ -31,23 +32,23 @@ export function unseenGates(
       ? (each.lists.startupTaints ?? [])
       : [],
   );
-  const mayHave = (key: string): boolean =>
+  const mayHave = (gate: Gate): boolean =>
     group.pool
-      ? advised.some((each) => each.key === key)
-      : runningNodes(group).length > 0 || !seenKeys.has(key);
+      ? advised.some((each) => hasKeyOf(gate, each))
+      : runningNodes(group).length > 0 || !taintsOf(gate).some(({ key }) => seenKeys.has(key));
   if (isVirtual(node)) return [];
   return allGates(cluster.policies).filter((gate) => {
-    const { taint, taintNewNodes, holdOpen, nodeSelector } = gate.spec;
+    const { taintNewNodes, holdOpen, nodeSelector } = gate.spec;
     if (taintNewNodes || holdOpen || !selects(nodeSelector, node.labels)) return false;
-    if (startupTaints.some(({ key }) => key === taint.key)) return false;
+    if (startupTaints.some((taint) => hasKeyOf(gate, taint))) return false;
     return (
-      mayHave(taint.key) &&
+      mayHave(gate) &&
       !(isDefaultGate({ kind: 'StartupGate', name: gate.name }) && awaitsNothing(gate, cluster))
     );
   });
 }
 
 export function withTaintsOf(gates: readonly Gate[], newNode: NewNode): NewNode {
-  const added = new Map(gates.map(({ spec }) => [spec.taint.key, spec.taint]));
+  const added = new Map(gates.map((gate) => taintFor(gate, newNode)).map((taint) => [taint.key, taint]));
   return { ...newNode, startupTaints: [...newNode.startupTaints, ...added.values()] };
 }

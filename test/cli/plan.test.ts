@@ -28,7 +28,10 @@ test('the example prints what the manual shows', async () => {
 });
 
 test('--policy replaces a policy by name, and adds another', async () => {
-  const policies = saved('policies.yaml', listOf([gate('a'), gate('b', { taintNewNodes: true })]));
+  const policies = saved(
+    'policies.yaml',
+    listOf([gate('a'), gate('b', { taint: undefined, taintNewNodes: true })]),
+  );
   const items = [
     POOL,
     gate('a', { agents: [{ namespace: 'none' }] }),
@@ -112,10 +115,10 @@ test("another project's DaemonSet or NodePool passes, as does a field of a later
   expect(read(nodePool('p', { later: 1 })).nodePools).toHaveLength(1);
 });
 
-test("a group's first line says when a supposed gate would fail there", async () => {
+test("a group's first line says when a gate would fail there if the pool set its taint", async () => {
   const { code, stdout } = await plan([nodeManifest('n'), gate('a')]);
   expect([code, stdout.split('\n')[0]]).toEqual([
     0,
-    'n: opens, but not as it should with the supposed gates',
+    'n: opens, but would time out if the pool set example.com/a',
   ]);
 });

@@ -28,6 +28,8 @@ function describeUnlifted(cause: Unlifted): string {
       return `nidhogg lifts it once ${cause.daemonSet} is Ready, which does not start there`;
     case 'nidhogg-unseen':
       return 'no ConfigMap of nidhogg that was read names its DaemonSet';
+    case 'invalid-gate':
+      return 'the shared taint stays while an invalid gate may select the node';
     case 'dry-run':
       return `${cause.policy} is a dry run, which lifts nothing`;
     case 'unselected':
@@ -51,6 +53,8 @@ function mendUnlifted(cause: Unlifted): string {
       return '# Let that DaemonSet onto these nodes. It must tolerate every startup taint there.';
     case 'nidhogg-unseen':
       return '# If nidhogg runs, add its ConfigMap to the input.';
+    case 'invalid-gate':
+      return '# Correct that gate, or delete it.';
     case 'dry-run':
       return `${onPolicy('edit', cause.policy)}  # take dryRun away`;
     case 'unselected':

@@ -37,7 +37,7 @@ function workloadsIn(model: ClusterModel): Workload[] {
       };
     }),
     ...model.deployments
-      .filter((each) => each !== model.own)
+      .filter((each) => !model.own || nameOf(each) !== nameOf(model.own))
       .map((each): Workload => ({
         kind: 'Deployment',
         name: nameOf(each),

@@ -54,6 +54,7 @@ export async function startFleet(
   isPlain = (_node: string) => false,
   values = {},
   apiServerFlags: string[] = [],
+  agents = AGENTS,
 ) {
   // With this plugin off, nobody has to take the not-ready taint off each node.
   const cluster = await benchCluster({ policies: POLICIES, enableTaints: true, ...values }, [
@@ -63,7 +64,7 @@ export async function startFleet(
   const { api } = cluster;
   const spec = { containers: [container(0)], tolerations: [{ operator: 'Exists' }] };
   const owners = {};
-  for (const name of AGENTS) {
+  for (const name of agents) {
     const { metadata } = await api.create(
       paths.daemonSets({ namespace: 'default' }),
       daemonSet(name, { spec }),
@@ -72,12 +73,19 @@ export async function startFleet(
   }
   const setReady = (node, isReady, agent = 'sensor') =>
     cluster.setReady({ metadata: { namespace: 'default', name: `${agent}-${node}` } }, isReady);
+  const agentPod = (agent, node) =>
+    pod(`${agent}-${node}`, {
+      labels: { app: agent, role: agent },
+      metadata: { ownerReferences: owners[agent] },
+      spec: { ...spec, nodeName: node },
+    });
   const apiMetric = async (pattern) => sumOf(await cluster.kubectl(['get', '--raw', '/metrics']), pattern);
   const names: string[] = [];
 
   return {
     ...cluster,
     names,
+    agentPod,
     setReady,
     /** As the API server counts them. */
     requests: (resources, verbs = 'PATCH|PUT|POST|APPLY|DELETE') =>
@@ -103,13 +111,8 @@ export async function startFleet(
         metadata: { name: node },
         spec: { drivers: [{ name: DRIVER, nodeID: node }] },
       });
-      for (const agent of AGENTS) {
-        const options = {
-          labels: { app: agent, role: agent },
-          metadata: { ownerReferences: owners[agent] },
-          spec: { ...spec, nodeName: node },
-        };
-        await api.create(paths.pods({ namespace: 'default' }), pod(`${agent}-${node}`, options));
+      for (const agent of agents) {
+        await api.create(paths.pods({ namespace: 'default' }), agentPod(agent, node));
         if (agent !== 'sensor') await setReady(node, true, agent);
       }
     },

@@ -1,6 +1,7 @@
 // `npm run bench [SUITE...]`. docs/performance.md describes the method.
 import { cpus, totalmem } from 'node:os';
 import { KUBERNETES_VERSION } from '../test/harness/binaries.ts';
+import { allAgents } from './all-agents.ts';
 import { apiLatency } from './api-latency.ts';
 import { commands } from './commands.ts';
 import { drain } from './drain.ts';
@@ -19,6 +20,7 @@ const SUITES = {
   api: apiLatency,
   unrelated: unrelatedPods,
   nodes,
+  agents: allAgents,
   drain,
   plan,
   commands,

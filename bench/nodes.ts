@@ -61,6 +61,14 @@ async function burst(fleet, cpuMs, prepare, release) {
   };
 }
 
+export async function launchBareClient(fleet) {
+  const script = join(import.meta.dirname, 'peers/bare-controller.ts');
+  const controller = launch(process.execPath, ['--import', 'tsx', script, fleet.kubeconfig]);
+  await until('the bare client', () => controller.log().includes('watching'), 120_000);
+  await sleep(2000);
+  return controller;
+}
+
 const CONTENDERS = {
   async taintkeeper(fleet) {
     const replica = await fleet.settledReplica();
@@ -78,14 +86,7 @@ const CONTENDERS = {
     return { ...figures, ...atOnce, plain, peak };
   },
   async bare(fleet) {
-    const controller = launch(process.execPath, [
-      '--import',
-      'tsx',
-      join(import.meta.dirname, 'peers/bare-controller.ts'),
-      fleet.kubeconfig,
-    ]);
-    await until('the bare client', () => controller.log().includes('watching'));
-    await sleep(2000);
+    const controller = await launchBareClient(fleet);
     const figures = await trickle(fleet, controller);
     await controller.stop();
     // This process is the bare client now, and also watches the nodes open.

@@ -161,6 +161,7 @@ export async function startControlPlane({
 
   return {
     port,
+    etcd,
     api,
     kubeconfig,
     kubeconfigFor,

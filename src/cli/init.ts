@@ -4,6 +4,8 @@ import { describeAll } from '../diagnosis/wording/table.ts';
 import { toYaml } from '../manifests/yaml-splice.ts';
 import { API_VERSION } from '../policy/names.ts';
 import { presetPolicy } from '../policy/presets.ts';
+import { isSharedKey } from '../policy/shared-taint.ts';
+import type { Choice } from '../proposal/choice.ts';
 import type { Draft } from '../proposal/draft.ts';
 import { asPolicy, propose, type Proposal, type Stage } from '../proposal/propose.ts';
 import { isDefaultGate } from '../policy/defaults.ts';
@@ -44,7 +46,12 @@ function adviceLines({ advice }: Proposal): string[] {
     ]),
     ...advice.notes.map(comment),
   ].flatMap((paragraph) => ['#', ...paragraph]);
-  return lines.length > 0 ? ['', '# Tell the autoscalers, once these gates are in force:', ...lines] : [];
+  // Nothing lifts a gate's own key before the gate exists, whereas the shared taint is always lifted.
+  const addsOwnKey = advice.findings.some(
+    (each) => each.type === 'pool-taints' && each.faults.some(({ taint }) => !isSharedKey(taint.key)),
+  );
+  const when = addsOwnKey ? 'once these gates are in force' : 'before you apply these gates';
+  return lines.length > 0 ? ['', `# Tell the autoscalers, ${when}:`, ...lines] : [];
 }
 
 function asManifests({ drafts }: Proposal): string[] {
@@ -61,7 +68,9 @@ function asManifests({ drafts }: Proposal): string[] {
 function presetEntry(draft: Draft): object | undefined {
   if (draft.kind !== 'StartupGate' || draft.preset?.name !== draft.name) return undefined;
   const base = presetPolicy(draft.preset.name, draft.preset).spec;
-  const changed = Object.entries(draft.spec).filter(
+  // Null takes a field of the preset away.
+  const absent = Object.fromEntries(Object.keys(base).map((field) => [field, null]));
+  const changed = Object.entries({ ...absent, ...draft.spec }).filter(
     ([field, value]) => JSON.stringify(value) !== JSON.stringify(base[field]),
   );
   return { ...draft.preset, ...(changed.length > 0 && { spec: Object.fromEntries(changed) }) };
@@ -113,7 +122,7 @@ function preamble(proposal: Proposal, isValues: boolean): string[] {
 
 /** Values give taintkeeper's pods these. A policy cannot, since no replica may be there to admit them. */
 function ownTolerationLines({ drafts }: Proposal): string[] {
-  const keys = drafts.flatMap((draft) => (draft.kind === 'StartupGate' ? draft.spec.taint.key : []));
+  const keys = drafts.flatMap((draft) => (draft.kind === 'StartupGate' ? (draft.spec.taint?.key ?? []) : []));
   if (keys.length === 0) return [];
   return [
     '#',
@@ -124,9 +133,20 @@ function ownTolerationLines({ drafts }: Proposal): string[] {
   ];
 }
 
+function ungatedLines({ ungated }: Proposal): string[] {
+  if (ungated.length === 0) return [];
+  return [
+    '#',
+    '# No gate waits for these DaemonSets. To gate one, add its flag, or use --all:',
+    ...ungated.flatMap(comment),
+  ];
+}
+
 export function render(proposal: Proposal, format: 'yaml' | 'values'): string {
   return [
     ...preamble(proposal, format === 'values').flatMap(comment),
+    ...proposal.warnings.flatMap((text) => ['#', ...comment(`Warning: ${text}`)]),
+    ...ungatedLines(proposal),
     ...(format === 'yaml' ? ownTolerationLines(proposal) : []),
     ...proposal.notes.flatMap((note) => ['#', ...comment(note)]),
     ...(format === 'values' ? asValues(proposal) : asManifests(proposal)),
@@ -136,10 +156,11 @@ export function render(proposal: Proposal, format: 'yaml' | 'values'): string {
 
 export async function init(
   files: string[],
-  flags: InventoryFlags & Stage & { output: 'yaml' | 'values' },
+  flags: InventoryFlags & Stage & Choice & { output: 'yaml' | 'values' },
 ): Promise<void> {
   const proposal = propose(await readInventory(files, flags), flags);
   say(render(proposal, flags.output));
   // The output goes to a file, which may be applied unread.
+  proposal.warnings.forEach(warn);
   if (flags.output === 'values') helmWarning(proposal).forEach(warn);
 }

@@ -3,7 +3,15 @@ import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { namespaceName } from '../policy/fields.ts';
 import { readSwitchVariables, serveOptions, type ServeFlags } from './serve/flags.ts';
-import { checkedBy, release, repeated, taintKeys, nodeOrPod, type NodeOrPod } from './values.ts';
+import {
+  checkedBy,
+  daemonSetNames,
+  release,
+  repeated,
+  taintKeys,
+  nodeOrPod,
+  type NodeOrPod,
+} from './values.ts';
 
 function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
@@ -65,11 +73,18 @@ export function createProgram(): Command {
   ])
     .argument('[file...]', 'manifests, or - for standard input; the cluster if none')
     .option('--group-by <label>', 'the node label that names a group; otherwise the usual ones')
+    .option('--agent <namespace/name>', 'also gate this DaemonSet; repeatable', daemonSetNames)
+    .option('--all', 'one gate for every DaemonSet in the namespaces that have any')
+    .option('--skip <namespace/name>', 'leave this DaemonSet out; repeatable', daemonSetNames)
     .option('--group <name>', 'gate only this NodePool or node group; repeatable', repeated)
     .option('--as-dry-run', 'propose each policy with dryRun: true')
     .addHelpText(
       'after',
-      examples('taintkeeper init > gates.yaml', 'taintkeeper init -o values --group canary'),
+      examples(
+        'taintkeeper init --agent falco/falco > gates.yaml',
+        'taintkeeper init --all --skip monitoring/profiler',
+        'taintkeeper init -o values --group canary',
+      ),
     )
     .action(async (files, flags) => (await import('./init.ts')).init(files, flags));
 

@@ -3,7 +3,7 @@ import { InvalidArgumentError } from 'commander';
 import type * as z from 'zod';
 import { parseVersion, type Version } from '../autoscaler/versions.ts';
 import { durationMs } from '../policy/duration.ts';
-import { duration, objectName } from '../policy/fields.ts';
+import { duration, namespaceName, objectName } from '../policy/fields.ts';
 import { nodeLimit, type NodeLimit } from '../policy/node-limit.ts';
 
 export function checkedBy<T>(schema: z.ZodType<T>): (value: unknown) => T {
@@ -45,6 +45,15 @@ export function repeated(value: string, previous: string[] = []): string[] {
 export function taintKeys(key: string, previous?: string[]): string[] {
   if (/[=:,]/.test(key)) throw new InvalidArgumentError('It must be one key, with no value or effect.');
   return repeated(key, previous);
+}
+
+export function daemonSetNames(text: string, previous?: string[]): string[] {
+  const [namespace, name, ...more] = text.split('/');
+  if (more.length > 0 || !namespaceName.safeParse(namespace).success || !objectName.safeParse(name).success)
+    throw new InvalidArgumentError(
+      'It must be one DaemonSet as NAMESPACE/NAME, such as kube-system/calico-node.',
+    );
+  return repeated(text, previous);
 }
 
 export interface NodeOrPod {

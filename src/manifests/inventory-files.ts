@@ -117,7 +117,7 @@ export function inventoryIn(manifests: readonly Manifest[], now: number): Invent
     settings: DEFAULT_SETTINGS,
     others: [
       ofKind('readiness.node.x-k8s.io', 'NodeReadinessRule'),
-      ofKind('nfd.k8s-sigs.io', 'NodeFeatureRule'),
+      manifests.filter(({ kind }) => kind === 'NodeFeatureRule'),
       ofKind('', 'ConfigMap').filter(({ object }) => isNidhoggConfig(object.data)),
     ].flatMap((given) => read(otherSchema, given)),
   };

@@ -18,7 +18,8 @@ import { trustedNamespaces } from './trust.ts';
 // With these sizes, the CEL rule on each expression fits the API server's cost budget.
 const MAX_RULES = 32;
 const MAX_ALTERNATIVES = 8;
-const MAX_TERMS = 8;
+const MAX_TERMS = 32;
+const MAX_TERMS_OF_ALTERNATIVE = 8;
 const MAX_EXPRESSIONS = 16;
 
 export const NODE_FEATURES = ['node.label', 'node.condition', 'node.info', 'node.allocatable'] as const;
@@ -57,7 +58,6 @@ const term = cel(termFields, {
 });
 export type FeatureTerm = z.infer<typeof term>;
 
-const terms = z.array(term).max(MAX_TERMS);
 const LEFT_TO_NFD = 'Accepted, and left to Node Feature Discovery.';
 const ignoredMap = z.record(z.string(), z.string()).optional().describe(LEFT_TO_NFD);
 const ignoredText = z.string().optional().describe(LEFT_TO_NFD);
@@ -80,9 +80,9 @@ const rule = cel(
       .max(16)
       .default([])
       .describe('The taints for a node that matches.'),
-    matchFeatures: terms.optional().describe('Terms that must all match.'),
+    matchFeatures: z.array(term).max(MAX_TERMS).optional().describe('Terms that must all match.'),
     matchAny: z
-      .array(z.strictObject({ matchFeatures: terms.min(1) }))
+      .array(z.strictObject({ matchFeatures: z.array(term).min(1).max(MAX_TERMS_OF_ALTERNATIVE) }))
       .max(MAX_ALTERNATIVES)
       .optional()
       .describe('Entries with `matchFeatures` of their own, of which one must match.'),

@@ -1,48 +1,101 @@
 // What each autoscaler must be told, by the checks that `doctor` makes.
 import { flagFor, readAutoscalerFlags, whyDropped } from '../autoscaler/recognised-taints.ts';
-import { imageVersion } from '../autoscaler/versions.ts';
+import { formatVersion, imageVersion, READINESS_PREFIX_SINCE } from '../autoscaler/versions.ts';
 import { diagnoseAutoscalers, type AutoscalerFinding } from '../diagnosis/autoscalers.ts';
-import type { Fleet } from '../diagnosis/pool-fit.ts';
-import { selects } from '../scheduling/selectors.ts';
+import { requirementsOfGate, whyNoAgent, type Fleet } from '../diagnosis/pool-fit.ts';
+import { READINESS_PREFIX } from '../model/known-taints.ts';
 import { nameOf } from '../model/view.ts';
-import { carries, labelsOf, namesOf, type Survey } from './survey.ts';
+import { agentDaemonSets } from '../policy/agents.ts';
+import type { Gate } from '../policy/gate-order.ts';
+import { hasKeyOf, KARPENTER_KEY } from '../policy/shared-taint.ts';
+import type { Taint } from '../scheduling/objects.ts';
+import { requirementsOf, selects } from '../scheduling/selectors.ts';
+import { labelSets, ownTaints } from './coverage.ts';
+import type { GateDraft } from './draft.ts';
+import { carries, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
 
 export interface Advice {
   findings: AutoscalerFinding[];
   notes: string[];
 }
 
-/** `keys` are those of the gates that are proposed. */
-export function advise(
-  { inventory, groups }: Survey,
-  cluster: Fleet['cluster'],
-  keys: ReadonlySet<string>,
-): Advice {
-  const containers = inventory.deployments.flatMap(({ metadata, spec }) =>
-    (spec.template.spec.containers ?? []).map((each) => ({
-      ...each,
-      image: each.image ?? '',
-      pod: nameOf(metadata),
-    })),
-  );
-  const autoscalers = containers.flatMap(({ image, command, args, pod }) => {
-    const flags = readAutoscalerFlags(image, command ?? [], args ?? []);
-    return flags ? { pod, flags, version: imageVersion(image) } : [];
-  });
-  const gates = cluster.policies.gates.filter(({ spec }) => keys.has(spec.taint.key));
-  const findings = diagnoseAutoscalers({
-    gates,
-    cluster: { ...cluster, remediations: [] },
-    nodes: inventory.nodes.map((node) => ({ labels: labelsOf(node) })),
-    nodePools: groups.flatMap(({ pool }) => pool ?? []),
-    autoscalers,
-    karpenterVersion: inventory.karpenterVersion,
-  });
+type Cluster = Fleet['cluster'];
 
-  // Of the groups that no NodePool describes, each with the key of each gate that selects it.
+function autoscalersIn({ inventory }: Survey) {
+  return inventory.deployments.flatMap(({ metadata, spec }) =>
+    (spec.template.spec.containers ?? []).flatMap(({ image, command, args }) => {
+      const flags = readAutoscalerFlags(image ?? '', command ?? [], args ?? []);
+      return flags ? { pod: nameOf(metadata), flags, version: imageVersion(image ?? '') } : [];
+    }),
+  );
+}
+
+/** Where only the agent can lift the gate's taint, and may not run on some node of the group: why not. */
+function whyMayStrand(gate: Gate, group: SurveyedGroup, cluster: Cluster): string | undefined {
+  if (gate.spec.removal !== 'External') return undefined;
+  if (agentDaemonSets(gate, cluster).length === 0) return 'its agent was not found';
+  return labelSets(group, requirementsOfGate(gate, cluster))
+    .map((labels) => whyNoAgent(gate, labels, { taints: ownTaints(group) }, cluster))
+    .find(Boolean);
+}
+
+/** Takes out of a pool's patch each taint that could strand its nodes, and drops a patch that cannot be applied. */
+function safely(
+  finding: AutoscalerFinding,
+  gates: readonly Gate[],
+  { groups }: Survey,
+  cluster: Cluster,
+): Advice {
+  if (finding.type !== 'pool-taints') return { findings: [finding], notes: [] };
+  const group = groups.find(({ pool }) => pool?.name === finding.pool);
+  if (!group || group.pool?.isReadOnly)
+    return { findings: [], notes: [`NodePool ${finding.pool} cannot be changed, so it gets no patch.`] };
+  const risks = finding.faults.flatMap(({ type, taint }) => {
+    const owners = type === 'undeclared' ? gates.filter((gate) => hasKeyOf(gate, taint)) : [];
+    const why = owners.map((gate) => whyMayStrand(gate, group, cluster)).find(Boolean);
+    return why ? { key: taint.key, why } : [];
+  });
+  const isSafe = (taint: Taint): boolean => risks.every(({ key }) => key !== taint.key);
+  const faults = finding.faults.filter(({ taint }) => isSafe(taint));
+  const { startupTaints } = finding.lists;
+  const lists = { ...finding.lists, ...(startupTaints && { startupTaints: startupTaints.filter(isSafe) }) };
+  return {
+    findings: faults.length > 0 ? [{ ...finding, faults, lists }] : [],
+    notes: risks.map(
+      ({ key, why }) =>
+        `No patch gives ${group.name} the taint ${key}, since it could stay on some nodes (${why}).`,
+    ),
+  };
+}
+
+function unseenVersionNotes(gates: readonly Gate[], { groups, inventory }: Survey): string[] {
+  if (inventory.karpenterVersion) return [];
+  const keyOf = ({ isShared, spec }: Gate): string => (isShared ? KARPENTER_KEY : spec.taint.key);
+  const adding = gates.filter((gate) => gate.spec.taintNewNodes && keyOf(gate).startsWith(READINESS_PREFIX));
+  return [...new Set(adding.map(keyOf))].flatMap((key) => {
+    const sharing = adding.filter((gate) => keyOf(gate) === key);
+    const isUnlisted = (group: SurveyedGroup, gate: Gate): boolean =>
+      !group.taints.some((taint) => hasKeyOf(gate, taint)) &&
+      labelSets(group, requirementsOf(gate.spec.nodeSelector)).some((labels) =>
+        selects(gate.spec.nodeSelector, labels),
+      );
+    const pools = groups.filter(
+      (group) => group.pool && !group.pool.isReadOnly && sharing.some((gate) => isUnlisted(group, gate)),
+    );
+    return pools.length > 0
+      ? `Karpenter's version was not seen. From ${formatVersion(READINESS_PREFIX_SINCE)} it needs no change. If it is older, add ${key} to the startupTaints of ${namesOf(pools)}, or it launches node after node. taintkeeper plan prints the patch.`
+      : [];
+  });
+}
+
+/** For the groups that no NodePool describes, and the gates with a key of their own. */
+function nodeGroupNotes(gates: readonly Gate[], { groups }: Survey, isAutoscalerSeen: boolean): string[] {
   const gated = groups.flatMap((group) =>
     gates
-      .filter(({ spec }) => !group.pool && selects(spec.nodeSelector, labelsOf(group.sample)))
+      .filter(
+        ({ isShared, spec }) =>
+          !isShared && !group.pool && selects(spec.nodeSelector, labelsOf(group.sample)),
+      )
       .map(({ spec }) => ({ group, key: spec.taint.key })),
   );
   const note = (pairs: typeof gated, word: (names: string, keys: string[]) => string): string[] =>
@@ -51,9 +104,9 @@ export function advise(
       : [];
   const isAdded = (key: string): boolean =>
     gates.some(({ spec }) => spec.taint.key === key && spec.taintNewNodes);
-  const notes = [
+  return [
     ...note(
-      gated.filter(({ key }) => autoscalers.length === 0 && !whyDropped(key, {})),
+      gated.filter(({ key }) => !isAutoscalerSeen && !whyDropped(key, {})),
       (names, unknown) => `If Cluster Autoscaler scales ${names}, it needs ${unknown.map(flagFor).join(' ')}`,
     ),
     ...note(
@@ -62,5 +115,35 @@ export function advise(
         `A Node does not show what it registered with. Check that the configuration of ${names} sets ${unseen.join(', ')}, or those gates hold nothing there.`,
     ),
   ];
-  return { findings, notes };
+}
+
+/** With `isForAll`, the only other keys are those that groups set already, so Cluster Autoscaler has nothing new to learn. */
+export function advise(
+  survey: Survey,
+  cluster: Cluster,
+  drafts: readonly GateDraft[],
+  isForAll = false,
+): Advice {
+  const { inventory, groups } = survey;
+  const gates = cluster.policies.gates.filter((gate) =>
+    drafts.some(({ spec }) => (spec.taint ? hasKeyOf(gate, spec.taint) : gate.isShared)),
+  );
+  const autoscalers = isForAll ? [] : autoscalersIn(survey);
+  const parts = diagnoseAutoscalers({
+    gates,
+    cluster: { ...cluster, remediations: [] },
+    nodes: inventory.nodes.map((node) => ({ labels: labelsOf(node) })),
+    nodePools: groups.flatMap(({ pool }) => pool ?? []),
+    autoscalers,
+    // A patch replaces every node of its pool, so none is printed on a guess.
+    karpenterVersion: inventory.karpenterVersion ?? READINESS_PREFIX_SINCE,
+  }).map((finding) => safely(finding, gates, survey, cluster));
+  return {
+    findings: parts.flatMap(({ findings }) => findings),
+    notes: [
+      ...parts.flatMap(({ notes }) => notes),
+      ...unseenVersionNotes(gates, survey),
+      ...(isForAll ? [] : nodeGroupNotes(gates, survey, autoscalers.length > 0)),
+    ],
+  };
 }

@@ -7,8 +7,10 @@ import type { GateDraft, GateSpec } from './draft.ts';
 import { leavingOut, onlyFor } from './selecting.ts';
 import { namesOf, type Survey, type SurveyedGroup } from './survey.ts';
 
+type OwnTaint = NonNullable<GateSpec['taint']>;
+
 /** With no value where they differ, which stands for any. An agent's own key always counts with any. */
-function taintFor({ taint, removal }: GateSpec, set: readonly Taint[]): GateSpec['taint'] {
+function taintFor(taint: OwnTaint, { removal }: GateSpec, set: readonly Taint[]): OwnTaint {
   if (set.every((each) => declares({ effect: 'NoSchedule', ...taint }, each))) return taint;
   const [value, ...more] = new Set(set.map((each) => each.value || undefined));
   const hasOneValue = value && more.length === 0 && removal !== 'External';
@@ -21,7 +23,9 @@ function taintFor({ taint, removal }: GateSpec, set: readonly Taint[]): GateSpec
 
 /** A gate has one effect, so each further one takes a gate of its own, for the groups that set it. */
 export function withCarriedTaints(draft: GateDraft, { groups }: Survey): GateDraft[] {
-  const { key } = draft.spec.taint;
+  const { taint: written } = draft.spec;
+  if (!written) return [draft];
+  const { key } = written;
   const setBy = ({ taints }: SurveyedGroup): Taint[] => taints.filter((each) => each.key === key);
   // An agent may put its own key back with another effect, so there a Node says less than a NodePool.
   const pools = groups.filter((group) => group.pool && setBy(group).length > 0);
@@ -36,9 +40,9 @@ export function withCarriedTaints(draft: GateDraft, { groups }: Survey): GateDra
   if (uses.length === 0) return [draft];
 
   return uses.flatMap(({ taints, by }, index) => {
-    const taint = taintFor(draft.spec, taints);
+    const taint = taintFor(written, draft.spec, taints);
     const note = `The taint is ${formatTaint({ effect: 'NoSchedule', ...taint })}, to match ${namesOf(by)}.`;
-    const notes = taint === draft.spec.taint ? draft.notes : [...draft.notes, note];
+    const notes = taint === written ? draft.notes : [...draft.notes, note];
     const fitted = { ...draft, spec: { ...draft.spec, taint }, notes };
     if (index > 0) return onlyFor(fitted, by);
     const elsewhere = uses.flatMap((use) => use.by).filter((group) => !by.includes(group));

@@ -3,6 +3,7 @@ import { grantsFor } from '../admission/tolerations.ts';
 import { nameOf } from '../model/view.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { allGates, withDryRuns, type PolicySet } from '../policy/policy-set.ts';
+import { taintsOf } from '../policy/shared-taint.ts';
 import { cloudControllersIn } from '../rehearsal/cloud-controllers.ts';
 import type { Workload } from '../rehearsal/inventory.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
@@ -26,7 +27,7 @@ function waitsForController(draft: Draft): draft is GateDraft {
 /** `policies` are the existing ones together with the drafts. */
 export function withCloudControllers(drafts: Draft[], survey: Survey, policies: PolicySet): Drafted {
   const gates = allGates(policies).filter(({ spec }) => spec.removal !== 'External');
-  const taints = gates.map(({ spec }) => spec.taint);
+  const taints = gates.flatMap(taintsOf);
   const keptOff = cloudControllersIn(survey.inventory).deployments.filter((workload) => {
     const { namespace } = workload.metadata;
     const subject = {

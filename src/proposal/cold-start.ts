@@ -1,6 +1,7 @@
 // What a Deployment that lifts a taint, such as Cilium's operator, must tolerate without the webhook's help.
 import { picked } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
+import { taintsOf } from '../policy/shared-taint.ts';
 import { requirementsOf, selects } from '../scheduling/selectors.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
 import { nameOf } from '../model/view.ts';
@@ -25,13 +26,13 @@ export function coldStartNotes(survey: Survey, policies: PolicySet): string[] {
       ({ taints }) => !firstUntolerated(remover.tolerations, lastingTaints(taints, policies)),
     );
     const keys = policies.gates
-      .filter(({ spec }) => firstUntolerated(remover.tolerations, [spec.taint]))
+      .filter(({ spec }) => firstUntolerated(remover.tolerations, taintsOf({ spec })))
       .filter(({ spec }) =>
         hosts
           .flatMap((group) => labelSets(group, requirementsOf(spec.nodeSelector)))
           .some((labels) => selects(spec.nodeSelector, labels)),
       )
-      .map(({ spec }) => spec.taint.key);
+      .flatMap((gate) => taintsOf(gate).map(({ key }) => key));
     return keys.length > 0
       ? `${nameOf(remover)} may start before taintkeeper in a cold start, so add to its own tolerations: ${[...new Set(keys)].join(', ')}.`
       : [];

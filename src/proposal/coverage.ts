@@ -10,12 +10,12 @@ import {
 import { agentMatchers } from '../policy/agents.ts';
 import { labelSelector } from '../policy/fields.ts';
 import { startupGateSpec } from '../policy/startup-gate.ts';
-import { own, type Labels, type Requirement } from '../scheduling/objects.ts';
+import { own, type Labels, type Requirement, type Taint } from '../scheduling/objects.ts';
 import { meetsAll, selects } from '../scheduling/selectors.ts';
 import { poolTaintsOn } from '../rehearsal/new-node.ts';
 import { narrowed, NOT_WINDOWS, type Expression, type GateDraft } from './draft.ts';
-import { leavingOut } from './selecting.ts';
-import { carries, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
+import { hasLastingLabel, leavingOut } from './selecting.ts';
+import { carries, HOSTNAME, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
 
 /** A kind of node that a group can make, and why an agent cannot run on it. */
 interface NodeKind {
@@ -31,10 +31,31 @@ export function labelSets({ pool, nodes }: SurveyedGroup, asked: Requirement[]):
   return [...new Map(seen.map((labels) => [outcome(labels), labels])).values()];
 }
 
+export function ownTaints({ pool, sample }: SurveyedGroup): readonly Taint[] {
+  return pool ? pool.taints : poolTaintsOn(sample);
+}
+
+const ROLE = /^node-role\.kubernetes\.io\//;
+/** What describes one machine, and not what it is for. */
+const MACHINE_LABEL = /(^|\.)(kubernetes|k8s)\.io\/(?!role$)|host|(^|[./_-])(id|ip|uid|uuid|zone)$/;
+
+/** Ways to leave out nodes that no pool's label names: by a role, or else by a label that their owner gave them. */
+function byPurpose({ group, labels }: NodeKind): Expression[] {
+  if (hasLastingLabel(group)) return [];
+  const roles = Object.keys(labels).filter((key) => ROLE.test(key));
+  const given = Object.entries(labels).filter(
+    ([key, value]) => !MACHINE_LABEL.test(key) && !value.includes(group.name),
+  );
+  return [
+    ...roles.toSorted().map((key): Expression => ({ key, operator: 'DoesNotExist' })),
+    ...given.map(([key, value]): Expression => ({ key, operator: 'NotIn', values: [value] })),
+  ];
+}
+
 /** What the agents ask of a node is preferred to a list of groups, since it holds for later groups too. */
 function excluding(shut: readonly NodeKind[], kept: readonly NodeKind[], asked: readonly Requirement[]) {
-  const candidates = [NOT_WINDOWS, ...asked]
-    .filter(({ key }) => !LATE_LABEL.test(key))
+  const candidates = [NOT_WINDOWS, ...asked, ...shut.flatMap(byPurpose)]
+    .filter(({ key }) => !LATE_LABEL.test(key) && key !== HOSTNAME)
     .flatMap((each) => labelSelector.safeParse({ matchExpressions: [each] }).data?.matchExpressions ?? [])
     .filter((each) => kept.every(({ labels }) => meetsAll(labels, [each])));
   const expressions: Expression[] = [];
@@ -64,7 +85,7 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
   const gate = { spec, agents: agentMatchers(spec) };
   const asked = [NOT_WINDOWS, ...requirementsOfGate(gate, cluster)];
   const all = survey.groups.flatMap((group) => {
-    const taints = group.pool ? group.pool.taints : poolTaintsOn(group.sample);
+    const taints = ownTaints(group);
     return labelSets(group, asked).map((labels) => ({
       group,
       labels,
@@ -74,7 +95,7 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
   const kinds = all.filter(({ labels }) => selects(spec.nodeSelector, labels));
   // Left out, a group that sets the taint itself would keep it for good.
   const keepsTaint = ({ group }: NodeKind): boolean =>
-    spec.removal !== 'External' && carries(group, spec.taint.key);
+    spec.removal !== 'External' && carries(group, draft.spec.taint?.key);
   // A NodePool is told to drop the taint. Where Skip would not open its nodes, the gate must not put it back.
   const isTaintedOff = ({ group, labels }: NodeKind): boolean =>
     !!group.pool && spec.taintNewNodes && !whyNoAgent(gate, labels, { taints: [] }, cluster);
@@ -85,12 +106,14 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
   const { expressions, groups } = excluding(shut, kept, asked);
   // A group where only some nodes lack the agent, and no selector tells them apart, keeps its gate.
   const isWhole = (group: SurveyedGroup): boolean =>
-    !!group.label && kept.every((kind) => kind.group !== group);
+    hasLastingLabel(group) && kept.every((kind) => kind.group !== group);
   const fitted = leavingOut(narrowed(draft.spec, expressions), groups.filter(isWhole));
   const staying = [...bound, ...shut.filter(({ labels }) => selects(fitted.nodeSelector, labels))];
   const isPartly = ({ group }: NodeKind): boolean => kept.some((kind) => kind.group === group);
   const leftOut = shut.filter((kind) => !staying.includes(kind));
-  const unseen = leftOut.map(({ group }) => group).filter(({ pool }) => !pool && spec.removal !== 'External');
+  const unseen = leftOut
+    .map(({ group }) => group)
+    .filter(({ pool }) => !pool && draft.spec.taint && spec.removal !== 'External');
   const notes = [
     ...byReason(
       leftOut.filter((kind) => !isPartly(kind)),
@@ -103,7 +126,7 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
     ...byReason(
       staying,
       (names, why) =>
-        `An agent cannot run on some or all nodes of ${names} (${why}). whenNoAgent: Skip opens those that a selector keeps it off, but not those that a taint does.`,
+        `An agent cannot run on some or all nodes of ${names} (${why}). whenNoAgent: Skip opens those that a selector keeps it off, but those that a taint keeps it off time out. Give them a label, and leave it out in nodeSelector.`,
     ),
   ];
   return {

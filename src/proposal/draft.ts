@@ -5,8 +5,7 @@ import type { startupGateSpec } from '../policy/startup-gate.ts';
 import type { Requirement } from '../scheduling/objects.ts';
 
 /** A gate's spec as a person writes it, without the defaults. */
-export type GateSpec = WrittenSpec & Required<Pick<WrittenSpec, 'taint'>>;
-type WrittenSpec = z.input<typeof startupGateSpec>;
+export type GateSpec = z.input<typeof startupGateSpec>;
 
 export interface GateDraft {
   kind: 'StartupGate';
@@ -15,6 +14,12 @@ export interface GateDraft {
   notes: string[];
   /** The preset that it began as, and the namespace that the preset is pinned to. */
   preset?: { name: PresetName; namespace?: string };
+}
+
+/** A gate that exists, or that is already proposed. */
+export interface OtherGate {
+  name: string;
+  spec: Pick<GateSpec, 'taint' | 'agents' | 'except'>;
 }
 
 export type Draft =
@@ -51,6 +56,10 @@ export function narrowed(spec: GateSpec, added: readonly Expression[]): GateSpec
   if (added.length === 0) return spec;
   const matchExpressions = [...(spec.nodeSelector?.matchExpressions ?? []), ...added];
   return { ...spec, nodeSelector: { ...spec.nodeSelector, matchExpressions } };
+}
+
+export function inNamespaces(values: string[]): { matchExpressions: Expression[] } {
+  return { matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values }] };
 }
 
 export const NOT_WINDOWS: Expression = { key: 'kubernetes.io/os', operator: 'NotIn', values: ['windows'] };

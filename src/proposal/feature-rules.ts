@@ -30,7 +30,9 @@ export function fromFeatureRule(name: string, rawSpec: unknown): Drafted {
     const rule = { ...Object.fromEntries(fields), taints };
     const alone = parsePolicy('NodeTaintRule', name, { rules: [rule] });
     if (isValid(alone)) return [rule];
-    leave(`the rule ${given.name}`, alone.problem.message);
+    // The path is given from the rule on, since it was parsed alone.
+    const { path, message } = alone.problem;
+    leave(`the rule ${given.name}`, formatProblem({ path: path.slice(3), message }));
     return [];
   });
   if (rules.length === 0) return { drafts: [], notes: left };

@@ -7,6 +7,7 @@ import { formatTaint } from '../scheduling/taints.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
 import { nameOf } from '../model/view.ts';
 import { lastingTaints } from '../model/known-taints.ts';
+import type { Workload } from '../rehearsal/inventory.ts';
 import { poolTaintsOn } from '../rehearsal/new-node.ts';
 import { NOT_WINDOWS, type Drafted, type GateDraft } from './draft.ts';
 import { onlyFor } from './selecting.ts';
@@ -52,11 +53,30 @@ function whyNoGpu({ pool, sample }: SurveyedGroup, { spec }: GateDraft, survey: 
   return undefined;
 }
 
+/** The operator makes its DaemonSets only once there is a GPU node, so until then its Deployment stands for them. */
+export function idleGpuOperators({ inventory }: Survey): Workload['metadata'][] {
+  const named = (workloads: Workload[], app: RegExp) =>
+    workloads.filter(({ spec }) => app.test(spec.template.metadata?.labels?.['app'] ?? ''));
+  if (named(inventory.daemonSets, /^nvidia-(device-plugin|dra-driver)-/).length > 0) return [];
+  return named(inventory.deployments, /^gpu-operator$/).map(({ metadata }) => metadata);
+}
+
+/** The gate names no DaemonSet that is not there. The resource shows that the device plugin serves. */
+export function beforeAnyGpuNode(draft: GateDraft): GateDraft {
+  const { agents = [], tolerate = [] } = draft.spec;
+  const note = `The operator has made no device plugin yet, so the gate lets that through and waits for ${GPU}. If it is set up for DRA, wait for draDriver: gpu.nvidia.com instead.`;
+  return {
+    ...draft,
+    spec: { ...draft.spec, agents: [], tolerate: [...agents, ...tolerate] },
+    notes: [...draft.notes, note],
+  };
+}
+
 export function forGpuGroups(draft: GateDraft, survey: Survey): Drafted<GateDraft> {
   const chosen: SurveyedGroup[] = [];
   const notes: string[] = [];
   for (const group of survey.groups) {
-    const isCarried = carries(group, draft.spec.taint.key);
+    const isCarried = carries(group, draft.spec.taint?.key);
     const isWanted = isCarried || isGpuGroup(group);
     if (!isWanted && !group.nodes.some(hasGpu)) continue;
     const why = isWanted ? whyNoGpu(group, draft, survey) : 'a new node there may have no GPU';

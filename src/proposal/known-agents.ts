@@ -1,19 +1,21 @@
 // The presets whose agents are installed, fitted to their namespaces and to the taints that the groups carry.
 import { someOf } from '../diagnosis/text.ts';
+import { isDefaultGate } from '../policy/defaults.ts';
 import { presetPolicy, PRESETS, type Preset } from '../policy/presets.ts';
 import { startupGateSpec } from '../policy/startup-gate.ts';
 import { compareText } from '../scheduling/objects.ts';
 import { nameOf, type DaemonSetView } from '../model/view.ts';
 import { withCarriedTaints } from './carried-taints.ts';
-import { joined, type Drafted, type GateDraft, type GateSpec } from './draft.ts';
-import { forGpuGroups } from './gpu.ts';
+import {
+  inNamespaces,
+  joined,
+  type Drafted,
+  type GateDraft,
+  type GateSpec,
+  type OtherGate,
+} from './draft.ts';
+import { beforeAnyGpuNode, forGpuGroups, idleGpuOperators } from './gpu.ts';
 import { agentsOf, carries, namesOf, type Survey } from './survey.ts';
-
-/** A gate that exists, or that is already proposed. */
-export interface OtherGate {
-  name: string;
-  spec: Pick<GateSpec, 'taint' | 'agents'>;
-}
 
 /** Types a preset as it is written, without the defaults that parsing adds. */
 function isGateSpec(spec: unknown): spec is GateSpec {
@@ -21,7 +23,10 @@ function isGateSpec(spec: unknown): spec is GateSpec {
 }
 
 /** The preset, limited to the namespaces where its agents are. */
-function limitedToNamespaces({ name }: Preset, agents: readonly DaemonSetView[]): GateDraft | undefined {
+function limitedToNamespaces(
+  { name }: Preset,
+  agents: readonly Pick<DaemonSetView, 'namespace' | 'name'>[],
+): GateDraft | undefined {
   const namespaces = [...new Set(agents.map(({ namespace }) => namespace))].toSorted();
   const namespace = namespaces.length === 1 ? namespaces[0] : undefined;
   const { spec } = presetPolicy(name, { namespace });
@@ -31,24 +36,45 @@ function limitedToNamespaces({ name }: Preset, agents: readonly DaemonSetView[])
   if (namespace) return draft;
   notes.push('Its labels are in several namespaces. Take out any whose DaemonSet is not the agent.');
   // One entry for them all, since every entry must have a pod on every node.
-  const namespaceSelector = {
-    matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In' as const, values: namespaces }],
-  };
+  const namespaceSelector = inNamespaces(namespaces);
   return {
     ...draft,
     spec: { ...spec, agents: spec.agents?.map((each) => ({ ...each, namespaceSelector })) },
   };
 }
 
+const GPU_OPERATOR = 'nvidia-gpu-operator';
+
+function onSharedTaint(draft: GateDraft, survey: Survey): GateDraft {
+  const { taint: _, ...spec } = draft.spec;
+  // The default gate keeps its key, since a group may set that unseen.
+  const isTaken =
+    isDefaultGate(draft) &&
+    survey.inventory.policies.some(({ kind, metadata: { name } }) => isDefaultGate({ kind, name }));
+  return {
+    ...draft,
+    name: isTaken ? `${draft.name}-agent` : draft.name,
+    spec: { ...spec, taintNewNodes: true },
+    notes: [
+      ...draft.notes,
+      "No group was seen to set the preset's taint, so the gate is on the shared taint.",
+    ],
+  };
+}
+
 function draftsFor(preset: Preset, survey: Survey, others: readonly OtherGate[]): Drafted<GateDraft> {
   const { key } = preset.spec.taint;
   const agents = agentsOf(startupGateSpec.parse(preset.spec), survey);
-  const draft = agents.length > 0 ? limitedToNamespaces(preset, agents) : undefined;
-  if (!draft) return { drafts: [], notes: [] };
+  const found = agents.length === 0 && preset.name === GPU_OPERATOR ? idleGpuOperators(survey) : agents;
+  const pinned = found.length > 0 ? limitedToNamespaces(preset, found) : undefined;
+  if (!pinned) return { drafts: [], notes: [] };
+  const draft = agents.length > 0 ? pinned : beforeAnyGpuNode(pinned);
   const leave = (why: string) => ({ drafts: [], notes: [`No gate from the preset ${preset.name}: ${why}.`] });
 
-  const sameKey = others.find(({ spec }) => spec.taint.key === key);
-  const awaiting = others.find(({ spec }) => agentsOf(spec, survey).some((each) => agents.includes(each)));
+  const sameKey = others.find(({ spec }) => spec.taint?.key === key);
+  const awaiting = others.find(({ name, spec }) =>
+    agents.length > 0 ? agentsOf(spec, survey).some((each) => agents.includes(each)) : name === preset.name,
+  );
   const carriers = survey.groups.filter((group) => carries(group, key));
   if (awaiting && (sameKey || carriers.length === 0))
     return leave(`StartupGate/${awaiting.name} waits for its agent already`);
@@ -57,19 +83,18 @@ function draftsFor(preset: Preset, survey: Survey, others: readonly OtherGate[])
   );
   if (sameKey && !sharesTaint) return leave(`StartupGate/${sameKey.name} has its taint already`);
 
-  if (sameKey) {
+  const keepsKey = carriers.length > 0 || draft.spec.removal === 'External';
+  if (sameKey && keepsKey) {
     const notes = [...draft.notes, `It shares the taint of StartupGate/${sameKey.name}.`];
     return { drafts: [{ ...draft, spec: { ...draft.spec, taint: sameKey.spec.taint }, notes }], notes: [] };
   }
-  if (preset.name === 'nvidia-gpu-operator')
-    return joined(withCarriedTaints(draft, survey).map((each) => forGpuGroups(each, survey)));
-  if (carriers.length > 0) {
-    draft.notes.push(`Its taint is set by ${namesOf(carriers)}.`);
-  } else if (draft.spec.removal !== 'External' && !draft.spec.taintNewNodes) {
-    draft.spec = { ...draft.spec, taintNewNodes: true };
-    draft.notes.push('No group was seen to set its taint, so the gate adds it as a node registers.');
-  }
-  return { drafts: withCarriedTaints(draft, survey), notes: [] };
+  if (carriers.length > 0) draft.notes.push(`Its taint is set by ${namesOf(carriers)}.`);
+  const drafts = keepsKey ? withCarriedTaints(draft, survey) : [onSharedTaint(draft, survey)];
+  return isGpuGate(draft) ? joined(drafts.map((each) => forGpuGroups(each, survey))) : { drafts, notes: [] };
+}
+
+export function isGpuGate({ preset }: GateDraft): boolean {
+  return !!preset?.name.startsWith('nvidia-');
 }
 
 export function knownAgents(survey: Survey, others: readonly OtherGate[]): Drafted<GateDraft> {

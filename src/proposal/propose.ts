@@ -15,22 +15,28 @@ import {
   type PolicyObject,
 } from '../rehearsal/inventory.ts';
 import { advise, type Advice } from './advice.ts';
+import { allAgents, checkChoice, excepting, namedAgents, ungated, type Choice } from './choice.ts';
 import { withCloudControllers } from './cloud-controller.ts';
 import { coldStartNotes } from './cold-start.ts';
 import { whereAgentsRun } from './coverage.ts';
-import { joined, notTranslated, type Draft, type Drafted, type GateDraft } from './draft.ts';
+import { joined, notTranslated, type Draft, type Drafted, type GateDraft, type OtherGate } from './draft.ts';
 import { fromFeatureRule } from './feature-rules.ts';
-import { knownAgents, type OtherGate } from './known-agents.ts';
+import { isGpuGate, knownAgents } from './known-agents.ts';
 import { fromNidhogg } from './nidhogg.ts';
 import { fromReadinessRule } from './readiness-rules.ts';
-import { excludesByName, onlyFor } from './selecting.ts';
-import { clusterWith, namesOf, surveyOf, type Survey } from './survey.ts';
+import { reservedPoolWarnings } from './reserved-pools.ts';
+import { excludesByName, leavingOut, onlyFor } from './selecting.ts';
+import { carries, clusterWith, namesOf, surveyOf, without, type Survey } from './survey.ts';
 import { unknownTaints } from './unknown-taints.ts';
 import { ownedDaemonSetNotes } from './owned-daemon-sets.ts';
 
 export interface Proposal extends Drafted {
   /** The ids of the policies that exist, and stay as they are. */
   kept: string[];
+  /** Where nodes will run without an agent. */
+  warnings: string[];
+  /** For each DaemonSet that no gate awaits, the flag that would gate it. */
+  ungated: string[];
   advice: Advice;
 }
 
@@ -76,7 +82,7 @@ function translations(
   const { drafts, notes } = joined(survey.inventory.others.map((each) => translate(each, survey)));
   const fresh = drafts.map((draft): Drafted => {
     const twin = isGate(draft)
-      ? gates.find(({ spec }) => spec.taint.key === draft.spec.taint.key)
+      ? gates.find(({ spec }) => spec.taint?.key === draft.spec.taint?.key)
       : existing.find((each) => policyId(each) === policyId(draft));
     return twin
       ? notTranslated(draft.name, `${draft.kind}/${twin.name} stands for it already.`)
@@ -163,29 +169,82 @@ function chosenGroups(survey: Survey, names: readonly string[] | undefined): Sur
   return names ? { ...survey, groups: survey.groups.filter(({ name }) => names.includes(name)) } : survey;
 }
 
-export function propose(inventory: Inventory, stage: Stage = {}): Proposal {
+/**
+ * With --all, one gate holds the nodes. A preset stays only to lift a taint that a group sets, or to wait for GPUs,
+ * and asks nothing of the other NodePools.
+ */
+function foldedIntoOne(
+  known: Drafted<GateDraft>,
+  choice: Choice,
+  survey: Survey,
+  gates: OtherGate[],
+): Drafted<GateDraft> {
+  const isNeeded = (draft: GateDraft): boolean =>
+    isGpuGate(draft) || survey.groups.some((group) => carries(group, draft.spec.taint?.key));
+  const needed = known.drafts.filter(isNeeded).map((draft) => {
+    const { taintNewNodes: _, ...spec } = draft.spec;
+    const others = survey.groups.filter((group) => group.pool && !carries(group, spec.taint?.key));
+    return spec.taint && !isGpuGate(draft) ? { ...draft, spec: leavingOut(spec, others) } : draft;
+  });
+  const tolerate = known.drafts
+    .filter((draft) => !isGpuGate(draft))
+    .flatMap(({ spec }) => spec.tolerate ?? []);
+  const distinct = [...new Map(tolerate.map((each) => [JSON.stringify(each), each])).values()];
+  return joined([allAgents(choice, survey, gates, distinct), { drafts: needed, notes: known.notes }]);
+}
+
+/** A pool that cannot be changed cannot be told of a gate's own key. */
+function offReadOnlyPools(draft: GateDraft, { groups }: Survey): GateDraft {
+  const { taint } = draft.spec;
+  const fixed = groups.filter(
+    (group) =>
+      taint && group.pool?.isReadOnly && !carries(group, taint.key) && !excludesByName(draft.spec, group),
+  );
+  if (fixed.length === 0) return draft;
+  const notes = [
+    ...draft.notes,
+    `It leaves out ${namesOf(fixed)}, which cannot be changed to list its taint.`,
+  ];
+  return { ...draft, spec: leavingOut(draft.spec, fixed), notes };
+}
+
+/** What might be proposed, before it is fitted to the groups. */
+function candidates(whole: Survey, existing: readonly ParsedPolicy[], choice: Choice): Drafted {
+  const leftOut = [...(choice.skip ?? []), ...whole.hooks];
+  const survey = without(whole, leftOut);
+  const gates = gatesIn(existing);
+  const translated = translations(survey, existing, gates);
+  const earlier = [...gates, ...translated.drafts.filter(isGate)];
+  const presets = knownAgents(survey, earlier);
+  const known = choice.all ? foldedIntoOne(presets, choice, survey, gates) : presets;
+  const keys = [...earlier, ...known.drafts].flatMap(({ spec }) => spec.taint?.key ?? []);
+  const unknown = unknownTaints(survey, new Set(keys));
+  const named = namedAgents(choice, survey, [...earlier, ...known.drafts, ...unknown.drafts]);
+  const { drafts, notes } = joined([known, translated, unknown, named]);
+  return { drafts: drafts.map((draft) => (isGate(draft) ? excepting(draft, leftOut, whole) : draft)), notes };
+}
+
+export function propose(inventory: Inventory, stage: Stage & Choice = {}): Proposal {
   const survey = surveyOf(inventory);
+  checkChoice(stage, survey);
   const chosen = chosenGroups(survey, stage.group);
   const existing = parsePolicies(inventory).filter((each) => !isUntouchedDefault(each));
-  const gates = gatesIn(existing);
-
-  const translated = translations(survey, existing, gates);
-  const known = knownAgents(survey, [...gates, ...translated.drafts.filter(isGate)]);
-  const gated = [...gates, ...translated.drafts.filter(isGate), ...known.drafts];
-  const unknown = unknownTaints(survey, new Set(gated.map(({ spec }) => spec.taint.key)));
-  const found = joined([known, translated, unknown]);
+  const found = candidates(survey, existing, stage);
 
   const withDrafts = (drafts: readonly Draft[]) =>
     clusterWith(survey, [...existing, ...drafts.map(asPolicy).map(parsePolicyObject)]);
   const cluster = withDrafts(found.drafts);
   const fitted = joined(
     found.drafts.map((draft) =>
-      staged(isGate(draft) ? whereAgentsRun(draft, survey, cluster) : draft, chosen, stage),
+      staged(
+        isGate(draft) ? offReadOnlyPools(whereAgentsRun(draft, survey, cluster), survey) : draft,
+        chosen,
+        stage,
+      ),
     ),
   );
   const valid = admitted(fitted.drafts, existing);
   const { drafts, notes } = withCloudControllers(valid.drafts, survey, withDrafts(valid.drafts).policies);
-  const keys = new Set(drafts.filter(isGate).map(({ spec }) => spec.taint.key));
   const adopted = withDrafts(drafts);
   return {
     drafts,
@@ -198,6 +257,10 @@ export function propose(inventory: Inventory, stage: Stage = {}): Proposal {
       ...coldStartNotes(survey, adopted.policies),
     ],
     kept: existing.map(policyId),
-    advice: advise(chosen, adopted, keys),
+    warnings: found.drafts
+      .filter(isGate)
+      .flatMap((gate) => reservedPoolWarnings(gate, chosen, cluster.policies)),
+    ungated: ungated(stage, survey, [...gatesIn(existing), ...drafts.filter(isGate)]),
+    advice: advise(chosen, adopted, drafts.filter(isGate), stage.all),
   };
 }

@@ -1,7 +1,7 @@
 // Selects and leaves out whole groups, by the label that names each.
 import { meetsAll, requirementsOf } from '../scheduling/selectors.ts';
 import { narrowed, type Expression, type GateDraft, type GateSpec } from './draft.ts';
-import type { SurveyedGroup } from './survey.ts';
+import { HOSTNAME, type SurveyedGroup } from './survey.ts';
 
 function byLabel(groups: readonly SurveyedGroup[], operator: 'In' | 'NotIn'): Expression[] {
   const labels = groups.flatMap(({ label }) => label ?? []);
@@ -18,8 +18,13 @@ export function excludesByName({ nodeSelector }: GateSpec, { label }: SurveyedGr
   return !!label && !meetsAll({ [label.key]: label.value }, asked);
 }
 
+/** A node that replaces another has a new hostname, so that names no group. */
+export function hasLastingLabel({ label }: SurveyedGroup): boolean {
+  return !!label && label.key !== HOSTNAME;
+}
+
 export function leavingOut(spec: GateSpec, groups: readonly SurveyedGroup[]): GateSpec {
-  return narrowed(spec, byLabel(groups, 'NotIn'));
+  return narrowed(spec, byLabel(groups.filter(hasLastingLabel), 'NotIn'));
 }
 
 /** A selector has no "or", so groups that different labels name take a gate for each label. */

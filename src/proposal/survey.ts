@@ -10,12 +10,14 @@ import { pinsIn } from '../policy/trust.ts';
 import { own, type Labels, type Taint } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { DaemonSetIndex } from '../model/daemon-sets.ts';
-import type { DaemonSetView } from '../model/view.ts';
+import { nameOf, type DaemonSetView } from '../model/view.ts';
 import { isVirtual } from '../model/known-taints.ts';
 import { groupsOf, type Group } from '../rehearsal/groups.ts';
 import { daemonSetFrom, namespaceLabelsIn, selectorsOf, type Inventory } from '../rehearsal/inventory.ts';
 import { poolTaintsOn } from '../rehearsal/new-node.ts';
 import type { GateSpec } from './draft.ts';
+
+export const HOSTNAME = 'kubernetes.io/hostname';
 
 export type SurveyedGroup = Group & {
   /** A label that only its nodes have, from the moment that they register. */
@@ -28,6 +30,8 @@ export interface Survey {
   inventory: Inventory;
   groups: SurveyedGroup[];
   daemonSets: DaemonSetView[];
+  /** The names of the DaemonSets that are Helm hooks. */
+  hooks: string[];
   namespaceLabels: (name: string) => Labels;
   pick: (matcher: PodMatcher) => readonly DaemonSetView[];
 }
@@ -44,7 +48,7 @@ function distinctTaints(taints: readonly Taint[]): Taint[] {
   return [...new Map(taints.map((taint) => [formatTaint(taint), taint])).values()];
 }
 
-export function carries({ taints }: SurveyedGroup, key: string): boolean {
+export function carries({ taints }: SurveyedGroup, key: string | undefined): boolean {
   return taints.some((taint) => taint.key === key);
 }
 
@@ -58,7 +62,7 @@ function surveyGroup(group: Group, groupBy: string | undefined): SurveyedGroup {
     const taints = [...pool.startupTaints, ...pool.taints];
     return { ...group, label: { key: KARPENTER_POOL_LABEL, value: name }, taints };
   }
-  const [label] = [...(groupBy ? [groupBy] : GROUP_LABELS), 'kubernetes.io/hostname'].flatMap((key) => {
+  const [label] = [...(groupBy ? [groupBy] : GROUP_LABELS), HOSTNAME].flatMap((key) => {
     const value = own(labelsOf(sample), key);
     return value ? { key, value } : [];
   });
@@ -77,13 +81,29 @@ export function surveyOf(inventory: Inventory): Survey {
       )
       .map((group) => surveyGroup(group, inventory.groupBy)),
     daemonSets,
+    hooks: inventory.daemonSets
+      .filter(({ metadata }) => own(metadata.annotations, 'helm.sh/hook'))
+      .map(({ metadata }) => nameOf(metadata)),
     namespaceLabels,
     pick: new DaemonSetIndex(() => daemonSets, { namespaceLabels }).pickedBy,
   };
 }
 
+/** As if these DaemonSets were not there. */
+export function without(survey: Survey, names: readonly string[]): Survey {
+  const isKept = (each: DaemonSetView): boolean => !names.includes(nameOf(each));
+  return {
+    ...survey,
+    daemonSets: survey.daemonSets.filter(isKept),
+    pick: (matcher) => survey.pick(matcher).filter(isKept),
+  };
+}
+
 /** The DaemonSets that a gate would await. One that a gate in the cluster distrusts is left out. */
-export function agentsOf(spec: Pick<GateSpec, 'agents'>, { pick, inventory }: Survey): DaemonSetView[] {
+export function agentsOf(
+  spec: Pick<GateSpec, 'agents' | 'except'>,
+  { pick, inventory }: Survey,
+): DaemonSetView[] {
   const pins = inventory.policies.flatMap(({ status }) => pinsIn(status));
   return agentDaemonSets({ agents: agentMatchers(spec, pins) }, { daemonSets: pick });
 }

@@ -1,6 +1,7 @@
 // The startup taints that no gate covers.
 import { MANAGED_PREFIXES } from '../policy/fields.ts';
 import { PRESETS } from '../policy/presets.ts';
+import { isSharedKey } from '../policy/shared-taint.ts';
 import { valueAt } from '../scheduling/objects.ts';
 import { nameOf } from '../model/view.ts';
 import { hasStartupName, initializingTaint } from '../model/known-taints.ts';
@@ -12,7 +13,10 @@ import { carries, namesOf, taintsOf, type Survey, type SurveyedGroup } from './s
 function startupKeys({ pool, taints }: SurveyedGroup): string[] {
   return [...(pool?.startupTaints ?? []), ...taints.filter(({ key }) => hasStartupName(key))]
     .filter(
-      (taint) => !initializingTaint([taint]) && !MANAGED_PREFIXES.some((each) => taint.key.startsWith(each)),
+      (taint) =>
+        !initializingTaint([taint]) &&
+        !isSharedKey(taint.key) &&
+        !MANAGED_PREFIXES.some((each) => taint.key.startsWith(each)),
     )
     .map(({ key }) => key);
 }

@@ -28,27 +28,39 @@ function trimWorkload(raw: KubeObject) {
   return [workloadSchema.parse(raw)].find(isStaying);
 }
 
-const OTHERS = [
-  ['NodeReadinessRule', 'readiness.node.x-k8s.io/v1alpha1'],
-  ['NodeFeatureRule', 'nfd.k8s-sigs.io/v1alpha1'],
-  ['ConfigMap', 'v1'],
-] as const;
+type Source = [kind: OtherObject['kind'], apiVersion: string];
+
+/** Distributions serve NFD's kinds under groups of their own, as OpenShift does under `nfd.openshift.io`. */
+async function featureRuleSources({ client }: ClusterReader): Promise<Source[]> {
+  const served = await unlessMissing(client.get<{ groups?: { name: string }[] }>('/apis'));
+  return (served?.groups ?? [])
+    .filter(({ name }) => /nfd|feature/.test(name))
+    .map(({ name }) => ['NodeFeatureRule', `${name}/v1alpha1`]);
+}
 
 export async function readOthers(
   reader: ClusterReader,
   warn: Warn,
   kinds?: readonly OtherObject['kind'][],
 ): Promise<OtherObject[]> {
-  const lists = OTHERS.filter(([kind]) => kinds?.includes(kind) ?? true).map(async ([kind, apiVersion]) => {
-    // Without the right to list, a missing API also answers 403. Discovery is open to all, so ask that first.
-    if (kind !== 'ConfigMap' && !(await unlessMissing(reader.client.get(`/apis/${apiVersion}`)))) return [];
-    const keep = ({ metadata: { name, namespace }, spec, data }: OtherObject): OtherObject | undefined =>
-      kind !== 'ConfigMap' || isNidhoggConfig(data)
-        ? { kind, metadata: { name, namespace }, spec, data }
-        : undefined;
-    const path = resource(apiVersion, `${kind.toLowerCase()}s`)();
-    return (await ifAllowed(`${kind}s`, reader.listIfInstalled(path, keep), warn)) ?? [];
-  });
+  const isWanted = (kind: OtherObject['kind']): boolean => kinds?.includes(kind) ?? true;
+  const sources: Source[] = [
+    ['NodeReadinessRule', 'readiness.node.x-k8s.io/v1alpha1'],
+    ...(isWanted('NodeFeatureRule') ? await featureRuleSources(reader) : []),
+    ['ConfigMap', 'v1'],
+  ];
+  const lists = sources
+    .filter(([kind]) => isWanted(kind))
+    .map(async ([kind, apiVersion]) => {
+      // Without the right to list, a missing API also answers 403. Discovery is open to all, so ask that first.
+      if (kind !== 'ConfigMap' && !(await unlessMissing(reader.client.get(`/apis/${apiVersion}`)))) return [];
+      const keep = ({ metadata: { name, namespace }, spec, data }: OtherObject): OtherObject | undefined =>
+        kind !== 'ConfigMap' || isNidhoggConfig(data)
+          ? { kind, metadata: { name, namespace }, spec, data }
+          : undefined;
+      const path = resource(apiVersion, `${kind.toLowerCase()}s`)();
+      return (await ifAllowed(`${kind}s`, reader.listIfInstalled(path, keep), warn)) ?? [];
+    });
   const others = (await Promise.all(lists)).flat();
   return withoutUntrusted(reader, others, ({ kind }) => kind === 'ConfigMap', "nidhogg's ConfigMap", warn);
 }

@@ -130,3 +130,16 @@ test('the taint of a rule that is not translated is still left to the rule', () 
   const pool = nodePool('a', { startupTaints: [`${TAINT.key}=pending:NoSchedule`] });
   expect(proposed([rule, reporter, pool]).specs.reporter.removal).toBe('External');
 });
+
+test("a NodeFeatureRule of OpenShift's, as large as NFD's sample, is translated, and a refusal names the field", () => {
+  const withTerms = (length) => ({
+    ...featureRule({
+      name: 'big',
+      taints: [taint('example.com/a:NoSchedule')],
+      matchFeatures: Array.from({ length }, () => matchFeatures[0]),
+    }),
+    apiVersion: 'nfd.openshift.io/v1alpha1',
+  });
+  expect(proposed([withTerms(18)]).specs.nfd.rules[0].matchFeatures).toHaveLength(18);
+  expect(proposed([withTerms(33)]).notes).toContain('big in NodeFeatureRule nfd. matchFeatures: ');
+});

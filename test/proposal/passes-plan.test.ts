@@ -7,7 +7,7 @@ import { passes, rehearse } from '../../src/rehearsal/rehearse.ts';
 import { daemonSet, requirement, taint } from '../builders.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
 import { inventoryOf } from '../rehearsal/inventories.ts';
-import { agent, nodePool } from './proposals.ts';
+import { agent, karpenter, nodePool } from './proposals.ts';
 
 const SETUP = 'example.com/not-ready';
 const AGENTS = [
@@ -66,15 +66,18 @@ test('what init proposes passes plan, once the NodePools are mended as it says',
   const clusters = fc.tuple(
     fc.subarray(AGENTS, { minLength: 1 }),
     fc.array(group, { minLength: 1, maxLength: 4 }),
+    fc.constantFrom({}, { all: true }),
+    fc.constantFrom([], [karpenter('1.12.0')], [karpenter('1.13.0')]),
   );
-  const property = fc.property(clusters, ([agents, groups]) => {
+  const property = fc.property(clusters, ([agents, groups, choice, autoscalers]) => {
     const keys = agents.map(({ key }) => key);
     const inventory = inventoryOf([
       ...agents.flatMap(({ objects }) => objects),
+      ...autoscalers,
       nodePool('general'),
       ...groups.map((each, index) => objectOf(each, `g${index}`, keys)),
     ]);
-    const { drafts, notes, advice } = propose(inventory);
+    const { drafts, notes, advice } = propose(inventory, choice);
     const patches = advice.findings.filter((each) => each.type === 'pool-taints');
     const isGivenUp = (key) =>
       notes.some((note) => note.includes(key) && note.includes('no agent of the preset'));
@@ -87,7 +90,7 @@ test('what init proposes passes plan, once the NodePools are mended as it says',
       .filter(({ severity }) => severity === 'problem')
       .map(({ message }) => message);
     expect([problems, passes(rehearsal)]).toEqual([[], true]);
-    expect(propose(adopted).drafts.filter(({ name }) => name !== 'datadog')).toEqual([]);
+    expect(propose(adopted, choice).drafts.filter(({ name }) => name !== 'datadog')).toEqual([]);
   });
   fc.assert(property, { seed: 13, numRuns: 100 });
 });

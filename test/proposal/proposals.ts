@@ -1,6 +1,6 @@
 // Builds the clusters that `init` is asked about.
 import { propose } from '../../src/proposal/propose.ts';
-import { requirement, taint } from '../builders.ts';
+import { requirement, taint, workload } from '../builders.ts';
 import { fixture, inventoryOf, nodePool as poolWith } from '../rehearsal/inventories.ts';
 
 export const agent = (name) => fixture(`agents/${name}`);
@@ -21,3 +21,8 @@ export function proposed(objects, stage = {}) {
     notes: [...notes, ...drafts.flatMap((draft) => draft.notes), ...advice.notes].join('\n'),
   };
 }
+
+export const karpenter = (version) =>
+  workload('Deployment', 'karpenter', {
+    spec: { containers: [{ name: 'a', image: `karpenter/controller:${version}` }] },
+  });

@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { presetPolicy } from '../../src/policy/presets.ts';
+import { KARPENTER_TAINT, SHARED_KEYS } from '../../src/policy/shared-taint.ts';
 import { app, daemonSet, gate, requirement, rule, taint, workload } from '../builders.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
-import { agent, nodePool, proposed, WINDOWS } from './proposals.ts';
+import { agent, karpenter, nodePool, proposed, WINDOWS } from './proposals.ts';
 
 const POOL = 'karpenter.sh/nodepool';
 const GROUP = 'eks.amazonaws.com/nodegroup';
@@ -156,17 +157,24 @@ test.each([{}, { asDryRun: true }])('with %j no gate is proposed that would make
   expect(notes).toContain('Not proposed: StartupGate/disk, since it would make NodeTaintRule/disk invalid');
 });
 
-test("the user's gates stay, and the untouched default is replaced under its own name", () => {
+test("the user's gates stay, and the untouched default is replaced only where a pool sets its taint", () => {
   const namesWith = (...policies) =>
     Object.keys(proposed([...agent('datadog'), ...agent('fluent-bit'), ...policies]).specs);
-  expect(namesWith(presetPolicy('datadog'))).toEqual(['datadog', 'fluent-bit']);
+  const carrier = nodePool('a', { startupTaints: [`${DATADOG}=presence:NoSchedule`] });
+  expect(namesWith(presetPolicy('datadog'), carrier)).toEqual(['datadog', 'fluent-bit']);
   expect(namesWith(presetPolicy('datadog', { spec: { settleTime: '5s' } }))).toEqual(['fluent-bit']);
   expect(namesWith(gate('logs', { agents: [{ namespace: 'logging' }] }))).toEqual(['datadog']);
   expect(namesWith(gate('fluent-bit', { agents: [app('other')] }))).toEqual(['datadog', 'fluent-bit-2']);
 });
 
 test('a stage narrows the new gates, and never the default one', () => {
-  const objects = [...agent('datadog'), ...agent('fluent-bit'), nodePool('a'), nodePool('b')];
+  const objects = [
+    ...agent('datadog'),
+    ...agent('fluent-bit'),
+    nodePool('a'),
+    nodePool('b'),
+    karpenter('1.12.0'),
+  ];
   const dry = proposed(objects, { asDryRun: true });
   expect([Object.keys(dry.specs), dry.specs['fluent-bit'].dryRun, dry.proposal.advice.findings]).toEqual([
     ['fluent-bit'],
@@ -187,17 +195,20 @@ test('Cluster Autoscaler is told only the keys that it does not know', () => {
   expect(
     proposed([...objects, workload('Deployment', 'ca', { spec: { containers } })]).proposal.advice.findings,
   ).toEqual([{ type: 'autoscaler-unaware', pod: 'default/ca', key: 'node.cilium.io/agent-not-ready' }]);
-  expect(proposed(objects).notes).toContain(
-    'it needs --startup-taint=node.cilium.io/agent-not-ready --startup-taint=cni.istio.io/not-ready\n',
-  );
+  expect(proposed(objects).notes).toContain('it needs --startup-taint=node.cilium.io/agent-not-ready\n');
 });
 
 const gpuPool = nodePool('gpu', { taints: ['nvidia.com/gpu:NoSchedule'] });
 
-test("a GPU pool with no nodes is told of the gate's taint too", () => {
-  const { specs, proposal } = proposed([...agent('nvidia-gpu-operator'), nodePool('a'), gpuPool]);
+test('a GPU pool with no nodes is told of the shared taint by a Karpenter that needs it', () => {
+  const { proposal } = proposed([
+    ...agent('nvidia-gpu-operator'),
+    nodePool('a'),
+    gpuPool,
+    karpenter('1.12.0'),
+  ]);
   expect(proposal.advice.findings).toMatchObject([
-    { pool: 'gpu', lists: { startupTaints: [specs['nvidia-gpu-operator'].taint] } },
+    { pool: 'gpu', lists: { startupTaints: [KARPENTER_TAINT] } },
   ]);
 });
 
@@ -211,7 +222,7 @@ test("Cilium's operator is told which taints would lock it out of a cold start",
   const rest = [...agent('cilium'), ...agent('nvidia-gpu-operator'), nodePool('a'), gpuPool];
   expect(proposed(rest).notes).not.toContain('cold start');
   expect(proposed([...rest, ...linuxDatadog]).notes).toContain(
-    `kube-system/cilium-operator may start before taintkeeper in a cold start, so add to its own tolerations: ${DATADOG}.`,
+    `kube-system/cilium-operator may start before taintkeeper in a cold start, so add to its own tolerations: ${SHARED_KEYS.join(', ')}.`,
   );
 });
 

@@ -108,7 +108,7 @@ spec:
                             - effect
                       matchFeatures:
                         description: Terms that must all match.
-                        maxItems: 8
+                        maxItems: 32
                         type: array
                         items:
                           type: object

@@ -4,6 +4,7 @@ import { formatDuration } from '../policy/duration.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import type { Bypass } from '../rehearsal/bypasses.ts';
 import type { Step } from '../rehearsal/join.ts';
+import { kindsToList } from '../rehearsal/other-removers.ts';
 import { fails } from '../rehearsal/outcomes.ts';
 import { groupFails, passes, rehearse, type GroupResult, type Rehearsal } from '../rehearsal/rehearse.ts';
 import type { Reported } from '../rehearsal/report.ts';
@@ -141,7 +142,7 @@ function sayFindings(findings: readonly Reported[]): void {
 }
 
 export async function plan(files: string[], flags: PlanFlags): Promise<void> {
-  const inventory = await readInventory(files, { ...flags, others: ['NodeReadinessRule', 'ConfigMap'] });
+  const inventory = await readInventory(files, { ...flags, others: kindsToList });
   if (inventory.nodes.length + inventory.nodePools.length === 0)
     throw new UsageError(
       `${files.length > 0 ? `${files.join(', ')}: there is` : 'the cluster has'} no Node and no NodePool, so no group to rehearse`,

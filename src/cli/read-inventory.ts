@@ -12,7 +12,7 @@ export interface InventoryFlags extends ClusterFlags {
   policy?: string[];
   groupBy?: string;
   /** The kinds of `others` to list in a cluster. Left out: all. */
-  others?: OtherObject['kind'][];
+  others?: (inventory: Inventory) => OtherObject['kind'][];
 }
 
 async function manifestsFrom(files: readonly string[], what: string) {
@@ -29,7 +29,7 @@ async function fromCluster(flags: InventoryFlags): Promise<Inventory> {
   const reader = (await import('./find-cluster.ts')).readerFor(flags);
   const { readClusterInventory, readOthers } = await import('../state/read-inventory.ts');
   const inventory = await readClusterInventory(reader, warn);
-  return { ...inventory, others: await readOthers(reader, warn, flags.others) };
+  return { ...inventory, others: await readOthers(reader, warn, flags.others?.(inventory)) };
 }
 
 export async function readInventory(files: readonly string[], flags: InventoryFlags): Promise<Inventory> {

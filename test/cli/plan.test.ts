@@ -73,6 +73,30 @@ test('groups that go the same way share a timeline, and --group-by names them', 
   });
 });
 
+test('groups that fare alike share a column, and a timeline needs --timelines unless its group fails', async () => {
+  const items = [POOL, { ...POOL, metadata: { name: 'twin' } }, gate('a'), daemonSet('a')];
+  const [short, long] = await Promise.all([plan(items), plan(items, '--timelines')]);
+  expect(short.stdout).toMatch(
+    /^DAEMONSET +pool \+1\ndefault\/a +awaited\n\npool, twin: opens\n\nCold start/,
+  );
+  expect(long.stdout).toMatch(/^pool, twin: opens\n +0s +joins with/m);
+});
+
+test("a group's line names a guess and a launch loop, and only the loop fails", async () => {
+  const planned = async (spec) => {
+    const { code, stdout } = await plan([
+      nodePool('p'),
+      gate('a', { taintNewNodes: true, ...spec }),
+      daemonSet('a'),
+    ]);
+    return [code, /^p: .*/m.exec(stdout)?.[0]];
+  };
+  expect(await Promise.all([planned({ taint: undefined }), planned({})])).toEqual([
+    [0, 'p: opens, assuming that Karpenter is 1.13 or later'],
+    [1, 'p: opens, but Karpenter would launch node after node'],
+  ]);
+});
+
 test('input with no group, an empty pipe and a misspelt gate are refused', async () => {
   const results = await Promise.all([
     plan([daemonSet('a')]),

@@ -72,6 +72,26 @@ test('it rehearses policies on a cluster where taintkeeper and its CRDs are not 
   expect([after.code, after.rolls]).toEqual([0, ['default/a']]);
 });
 
+test("it finds nidhogg's configuration in a cluster whose pool has nidhogg's taint", async () => {
+  const config = JSON.stringify({ daemonsets: [{ namespace: 'kube-system', name: 'kiam' }] });
+  const objects = [
+    nodePool('nidhogg', {
+      startupTaints: [{ key: 'nidhogg.uswitch.com/kube-system.kiam', effect: 'NoSchedule' }],
+    }),
+    daemonSet('kiam', { namespace: 'kube-system', spec: { tolerations: [{ operator: 'Exists' }] } }),
+    {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name: 'nidhogg', namespace: 'kube-system' },
+      data: { 'config.json': config },
+    },
+  ];
+  await create(objects);
+  const result = await plan(['--kubeconfig', cluster.kubeconfig]);
+  await cluster.kubectl(['delete', '-f', '-'], listOf(objects));
+  expect(outcomesOf(result).nidhogg).toBe('opens');
+});
+
 test("the rendered chart, a real agent and a pool pass with no cluster, and deadlock without the chart's tolerations", async () => {
   const chart = await cluster.helm(['template', 'taintkeeper', CHART, '-n', 'taintkeeper', '--include-crds']);
   const others = [nodePool('pool', { startupTaints: [DATADOG_TAINT] }), ...fixture('agents/datadog')];

@@ -509,6 +509,17 @@ spec:
     effect: NoSchedule
     key: agent.datadoghq.com/not-ready
     value: presence
+  tolerate:
+  - podSelector:
+      matchLabels:
+        app.kubernetes.io/name: datadog-operator
+  - podSelector:
+      matchExpressions:
+      - key: agent.datadoghq.com/component
+        operator: In
+        values:
+        - cluster-agent
+        - cluster-checks-runner
 ---
 # Source: taintkeeper/templates/fence-registration.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -8,6 +8,7 @@ import { diagnoseRules } from '../diagnosis/rules.ts';
 import { describe } from '../diagnosis/wording/table.ts';
 import type { WatchHealth } from '../kube/watch-health.ts';
 import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
+import { isValid } from '../policy/parse.ts';
 import { setOf } from '../policy/policy-set.ts';
 import { readsNodeFeatures } from '../policy/rule-set.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
@@ -36,6 +37,7 @@ export function watchFindings({ faults }: WatchHealth): InstallationFinding[] {
   const byResource = new Map(faults.map((fault) => [fault.resource, fault]));
   return [...byResource.values()].flatMap(({ resource, cause, isMissing }): InstallationFinding[] => {
     if (!isMissing) return [{ type: 'watch-failing', resource, cause: causeOf(cause) }];
+    if (resource === 'resourceslices') return [{ type: 'dra-not-served' }];
     return KIND_NAMES.some((kind) => KINDS[kind].plural === resource)
       ? [{ type: 'crd-missing', resource }]
       : [];
@@ -121,13 +123,19 @@ function lastReport({ status }: StoredPolicy): Report {
   return { ready: { status: holds === 'True', reason, message }, fields: status };
 }
 
+function awaitsDraDriver({ parsed }: StoredPolicy): boolean {
+  return (
+    isValid(parsed) && parsed.kind === 'StartupGate' && parsed.spec.waitFor.some((each) => each.draDriver)
+  );
+}
+
 export function reportFor(policy: StoredPolicy, loops: Loops): Report | undefined {
   const watches = watchFindings(loops.health);
   const report =
     ownReport(policy, loops) ??
     (watches.some(({ type }) => type === 'watch-failing') ? lastReport(policy) : undefined);
   const first: Finding[] = [
-    ...watches,
+    ...watches.filter(({ type }) => type !== 'dra-not-served' || awaitsDraDriver(policy)),
     ...unknownFields(policy.id, loops.state.policies),
     ...diagnoseRules(loops.nodes.view(), policy.id),
     ...loops.repair.findings.filter((each) => each.policy === policy.id),

@@ -20,7 +20,7 @@ export function doctorFindings(snapshot: Snapshot, input: DoctorInput): Finding[
   const { cluster, nodes } = snapshot;
   const { index, setting, general } = diagnoseCluster(
     snapshot,
-    input.nodePools.flatMap(({ startupTaints }) => startupTaints),
+    input.nodePools.flatMap(({ startupTaints, taints }) => [...startupTaints, ...taints]),
   );
   const gates = cluster.policies.gates.filter((gate) => isInUse(gate, setting));
   return [

@@ -1,5 +1,6 @@
 // What is wrong with a policy as a whole, whichever node is looked at.
 import { agentDaemonSets } from '../policy/agents.ts';
+import { isUnaskedFor } from '../policy/defaults.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import { describeMatcher } from '../policy/matcher.ts';
 import { setOf, type PolicySet } from '../policy/policy-set.ts';
@@ -21,11 +22,11 @@ export interface GateSetting {
   isOnSomeNode(taintKey: string): boolean;
 }
 
-/** A gate that closes no node, has no agent and finds its taint nowhere can do no harm, as the default one in most clusters. */
+/** A gate that closes no node and finds its taint nowhere can do no harm, if it has no agent or nobody asked for it. */
 export function isInUse(gate: Gate, setting: GateSetting): boolean {
   return (
     gate.spec.taintNewNodes ||
-    !awaitsNothing(gate, setting.cluster) ||
+    !(isUnaskedFor(gate) || awaitsNothing(gate, setting.cluster)) ||
     taintsOf(gate).some(({ key }) => setting.isOnSomeNode(key))
   );
 }

@@ -1,5 +1,6 @@
 // What the status of each kind of policy says.
 import type { NamespaceView } from '../admission/whitelist.ts';
+import { awaitsNothing } from '../gates/checks/checks.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { isDroppedByNfd } from '../policy/nfd.ts';
@@ -64,9 +65,10 @@ export function gateReport(gate: Gate, setting: GateSetting, index: StateIndex):
       : `Lifts ${taint} once the agents${gate.isShared ? ' of all its gates' : ''} are Ready.`;
   const dryRun = `Would open ${index.count(id, 'would-open')} of the nodes that have ${taint}.`;
   const [own, onNodes] = [diagnoseGate(gate, setting).map(describe), problemsOnNodes(id, index)];
-  const unused = isInUse(gate, setting)
-    ? ''
-    : ' Not in use: no DaemonSet matches its agents, and no node has its taint.';
+  const unused =
+    isInUse(gate, setting) || !awaitsNothing(gate, setting.cluster)
+      ? ''
+      : ' Not in use: no DaemonSet matches its agents, and no node has its taint.';
   return {
     ready: inForce(spec.dryRun, (spec.dryRun ? dryRun : active) + unused),
     problems: spec.holdOpen ? [...own, ...onNodes] : [...onNodes, ...own],

@@ -44,6 +44,20 @@ export const PRESET_FILES = [
     spec: {
       taint: { key: 'agent.datadoghq.com/not-ready', value: 'presence', effect: 'NoSchedule' },
       agents: [{ podSelector: { matchLabels: { 'agent.datadoghq.com/component': 'agent' } } }],
+      tolerate: [
+        { podSelector: { matchLabels: { 'app.kubernetes.io/name': 'datadog-operator' } } },
+        {
+          podSelector: {
+            matchExpressions: [
+              {
+                key: 'agent.datadoghq.com/component',
+                operator: 'In',
+                values: ['cluster-agent', 'cluster-checks-runner'],
+              },
+            ],
+          },
+        },
+      ],
     },
   },
   {
@@ -61,7 +75,19 @@ export const PRESET_FILES = [
     name: 'fluent-bit',
     spec: {
       taint: { key: 'startup-taint.cluster-autoscaler.kubernetes.io/fluent-bit', effect: 'NoSchedule' },
-      agents: [{ podSelector: { matchLabels: { 'app.kubernetes.io/name': 'fluent-bit' } } }],
+      agents: [
+        {
+          podSelector: {
+            matchExpressions: [
+              {
+                key: 'app.kubernetes.io/name',
+                operator: 'In',
+                values: ['fluent-bit', 'fluent-bit-collector', 'aws-for-fluent-bit'],
+              },
+            ],
+          },
+        },
+      ],
       nodeSelector: {
         matchExpressions: [{ key: 'kubernetes.io/os', operator: 'NotIn', values: ['windows'] }],
       },
@@ -76,6 +102,31 @@ export const PRESET_FILES = [
       tolerate: [{ podSelector: { matchLabels: { app: 'istiod' } } }],
       whenNoAgent: 'Skip',
       onTimeout: 'Keep',
+    },
+  },
+  {
+    name: 'nvidia-dra-driver',
+    spec: {
+      taint: {
+        key: 'startup-taint.cluster-autoscaler.kubernetes.io/nvidia-gpu-operator',
+        effect: 'NoSchedule',
+      },
+      agents: [{ podSelector: { matchLabels: { app: 'nvidia-dra-driver-kubelet-plugin' } } }],
+      whenNoAgent: 'Skip',
+      waitFor: [{ draDriver: 'gpu.nvidia.com' }],
+      tolerate: [
+        { podSelector: { matchLabels: { 'app.kubernetes.io/name': 'node-feature-discovery' } } },
+        { podSelector: { matchLabels: { 'app.kubernetes.io/component': 'nvidia-driver' } } },
+        {
+          podSelector: {
+            matchExpressions: [
+              { key: 'app', operator: 'In', values: ['gpu-operator', 'nvidia-driver-daemonset'] },
+            ],
+          },
+        },
+      ],
+      schedulingTimeout: '10m',
+      readinessTimeout: '30m',
     },
   },
   {
@@ -104,6 +155,7 @@ export const PRESET_FILES = [
                   'nvidia-operator-validator',
                   'nvidia-cuda-validator',
                   'nvidia-device-plugin-validator',
+                  'nvidia-device-plugin-mps-control-daemon',
                   'nvidia-mig-manager',
                   'gpu-feature-discovery',
                 ],

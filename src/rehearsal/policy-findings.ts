@@ -11,7 +11,11 @@ export function policyFindings(joins: readonly Join[]): Finding[] {
   if (!first) return [];
   const { cluster, model, state } = first;
   const { policies, own, inventory } = model;
-  const keys = new Set(joins.flatMap(({ startupTaints }) => startupTaints.map(({ key }) => key)));
+  const keys = new Set(
+    joins.flatMap(({ startupTaints, newNode }) =>
+      [...startupTaints, ...newNode.taints].map(({ key }) => key),
+    ),
+  );
   const gateSetting = {
     cluster: { ...cluster, ownTolerations: own && (own.pod.spec.tolerations ?? []) },
     isOnSomeNode: (key: string) => keys.has(key),

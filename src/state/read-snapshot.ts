@@ -175,6 +175,7 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
         : []),
       ...standingBy.map((second) => ({ type: 'second-release', home, second }) as const),
       ...missingCrds(reader, lease),
+      ...(resourceSlices ? [] : [{ type: 'dra-not-served' } as const]),
       ...abandonedTaints(lease, nodes),
       ...(leader?.watches ?? []),
     ],

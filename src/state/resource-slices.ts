@@ -35,8 +35,11 @@ export function trimResourceSlice(
   };
 }
 
-/** None where no version is served, which the leader reports. */
-export async function readResourceSlices(reader: ClusterReader, node?: string): Promise<ResourceSlice[]> {
+/** Undefined where no version is served. */
+export async function readResourceSlices(
+  reader: ClusterReader,
+  node?: string,
+): Promise<ResourceSlice[] | undefined> {
   const query = node ? { fieldSelector: `spec.nodeName=${node}` } : undefined;
   for (const path of RESOURCE_SLICE_PATHS) {
     const found = await unlessMissing(
@@ -44,5 +47,5 @@ export async function readResourceSlices(reader: ClusterReader, node?: string): 
     );
     if (found) return found;
   }
-  return [];
+  return undefined;
 }

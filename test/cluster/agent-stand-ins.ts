@@ -7,8 +7,9 @@ export const HAS_GPU = 'example.com/has-gpu';
 const OS = 'kubernetes.io/os';
 const NFD = 'gpu-operator-node-feature-discovery';
 const PLUGIN = 'nvidia-device-plugin-daemonset';
+const DRA_PLUGIN = 'nvidia-dra-driver-kubelet-plugin';
 const DEPLOY_LABELS = Object.fromEntries(
-  ['driver', 'container-toolkit', 'operator-validator', 'device-plugin'].map((name) => [
+  ['driver', 'container-toolkit', 'operator-validator', 'device-plugin', 'dra-driver'].map((name) => [
     `nvidia.com/gpu.deploy.${name}`,
     'true',
   ]),
@@ -16,6 +17,7 @@ const DEPLOY_LABELS = Object.fromEntries(
 const STARTS_AFTER = {
   'nvidia-container-toolkit-daemonset': 'nvidia-driver-daemonset',
   'nvidia-operator-validator': 'nvidia-container-toolkit-daemonset',
+  [DRA_PLUGIN]: 'nvidia-driver-daemonset',
   [PLUGIN]: 'nvidia-operator-validator',
 };
 
@@ -59,6 +61,7 @@ export function startStandIns(cluster) {
       ...(spec.taints ?? []).filter(({ key }) => lifts[key]).map(({ key }) => cluster.removeTaint(name, key)),
       isFound && !labels['nvidia.com/gpu.deploy.driver'] && cluster.setLabels(name, DEPLOY_LABELS),
       here(PLUGIN) && !status.allocatable['nvidia.com/gpu'] && cluster.setNodeStatus(name, gpus),
+      here(DRA_PLUGIN) && cluster.publishSlice(name, { driver: 'gpu.nvidia.com' }),
     ];
   }
 

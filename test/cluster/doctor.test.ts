@@ -50,7 +50,8 @@ test('with nothing installed, it says how to install', async () => {
   ]);
 });
 
-test('a healthy cluster exits 0', async () => {
+test('a fresh install exits 0, with a Datadog Agent that was there first', async () => {
+  await cluster.apply(daemonSet('earlier', { labels: DATADOG_AGENT }));
   await cluster.install({ enableTaints: true });
   await cluster.startReplica();
   await cluster.apply(daemonSet('agent', { labels: DATADOG_AGENT }));
@@ -58,14 +59,18 @@ test('a healthy cluster exits 0', async () => {
     .poll(() => run('doctor'))
     .toEqual({
       code: 0,
-      stdout: expect.stringMatching(/^(ok .*\n)+note .* names no namespace.*\n( .*\n)+$/),
+      stdout: expect.stringMatching(/^(ok .*\n)+$/),
       stderr: '',
     });
 });
 
 test('a webhook that is not reached, no leader, and an agent that was missed meanwhile', async () => {
   await cluster.stopReplicas();
-  await cluster.apply(daemonSet('missed', { labels: DATADOG_AGENT }));
+  await cluster.kubectl(['delete', 'daemonset', 'earlier']);
+  await cluster.apply(
+    gate('missed', { taint: DATADOG_TAINT, agents: [{ namespace: 'default' }] }),
+    daemonSet('missed'),
+  );
   const missed = finding('agent-tolerations', /default\/missed/, DATADOG_TAINT.key);
   expect(await findings()).toEqual([
     finding('webhook', /does not reach/, 'hostNetwork'),
@@ -77,7 +82,7 @@ test('a webhook that is not reached, no leader, and an agent that was missed mea
   await expect.poll(findings).toEqual([missed]);
   await applyFix('agent-tolerations');
   expect(await findings()).toEqual([]);
-  await cluster.kubectl(['delete', 'daemonset', 'missed']);
+  await cluster.kubectl(['delete', 'daemonset,startupgate', 'missed']);
 });
 
 test('a certificate that is about to expire', async () => {

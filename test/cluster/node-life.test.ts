@@ -62,6 +62,36 @@ test('a gate with no agents waits for a condition, a CSI driver, a resource and 
   await expect.poll(taints).toEqual([]);
 });
 
+test("a gate on a DRA driver opens once the newest generation of the node's pool is complete", async () => {
+  const driver = 'gpu.example.com';
+  const { join, taints } = await setUpCase(
+    cluster,
+    'dra',
+    { agents: undefined, waitFor: [{ draDriver: driver }] },
+    [],
+  );
+  await join();
+  expect(await explain('dra')).toContain('has published no ResourceSlice');
+  const owner = (await cluster.getNode('dra')).metadata.uid;
+  await cluster.publishSlice('dra', { driver: 'other.example.com', owner });
+  await cluster.publishSlice('dra', { driver, owner, generation: 2, count: 2 });
+  await cluster.publishSlice('dra', { driver, owner, generation: 1 });
+  expect(await explain('dra')).toContain('has published 1 of the 2 ResourceSlices');
+  expect(await valuesDuring(500, taints)).toEqual([shut('dra')]);
+  await cluster.publishSlice('dra', { driver, owner, generation: 2, count: 2, index: 1 });
+  await expect.poll(taints).toEqual([]);
+});
+
+test.each([
+  [{ except: ['profiler'] }, 'spec.except[0]'],
+  [{ extraTolerations: [{ value: 'a' }] }, 'needs the operator Exists'],
+  [{ extraTolerations: [{ key: 'a', operator: 'Exists', value: 'b' }] }, 'takes no value'],
+  [{ extraTolerations: [{ key: 'a', tolerationSeconds: 5 }] }, 'needs the effect NoExecute'],
+  [{ extraTolerations: [{ key: 'a b' }] }, 'spec.extraTolerations[0].key'],
+])('the API server refuses %j', async (spec, cause) => {
+  await expect(cluster.apply(gate('no', spec))).rejects.toThrow(cause);
+});
+
 test('the API server refuses a gate that waits for nothing, or that would evict as it closes again', async () => {
   await expect(cluster.apply(gate('no', { agents: undefined }))).rejects.toThrow('needs agents or waitFor');
   await expect(cluster.apply(gate('no', { waitFor: [{ csiDriver: 'a', resource: 'b' }] }))).rejects.toThrow(

@@ -18,6 +18,7 @@ const AGENTS: Record<PresetName, string> = {
   'datadog-csi': 'datadog-csi-driver-node-server',
   'fluent-bit': 'fluent-bit',
   'istio-cni': 'istio-cni-node',
+  'nvidia-dra-driver': 'nvidia-dra-driver-kubelet-plugin',
   'nvidia-gpu-operator': 'nvidia-device-plugin-daemonset',
 };
 const GPU = { [HAS_GPU]: 'true' };
@@ -56,7 +57,7 @@ test.concurrent.for(PRESETS)(
   async ({ name, spec }) => {
     standIns.held.set(name, AGENTS[name]);
     const taints = 'taintNewNodes' in spec ? [] : [spec.taint];
-    await cluster.addNode(name, { labels: name === 'nvidia-gpu-operator' ? GPU : {}, taints });
+    await cluster.addNode(name, { labels: name.startsWith('nvidia-') ? GPU : {}, taints });
     await until(`its agent on ${name}`, async () => (await nodesOf(AGENTS[name])).includes(name));
     const isShut = async () => (await cluster.taintsOf(name)).includes(formatTaint(spec.taint));
     expect(await valuesDuring(1500, isShut)).toEqual([true]);

@@ -208,3 +208,67 @@ describe('the fence', () => {
     );
   });
 });
+
+describe('except and extraTolerations', () => {
+  const reserved = { key: 'reserved', value: 'gpu', effect: 'NoSchedule' };
+  const member = (team, name, metadata = {}) =>
+    daemonSet(name, { labels: { team }, metadata, spec: { nodeSelector: { case: team } } });
+  const teamGate = (team, spec) =>
+    gate(team, { agents: [{ podSelector: { matchLabels: { team } } }], ...spec });
+  const addNode = (team, ...taints) =>
+    cluster.addNode(team, { labels: { case: team }, taints: [gateTaint(team), ...taints] });
+
+  test('a DaemonSet in except is not repaired or awaited, and neither it nor its pods are patched', async () => {
+    await cluster.apply(member('broad', 'awaited'), member('broad', 'profiler'));
+    await cluster.applyPolicies(teamGate('broad', { except: ['default/profiler'] }));
+    await addNode('broad');
+    await cluster.setReady(await cluster.podOn('awaited', 'broad'));
+    await expect.poll(() => cluster.taintsOf('broad')).toEqual([]);
+    await cluster.apply(member('broad', 'profiler'));
+    const { spec } = await cluster.podOn('profiler', 'broad');
+    expect(spec.tolerations.map(({ key }) => key)).not.toContain(gateTaint('broad').key);
+    expect(await generationOf('profiler')).toBe(1);
+  });
+
+  test.each([
+    ['keyed', { key: 'reserved', value: 'gpu' }],
+    ['keyless', { operator: 'Exists' }],
+  ])(
+    "a %s toleration gets an agent past a pool's taint, and the gate waits for it there",
+    async (team, toleration) => {
+      // Each already passes the gates, so only the pool's taint calls for a repair.
+      await cluster.applyPolicies(teamGate(team, {}));
+      const everywhere = member(team, `${team}-first`);
+      everywhere.spec.template.spec.tolerations = [{ operator: 'Exists' }];
+      await cluster.apply(everywhere, member(team, team));
+      await cluster.applyPolicies(teamGate(team, { extraTolerations: [toleration] }));
+      await addNode(team, reserved);
+      await cluster.setReady(await cluster.podOn(`${team}-first`, team));
+      const repaired = await cluster.podOn(team, team);
+      expect(await valuesDuring(500, async () => (await cluster.taintsOf(team)).length)).toEqual([2]);
+      await cluster.setReady(repaired);
+      await expect.poll(() => cluster.taintsOf(team)).toEqual(['reserved=gpu:NoSchedule']);
+      await cluster.kubectl(['delete', 'startupgate', team]);
+    },
+  );
+
+  test('an agent that refuses repair keeps its template, holds the reserved node, and is reported', async () => {
+    await cluster.applyPolicies(teamGate('firm', {}));
+    const everywhere = member('firm', 'firm-first');
+    everywhere.spec.template.spec.tolerations = [{ operator: 'Exists' }];
+    await cluster.apply(
+      everywhere,
+      member('firm', 'firm', { annotations: { 'taintkeeper.dev/repair': 'false' } }),
+    );
+    await cluster.applyPolicies(
+      teamGate('firm', { extraTolerations: [{ key: 'reserved', operator: 'Exists' }] }),
+    );
+    await addNode('firm', reserved);
+    await cluster.setReady(await cluster.podOn('firm-first', 'firm'));
+    await expect
+      .poll(async () => (await cluster.condition('StartupGate', 'firm', 'Degraded')).message)
+      .toMatch(/default\/firm .*reserved/);
+    expect(await valuesDuring(500, async () => (await cluster.taintsOf('firm')).length)).toEqual([2]);
+    expect(await generationOf('firm')).toBe(1);
+  });
+});

@@ -72,6 +72,15 @@ export function kubelets({ api, kubectl }) {
         status: { phase: 'Running', conditions, ...status },
       });
     },
+    /** As a DRA driver does. `owner` is the UID of the Node that owns the slice. */
+    publishSlice: (node, { driver, index = 0, generation = 1, count = 1, owner }: any) =>
+      api.create('/apis/resource.k8s.io/v1/resourceslices', {
+        metadata: {
+          name: `${node}-${driver}-${generation}-${index}`,
+          ownerReferences: owner && [{ apiVersion: 'v1', kind: 'Node', name: node, uid: owner }],
+        },
+        spec: { driver, nodeName: node, pool: { name: node, generation, resourceSliceCount: count } },
+      }),
     /** Deletes a pod and confirms that it has stopped. */
     killPod: (pod) => api.delete(paths.pods(pod.metadata), { query: { gracePeriodSeconds: '0' } }),
   };

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { Reflector } from '../../src/kube/reflector.ts';
+import { WatchHealth } from '../../src/kube/watch-health.ts';
 import { fakeApi } from './fake-api.ts';
 
 const thing = (name, version, value = 'v'): any => ({
@@ -96,4 +97,20 @@ test.each([
   reflect(api);
   await expect.poll(() => resumedAt.slice(0, 2)).toEqual(expected);
   expect(lists).toBe(new Set(expected).size);
+});
+
+test('it reads a resource from an older version of its API, and reports when none is served', async () => {
+  let served = '/v1beta1/things';
+  const api = await fakeApi(({ request, response, reply, query }) => {
+    if (!request.url.startsWith(served)) reply(404, { message: 'not found' });
+    else if (query.watch) response.end();
+    else reply(200, list(1, thing('a', 1)));
+  });
+  const health = new WatchHealth();
+  const olderPaths = ['/v1beta2/things', '/v1beta1/things'];
+  const reflector = reflect({ ...api, health }, { path: '/v1/things', olderPaths, optional: true });
+  await expect.poll(() => reflector.synced).toBe(true);
+  expect([reflector.values(), health.faults]).toEqual([['a=v'], []]);
+  served = '/nothing';
+  await expect.poll(() => health.faults).toMatchObject([{ resource: 'things', isMissing: true }]);
 });

@@ -7,3 +7,12 @@ spec:
   taint: { key: agent.datadoghq.com/not-ready, value: presence, effect: NoSchedule }
   agents:
     - podSelector: { matchLabels: { agent.datadoghq.com/component: agent } }
+  tolerate:
+    - podSelector: { matchLabels: { app.kubernetes.io/name: datadog-operator } }
+    - podSelector:
+        matchExpressions:
+          - {
+              key: agent.datadoghq.com/component,
+              operator: In,
+              values: [cluster-agent, cluster-checks-runner],
+            }

@@ -6,7 +6,14 @@ metadata:
 spec:
   taint: { key: startup-taint.cluster-autoscaler.kubernetes.io/fluent-bit, effect: NoSchedule }
   agents:
-    - podSelector: { matchLabels: { app.kubernetes.io/name: fluent-bit } }
+    # One entry for the three charts, since every entry must have a pod on the node.
+    - podSelector:
+        matchExpressions:
+          - {
+              key: app.kubernetes.io/name,
+              operator: In,
+              values: [fluent-bit, fluent-bit-collector, aws-for-fluent-bit],
+            }
   nodeSelector:
     matchExpressions: [{ key: kubernetes.io/os, operator: NotIn, values: [windows] }]
   taintNewNodes: true

@@ -26,6 +26,7 @@ spec:
               - nvidia-operator-validator
               - nvidia-cuda-validator
               - nvidia-device-plugin-validator
+              - nvidia-device-plugin-mps-control-daemon
               - nvidia-mig-manager
               - gpu-feature-discovery
   # The driver may be compiled on the node.

@@ -103,6 +103,15 @@ export const INSTALLATION: Table<InstallationFinding> = {
       `The CRD ${resource}.${GROUP} is missing, so no policy of that kind is in force.`,
     fix: ({ resource }) => [kubectl('apply', '--server-side', '-f', `deploy/chart/crds/${resource}.yaml`)],
   },
+  'dra-not-served': {
+    ...WATCHES,
+    reason: 'DRANotServed',
+    message: () =>
+      'A gate waits for a draDriver, but the API server serves no ResourceSlices (resource.k8s.io), so that gate can only time out.',
+    fix: () => [
+      "# Turn on Dynamic Resource Allocation, which is on from Kubernetes 1.34, or take draDriver out of the gate's waitFor.",
+    ],
+  },
   'watch-failing': {
     ...WATCHES,
     reason: 'WatchFailing',

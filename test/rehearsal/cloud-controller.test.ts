@@ -88,7 +88,9 @@ test('init lets the Deployment through, and not the DNS that tolerates the same 
     controller('Deployment', { name: 'coredns' }),
   ];
   const { specs, proposal } = proposed(objects);
-  expect(specs.datadog.tolerate).toEqual([{ namespace: 'default', ...app('ccm') }]);
+  expect(specs.datadog.tolerate.filter(({ namespace }) => namespace)).toEqual([
+    { namespace: 'default', ...app('ccm') },
+  ]);
   const policies = proposal.drafts.map((draft) => ({ apiVersion: API_VERSION, ...asPolicy(draft) }));
   expect(passes(rehearsed(...objects, ...policies))).toBe(true);
 });

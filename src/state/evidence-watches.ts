@@ -2,8 +2,7 @@
 import { paths, type KubeObject } from '../kube/paths.ts';
 import type { WatchContext } from '../kube/reflector.ts';
 import type { Clock } from '../kube/timing.ts';
-import type { Times } from '../model/node.ts';
-import type { ResourceSlice } from '../model/view.ts';
+import type { ClusterView, ResourceSlice } from '../model/view.ts';
 import { awaits, type PolicySet } from '../policy/policy-set.ts';
 import { watchByNode, type NodeWatch, type NodeWatchOptions } from './node-watch.ts';
 import { RESOURCE_SLICE_PATHS, trimResourceSlice, type RawResourceSlice } from './resource-slices.ts';
@@ -44,16 +43,13 @@ export class EvidenceWatches {
     });
   }
 
-  /** Undefined while the cache is cold. */
-  csiDrivers(node: string): Times | undefined {
-    const found = this.#csiNodes?.onNode(node);
-    return found && (found[0]?.drivers ?? {});
-  }
-
-  /** Undefined while the cache is cold. */
-  resourceSlices(node: string): readonly ResourceSlice[] | undefined {
-    return this.#slices?.onNode(node);
-  }
+  readonly lookups: Pick<ClusterView, 'csiDrivers' | 'resourceSlices'> = {
+    csiDrivers: (node) => {
+      const found = this.#csiNodes?.onNode(node);
+      return found && (found[0]?.drivers ?? {});
+    },
+    resourceSlices: (node) => this.#slices?.onNode(node),
+  };
 
   #follow<Raw extends KubeObject, T extends { node: string }>(
     watch: NodeWatch<Raw, T> | undefined,

@@ -233,8 +233,7 @@ export class LeaderCache extends EventEmitter<Events> {
       agentPods: (matcher, node) => this.#agentPods.onNode(matcher, node),
       boundPods: (matcher, node) => this.#boundPods.onNode(matcher, node),
       replicas: () => (this.#ownPods ? this.#replicas.all(this.#ownPods) : []),
-      csiDrivers: (node) => this.#evidence.csiDrivers(node),
-      resourceSlices: (node) => this.#evidence.resourceSlices(node),
+      ...this.#evidence.lookups,
       nodeFeatures: (node) => this.features.of(node),
       podRefusal: (daemonSet) => this.#refusals.of(refusalKey(daemonSet)),
     });
@@ -294,11 +293,8 @@ export class LeaderCache extends EventEmitter<Events> {
   }
 
   #wakeGated(): void {
-    for (const key of new Set(
-      allGates(this.policies)
-        .flatMap(taintsOf)
-        .map((taint) => taint.key),
-    ))
+    const taints = allGates(this.policies).flatMap(taintsOf);
+    for (const key of new Set(taints.map((taint) => taint.key)))
       for (const node of this.byTaintKey.get(key)) this.emit('node', node);
   }
 }

@@ -144,6 +144,8 @@ test('a Cluster Autoscaler that lacks the flag', async () => {
     });
   const flag = `--startup-taint=${DATADOG_TAINT.key}`;
   await cluster.apply(autoscaler('told', flag), autoscaler('untold'));
+  expect(await findings()).toEqual([]);
+  await cluster.applyPolicies(gate('asked', { taint: DATADOG_TAINT, agents: [{ namespace: 'default' }] }));
   expect(await findings()).toEqual([finding('cluster-autoscaler', /kube-system\/untold/, flag)]);
   await cluster.kubectl(['-n', 'kube-system', 'delete', 'pods', '--all', '--force']);
 });
@@ -160,6 +162,7 @@ test('a Karpenter NodePool that does not declare the taint', async () => {
   expect(await findings()).toEqual([finding('karpenter', /NodePool general/, 'example.com/other')]);
   await applyFix('karpenter');
   expect(await findings()).toEqual([]);
+  await cluster.kubectl(['delete', 'startupgate', 'asked']);
 });
 
 test('`explain` says who holds each taint, for what and until when; `doctor` finds the node once it is stuck', async () => {

@@ -1,8 +1,15 @@
 // Admission of a Pod, or of a workload's pod template.
 import { matches, type Subject } from '../policy/matcher.ts';
-import { INHERIT_LABEL, INHERITED_ANNOTATION, NOTE_MANAGER, REPAIR_MANAGER } from '../policy/names.ts';
+import {
+  INHERIT_LABEL,
+  INHERITED_ANNOTATION,
+  NOTE_MANAGER,
+  REPAIR_MANAGER,
+  UNGATED_REPAIR_MANAGER,
+} from '../policy/names.ts';
 import { inheritable, isPodsOwn } from '../policy/placement.ts';
 import type { PlacementPolicy } from '../policy/policy-set.ts';
+import { NO_GATE } from '../policy/shared-taint.ts';
 import { isTiedToOneNode, requiredTerms, type NodeConstraints } from '../scheduling/affinity.ts';
 import { daemonSetOwner, own, type PodSpec, type Toleration } from '../scheduling/objects.ts';
 import type { Need } from '../scheduling/tolerations.ts';
@@ -141,7 +148,8 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
   const authors = withoutInherited(current, note);
 
   // A repair gives what gates and rules grant and nothing else, since nobody asked for the DaemonSet to move.
-  const isRepair = request.fieldManager === REPAIR_MANAGER;
+  const isUngatedRepair = request.fieldManager === UNGATED_REPAIR_MANAGER;
+  const isRepair = isUngatedRepair || request.fieldManager === REPAIR_MANAGER;
   const whitelist = context.whitelistOf?.(namespace);
   if (
     isRepair &&
@@ -153,7 +161,8 @@ export function mutateWorkload(workload: Workload, context: AdmissionContext): M
   const grants = grantsFor(subject, context.policies);
   if (request.kind === 'DaemonSet') {
     const forCloud = cloudGrantsFor(pod.spec, grants, context.policies);
-    grants.push(...(isRepair ? forCloud : alreadyGiven(workload, forCloud)));
+    const due = isRepair ? forCloud.filter(({ policy }) => isUngatedRepair || policy !== NO_GATE) : [];
+    grants.push(...new Set([...due, ...alreadyGiven(workload, forCloud)]));
   }
   const handedOn = inherited?.needs ?? [];
   const isPermitted = ({ toleration }: Need): boolean => isAllowed(toleration, whitelist);

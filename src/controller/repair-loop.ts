@@ -13,7 +13,8 @@ import { eventOf, repairedEvent, type EventText } from '../diagnosis/wording/eve
 import { unlessMissing } from '../kube/errors.ts';
 import { paths } from '../kube/paths.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
-import { REPAIR_MANAGER } from '../policy/names.ts';
+import { REPAIR_MANAGER, UNGATED_REPAIR_MANAGER } from '../policy/names.ts';
+import { NO_GATE } from '../policy/shared-taint.ts';
 import { valueAt, type Taint } from '../scheduling/objects.ts';
 import type { LeaderCache } from '../state/leader-cache.ts';
 import type { LeaderFindings } from '../state/published.ts';
@@ -153,7 +154,7 @@ export class RepairLoop {
       .toSorted((a, b) => rankOf(a) - rankOf(b) || a.history.retryAt - b.history.retryAt);
     if (next) {
       if (await this.#mustWait(rankOf(next), next.history)) return;
-      await this.#repair(next.daemonSet, next.blockage, next.history, rankOf(next));
+      await this.#repair(next, next.blockage, next.history, rankOf(next));
     } else {
       const unnoted = this.#notes.takeNext();
       if (!unnoted) return;
@@ -211,17 +212,22 @@ export class RepairLoop {
     return history;
   }
 
-  async #repair(daemonSet: DaemonSetView, blockage: Taint, history: History, rank: number): Promise<void> {
+  async #repair(
+    { daemonSet, missing }: Missed,
+    blockage: Taint,
+    history: History,
+    rank: number,
+  ): Promise<void> {
     const { client, state, metrics } = this.context;
+    // Admission sees no nodes, so it is told whether a shared taint with no gate is in the way.
+    const ungated = missing.filter(({ policy }) => policy === NO_GATE);
+    const fieldManager = this.#blockage({ daemonSet, missing: ungated })
+      ? UNGATED_REPAIR_MANAGER
+      : REPAIR_MANAGER;
     let patched: RawDaemonSet;
     try {
       // Naming the tolerations would take their field ownership, and break the owner's next server-side apply.
-      patched = await client.patch(
-        paths.daemonSets(daemonSet),
-        'merge',
-        {},
-        { query: { fieldManager: REPAIR_MANAGER } },
-      );
+      patched = await client.patch(paths.daemonSets(daemonSet), 'merge', {}, { query: { fieldManager } });
     } catch (error) {
       reportFailure(this.context, 'repair', nameOf(daemonSet), error);
       this.#backOff(daemonSet, blockage, history, { failure: 'failed', cause: causeOf(error) });

@@ -32,6 +32,8 @@ export const ABANDONED_ANNOTATION = `${GROUP}/abandoned`;
 export const PROBE_LABEL = `${GROUP}/probe`;
 /** The field manager by which admission recognises a repair. */
 export const REPAIR_MANAGER = 'taintkeeper-repair';
+/** That of a repair which also gets a cloud controller past the shared taint, while no gate uses that. */
+export const UNGATED_REPAIR_MANAGER = 'taintkeeper-repair-ungated';
 
 /** On what taintkeeper creates, so that it can be found and removed. */
 export const OWN_LABELS = { 'app.kubernetes.io/name': 'taintkeeper' };

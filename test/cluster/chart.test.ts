@@ -5,7 +5,7 @@ import { paths } from '../../src/kube/paths.ts';
 import { defaultPolicies } from '../../src/policy/defaults.ts';
 import { parsePolicy } from '../../src/policy/parse.ts';
 import { inheritable, sourceFrom } from '../../src/policy/placement.ts';
-import { gate } from '../builders.ts';
+import { compile, DATADOG_TAINT, gate } from '../builders.ts';
 import { CHART, NAMESPACE, startCluster } from '../harness/cluster.ts';
 
 let cluster;
@@ -39,7 +39,7 @@ test('the pod keeps to Linux and leaves a lost node in 10 s, and hands on only w
   const pod = await cluster.ownPod();
   expect([pod.spec.nodeSelector, seconds(pod)]).toEqual([linux, [10, 10]]);
   const spec: any = { inherit: ['nodeSelector', 'tolerations'] };
-  const gates = new Set(['agent.datadoghq.com/not-ready', 'example.com/mine']);
+  const gates = compile(gate('mine'), gate('datadog', { taint: DATADOG_TAINT })).guardedKeys;
   expect(inheritable(sourceFrom(pod).placement, spec, gates)).toEqual({});
 
   const patient = { key: 'node.kubernetes.io/unreachable', operator: 'Exists', tolerationSeconds: 60 };

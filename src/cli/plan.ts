@@ -112,7 +112,7 @@ function sayColdStart({ coldStart, findings }: Rehearsal): void {
 }
 
 const BYPASSES: Record<Bypass['why'], string> = {
-  'tolerates-all': 'They tolerate every taint',
+  'tolerates-all': 'They tolerate any key',
   'tolerates-key': "They tolerate the gate's key",
   granted: 'A policy lets them through',
   'other-agent': 'They are agents of another gate',

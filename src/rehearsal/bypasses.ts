@@ -71,10 +71,15 @@ export function bypassesIn(joins: readonly Join[], model: ClusterModel): Bypass[
       const passed = closures.filter(
         ({ gate, node, taints }) => !isAmong(agents.get(gate)) && !obstacleTo(spec, node, taints),
       );
-      if (!passed[0]) return [];
-      const gates = [...new Set(passed.map(({ gate }) => gate.name))].toSorted(compareText);
-      const why = [...agents.values()].some(isAmong) ? 'other-agent' : howItPasses(workload, passed[0].taint);
-      return [{ kind, name, gates, why }];
+      const isOtherAgent = [...agents.values()].some(isAmong);
+      const ways = passed.map(({ gate, taint }) => ({
+        gate,
+        why: isOtherAgent ? ('other-agent' as const) : howItPasses(workload, taint),
+      }));
+      return [...new Set(ways.map(({ why }) => why))].map((why) => {
+        const gates = ways.filter((way) => way.why === why).map(({ gate }) => gate.name);
+        return { kind, name, gates: [...new Set(gates)].toSorted(compareText), why };
+      });
     })
     .toSorted((a, b) => compareText(a.name, b.name));
 }

@@ -1,5 +1,6 @@
 // A group's column in the table of `plan`: what each DaemonSet is to a new node there, and why.
 import { possibleLabels } from '../autoscaler/node-pools.ts';
+import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
 import { describeObstacle } from '../diagnosis/wording/obstacles.ts';
 import { EVERYTHING } from '../model/daemon-sets.ts';
 import { nameOf, type DaemonSetView } from '../model/view.ts';
@@ -8,8 +9,9 @@ import type { Gate } from '../policy/gate-order.ts';
 import { allGates } from '../policy/policy-set.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
-import { compareText } from '../scheduling/objects.ts';
-import { selects } from '../scheduling/selectors.ts';
+import { compareText, own } from '../scheduling/objects.ts';
+import type { Obstacle } from '../scheduling/obstacles.ts';
+import { satisfies, selects } from '../scheduling/selectors.ts';
 import type { Join } from './join.ts';
 
 export interface Coverage {
@@ -38,6 +40,19 @@ function fitsSomeNode({ spec }: DaemonSetView, { newNode, state: { node } }: Joi
   );
 }
 
+function whyAbsent({ spec }: DaemonSetView, obstacle: Obstacle, { newNode, state: { node } }: Join): string {
+  const why = `it ${describeObstacle(obstacle)}`;
+  // With no node running, only the labels that a gate's DaemonSets need are taken to come.
+  if (obstacle.type === 'nodeSelector' && LATE_LABEL.test(obstacle.key) && !newNode.lateLabels)
+    return 'it selects a label that an operator sets, which the node is taken not to get';
+  if (obstacle.type !== 'affinity') return why;
+  const unmet = requirementsOfPod(spec).filter((each) => !satisfies(own(node.labels, each.key), each));
+  const labels = unmet.map(({ key }) =>
+    Object.hasOwn(node.labels, key) ? `${key}=${node.labels[key]}` : `no ${key}`,
+  );
+  return labels.length > 0 ? `${why}: the node has ${[...new Set(labels)].join(', ')}` : why;
+}
+
 export function coverageOf(join: Join): Coverage[] {
   const { cluster, model, state, waits } = join;
   const agents = allGates(model.policies).map((gate) => ({
@@ -59,7 +74,7 @@ export function coverageOf(join: Join): Coverage[] {
     const isMet = naming.some((gate) => waits.has(gate));
     const obstacle = state.pods.has(uid) ? undefined : daemonObstacle(spec, state.node, state.node.taints);
     if (obstacle && (isMet || !fitsSomeNode(daemonSet, join)))
-      return { name, role: 'absent', gates, why: `it ${describeObstacle(obstacle)}` };
+      return { name, role: 'absent', gates, why: whyAbsent(daemonSet, obstacle, join) };
     if (!obstacle && !state.pods.has(uid))
       return { name, role: 'absent', gates, why: cluster.podRefusal(daemonSet)?.message };
 

@@ -7,7 +7,7 @@ import { needsRecentKarpenter } from './pool-limits.ts';
 
 /** Clauses that follow "assuming that". */
 function guessesBehind(finding: GroupFinding): string[] {
-  if (finding.type === 'labels-assumed') return finding.labels.map((key) => `an operator sets ${key}`);
+  if (finding.type === 'labels-assumed') return ['an operator labels it'];
   if (finding.type === 'left-to-provider') return finding.labels.map((key) => `the provider's ${key} suits`);
   if (finding.type === 'selects-late-label') return finding.labels.map((key) => `it registers with ${key}`);
   if (finding.type === 'evidence-assumed') return [`it gets ${finding.evidence}`];

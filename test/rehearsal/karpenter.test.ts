@@ -96,7 +96,9 @@ test("an Auto Mode pool with the EBS driver's taint is stuck, since the driver s
   });
   const startupTaints = [taint('ebs.csi.aws.com/agent-not-ready:NoExecute')];
   const pools = [nodePool('auto', { ...AUTO_MODE, startupTaints }), nodePool('own', { startupTaints })];
-  expect(outcomesOf(rehearsed(...pools, driver))).toEqual({ auto: 'stuck', own: 'opens' });
+  const result = rehearsed(...pools, driver);
+  expect(outcomesOf(result)).toEqual({ auto: 'stuck', own: 'opens' });
+  expect(result.groups[0].agents[0].why).toContain('the node has eks.amazonaws.com/compute-type=auto');
 });
 
 test('a pool that cannot be changed gets no patch', () => {

@@ -1,5 +1,6 @@
 // Lines that several fixes share.
-import { REPAIR_MANAGER } from '../../policy/names.ts';
+import { REPAIR_MANAGER, UNGATED_REPAIR_MANAGER } from '../../policy/names.ts';
+import { NO_GATE } from '../../policy/shared-taint.ts';
 import type { Taint, Toleration } from '../../scheduling/objects.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import { tolerationFor } from '../../scheduling/tolerations.ts';
@@ -26,7 +27,7 @@ export function showLogs({ namespace, name }: Named): string {
 }
 
 /** By this field manager admission knows a repair, and adds no placement. */
-export function readmit({ namespace, name }: Named): string {
+export function readmit({ namespace, name }: Named, policy: string): string {
   return kubectl(
     '-n',
     namespace,
@@ -36,7 +37,7 @@ export function readmit({ namespace, name }: Named): string {
     '--type=merge',
     '-p',
     '{}',
-    `--field-manager=${REPAIR_MANAGER}`,
+    `--field-manager=${policy === NO_GATE ? UNGATED_REPAIR_MANAGER : REPAIR_MANAGER}`,
   );
 }
 

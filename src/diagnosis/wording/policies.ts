@@ -94,11 +94,11 @@ export const POLICIES: Table<PolicyFinding> = {
     check: 'agent-tolerations',
     message: ({ daemonSet, taint, failure, cause }) =>
       `DaemonSet ${nameOf(daemonSet)} does not tolerate ${formatTaint(taint)}. ${daemonSet.owner ? whereOwnerTakesTolerations(daemonSet.owner) : REPAIR_FAILURES[failure]}${cause ? ` ${cause}` : ''}`,
-    fix: ({ daemonSet, taint, failure }) =>
+    fix: ({ policy, daemonSet, taint, failure }) =>
       daemonSet.owner
         ? ['# Add there:', ...tolerationLines([tolerationFor(taint)])]
         : [
-            ...(failure === 'off' ? [`${readmit(daemonSet)}  # rolls its pods`] : []),
+            ...(failure === 'off' ? [`${readmit(daemonSet, policy)}  # rolls its pods`] : []),
             `# ${failure === 'off' ? 'Or add' : 'Add'} to its pod template:`,
             ...tolerationLines([tolerationFor(taint)]),
           ],
@@ -109,7 +109,7 @@ export const POLICIES: Table<PolicyFinding> = {
     check: 'agent-tolerations',
     message: ({ daemonSet, needed }) =>
       `DaemonSet ${nameOf(daemonSet)} does not tolerate ${needed.map(({ key }) => key).join(', ')}.`,
-    fix: ({ daemonSet, needed, all, isIgnored, refusesRepair }) =>
+    fix: ({ policy, daemonSet, needed, all, isIgnored, refusesRepair }) =>
       daemonSet.owner
         ? throughOwner(daemonSet.owner, needed)
         : [
@@ -118,7 +118,7 @@ export const POLICIES: Table<PolicyFinding> = {
                   `# It has ${isIgnored ? 'the ignore label' : `${REPAIR_ANNOTATION}: "false"`}, so add to its pod template:`,
                 ]
               : [
-                  readmit(daemonSet),
+                  readmit(daemonSet, policy),
                   `# That adds tolerations for ${all.map(({ key }) => key).join(', ')}, and rolls its pods. Or add to its pod template:`,
                 ]),
             ...tolerationLines(needed),

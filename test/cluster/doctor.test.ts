@@ -65,12 +65,10 @@ test('a fresh install exits 0, with a Datadog Agent that was there first', async
 });
 
 test('a webhook that is not reached, no leader, and an agent that was missed meanwhile', async () => {
-  await cluster.stopReplicas();
   await cluster.kubectl(['delete', 'daemonset', 'earlier']);
-  await cluster.apply(
-    gate('missed', { taint: DATADOG_TAINT, agents: [{ namespace: 'default' }] }),
-    daemonSet('missed'),
-  );
+  await cluster.applyPolicies(gate('missed', { taint: DATADOG_TAINT, agents: [{ namespace: 'default' }] }));
+  await cluster.stopReplicas();
+  await cluster.apply(daemonSet('missed'));
   const missed = finding('agent-tolerations', /default\/missed/, DATADOG_TAINT.key);
   expect(await findings()).toEqual([
     finding('webhook', /does not reach/, 'hostNetwork'),

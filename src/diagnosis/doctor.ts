@@ -1,4 +1,5 @@
 // All that `doctor` judges from what it has read: the cluster's findings, and what will go wrong at the next join.
+import { awaitsNothing } from '../gates/checks/checks.ts';
 import type { Source } from '../policy/placement.ts';
 import type { PlacementPolicy } from '../policy/policy-set.ts';
 import type { Labels } from '../scheduling/objects.ts';
@@ -23,11 +24,15 @@ export function doctorFindings(snapshot: Snapshot, input: DoctorInput): Finding[
     input.nodePools.flatMap(({ startupTaints, taints }) => [...startupTaints, ...taints]),
   );
   const gates = cluster.policies.gates.filter((gate) => isInUse(gate, setting));
+  // An idle default gate trusts a namespace too, once it has found an agent there.
+  const trusting = cluster.policies.gates.filter(
+    (gate) => gates.includes(gate) || !awaitsNothing(gate, cluster),
+  );
   return [
     ...general,
     ...nodes.flatMap(({ name }) => index.on(name).filter(isFinding)),
     ...missingTolerations({ snapshot, index, setting }, input.namespaceLabels),
-    ...[...gates, ...cluster.policies.rules].flatMap((policy) => unnamedNamespaces(policy, cluster)),
+    ...[...trusting, ...cluster.policies.rules].flatMap((policy) => unnamedNamespaces(policy, cluster)),
     ...unsatisfiedPlacements(snapshot, input.sourceOf),
     ...diagnoseAutoscalers({ ...input, gates, cluster, nodes }),
     ...haltedScaling(input.autoscalers, nodes, snapshot.now),

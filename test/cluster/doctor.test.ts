@@ -59,7 +59,7 @@ test('a fresh install exits 0, with a Datadog Agent that was there first', async
     .poll(() => run('doctor'))
     .toEqual({
       code: 0,
-      stdout: expect.stringMatching(/^(ok .*\n)+$/),
+      stdout: expect.stringMatching(/^(ok .*\n)+note .* names no namespace.*\n( .*\n)+$/),
       stderr: '',
     });
 });

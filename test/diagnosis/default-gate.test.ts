@@ -19,8 +19,8 @@ function findings({ spec = {}, pool = {} }) {
   return doctorFindings(scene.settle().snapshot(), input).map(({ type }) => type);
 }
 
-test('the default gate is no finding where no pool sets its taint', () => {
-  expect(findings({})).toEqual([]);
+test('the default gate gets only the note on its namespaces where no pool sets its taint', () => {
+  expect(findings({})).toEqual(['namespaces-not-named']);
 });
 
 test.each([

@@ -117,8 +117,39 @@ test("the API server takes init's policies, and the chart renders the same from 
     stored(init),
     stored(`${init} -o values | helm template taintkeeper deploy/chart -s templates/policies.yaml -f -`),
   ]);
-  expect(Object.keys(applied)).toHaveLength(12);
+  expect(Object.keys(applied)).toHaveLength(13);
   expect(rendered).toEqual(applied);
+});
+
+test('init translates the NodeFeatureRules that OpenShift serves', async () => {
+  const apiVersion = 'nfd.openshift.io/v1alpha1';
+  const apply = (object) => sh(`echo '${JSON.stringify(object)}' | kubectl apply -f -`);
+  await apply({
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: 'nodefeaturerules.nfd.openshift.io' },
+    spec: {
+      group: 'nfd.openshift.io',
+      scope: 'Namespaced',
+      names: { kind: 'NodeFeatureRule', plural: 'nodefeaturerules' },
+      versions: [
+        {
+          name: 'v1alpha1',
+          served: true,
+          storage: true,
+          schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+        },
+      ],
+    },
+  });
+  await sh('kubectl wait crd nodefeaturerules.nfd.openshift.io --for condition=Established');
+  const term = { feature: 'kernel.loadedmodule', matchExpressions: { dummy: { op: 'Exists' } } };
+  const taints = [{ key: 'example.com/dummy', effect: 'NoSchedule' }];
+  const rules = [{ name: 'large', taints, matchFeatures: Array.from({ length: 18 }, () => term) }];
+  await apply({ apiVersion, kind: 'NodeFeatureRule', metadata: { name: 'openshift' }, spec: { rules } });
+  await expect
+    .poll(() => sh('taintkeeper init | kubectl apply --dry-run=server -f - || true'), { timeout: 20_000 })
+    .toContain('nodetaintrule.taintkeeper.dev/openshift created');
 });
 
 test('init works where taintkeeper is not installed', async () => {
@@ -127,7 +158,8 @@ test('init works where taintkeeper is not installed', async () => {
 });
 
 test("init and plan say that they leave out Karpenter's Provisioners", async () => {
-  const warnings = () => sh('(taintkeeper init; taintkeeper plan || true) 2>&1 >/dev/null');
+  const warnings = () =>
+    sh('(taintkeeper init; taintkeeper plan || true) 2>&1 >/dev/null | grep Karpenter || true');
   expect(await warnings()).toBe('');
   await sh(`kubectl create -f ${resolve('test/fixtures/provisioner-crd.yaml')}`);
   await expect.poll(warnings, { timeout: 20_000 }).toMatch(/^(warning: Karpenter's Provisioners.*\n?){2}$/);

@@ -6,7 +6,7 @@ import { earlierTaintIn, isTaintOf } from '../policy/gate-order.ts';
 import { hasKeyOf, taintFor } from '../policy/shared-taint.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { noteJoin } from './catch-up.ts';
-import { appliesTo } from './membership.ts';
+import { appliesTo, isJoinBehind } from './membership.ts';
 import { stepOpen } from './open.ts';
 import { soonest, stay, type Situation, type Transition } from './situation.ts';
 import { isOpen, isWaiting, NO_HISTORY, type ClosedState, type GateState, type OpenState } from './state.ts';
@@ -60,7 +60,11 @@ function stepDown(previous: Down, taint: Taint, situation: Situation): Transitio
       current: previous,
       events: [...open.events, { type: 'taint-removed', taint, owners: [gate.id] }],
     };
-  if (wantsToOpen && !node.isDown) return stepWaiting(newWait(previous, situation), taint, true, situation);
+  if (wantsToOpen && !node.isDown) {
+    // A new wait is a join, which would bring in every gate on the taint, even those with no `closeAgain`.
+    if (!isJoinBehind(taint, node)) return open;
+    return stepWaiting(newWait(previous, situation), taint, true, situation);
+  }
   if (isWaiting(open.next)) return { ...open, current: previous };
   const next = open.next.phase === 'ClosedWhileDown' ? { ...open.next, since } : previous;
   const { blockedTooLong, requeueAt } = judgePause({ on: 'NodeDown', since }, situation);

@@ -1,6 +1,12 @@
 // Whether a gate's taint belongs on the nodes of one NodePool.
 import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
-import { INITIALIZED_LABEL, poolListsValues, possibleLabels, UNNAMED, type NodePoolView } from '../autoscaler/node-pools.ts';
+import {
+  INITIALIZED_LABEL,
+  poolListsValues,
+  possibleLabels,
+  UNNAMED,
+  type NodePoolView,
+} from '../autoscaler/node-pools.ts';
 import { agentDaemonSets, withExtraTolerations } from '../policy/agents.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';

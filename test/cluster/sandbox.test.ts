@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { nodeManifest } from '../harness/kubelet.ts';
 import { run, scratchFolder, start, succeed, until } from '../harness/processes.ts';
 
 const folder = scratchFolder().path;
@@ -43,56 +44,93 @@ test("the README's tour explains a held node, and goes from init to open nodes",
   }
 });
 
-test('the Adopting page goes through a dry run, one pool and the fleet, and back', async () => {
-  const sections = readFileSync('docs/adopting.md', 'utf8').split('\n## ').slice(1);
+describe('the Adopting page', () => {
   const scripts = new Map(
-    sections.map((text) => [
-      text.split('\n')[0],
-      [...text.matchAll(/```sh\n(.*?)```/gs)].map(([, code]) => code),
-    ]),
+    readFileSync('docs/adopting.md', 'utf8')
+      .split('\n## ')
+      .map((text) => [text.split('\n')[0], [...text.matchAll(/```sh\n(.*?)```/gs)].map(([, code]) => code)]),
   );
   const follow = (title) => sh(scripts.get(title)!.join(''));
-  const gates = () =>
-    sh(`kubectl get startupgates -o jsonpath='{range .items[*]}{.metadata.name}={.spec.dryRun} {end}'`);
-  const gatedPools = () =>
-    sh(
-      `kubectl get nodepools -o jsonpath='{range .items[*]}{.metadata.name}={.spec.template.spec.startupTaints[*].effect} {end}'`,
+  const list = async (what) => JSON.parse(await sh(`kubectl get ${what} -o json`)).items;
+  const generations = async (what) =>
+    Object.fromEntries((await list(what)).map(({ metadata }) => [metadata.name, metadata.generation]));
+  const gates = async () =>
+    (await list('startupgates')).map(
+      ({ metadata, spec }) => metadata.name + (spec.dryRun ? ' (dry run)' : ''),
     );
-  expect([...scripts.keys()]).toEqual([
-    'Propose',
-    'Rehearse',
-    'A dry run',
-    'One pool',
-    'The fleet',
-    'The way back',
-  ]);
+  const eventually = (read) => expect.poll(read, { interval: 1000, timeout: 90_000 });
+  const openings = (node) =>
+    sh(`kubectl get events --field-selector involvedObject.name=${node},reason=GateOpened`);
+  const taintsOf = (node) => sh(`kubectl get node ${node} -o jsonpath='{.spec.taints[*].key}'`);
+  const addWorker = (name, labels = {}) => {
+    const node = nodeManifest(name, { labels: { 'eks.amazonaws.com/nodegroup': 'workers', ...labels } });
+    return sh(`echo '${JSON.stringify({ apiVersion: 'v1', kind: 'Node', ...node })}' | kubectl create -f -`);
+  };
+  const AUTOSCALING = 'nodepools,deployments -n autoscaler';
+  let untouched;
 
-  // Undoes the tour.
-  await sh(scripts.get('The way back')!.at(-1));
-  const before = await Promise.all([gates(), gatedPools()]);
-  expect(before).toEqual(['datadog=false ', 'general=NoExecute NoExecute gpu=NoExecute NoExecute windows= ']);
-
-  await follow('Propose');
-  expect(await follow('Rehearse')).toContain('Cold start: starts');
-  await follow('A dry run');
-  expect(await gates()).toBe(
-    'aws-ebs-csi=true cilium=true crowdstrike-falcon=true datadog=false nvidia-gpu-operator=true ',
+  beforeAll(async () => {
+    // Undoes the tour.
+    await sh(`helm rollback taintkeeper 1 -n taintkeeper; kubectl label node worker-3 broken-
+      kubectl create namespace autoscaler
+      kubectl create clusterrole autoscaler --verb update,patch --resource nodes
+      kubectl create clusterrolebinding autoscaler --clusterrole autoscaler --serviceaccount autoscaler:default
+      kubectl create deployment cluster-autoscaler -n autoscaler --image autoscaling/cluster-autoscaler:v1.34.0 \
+        -- ./cluster-autoscaler --cloud-provider=aws`);
+    untouched = await generations(AUTOSCALING);
+  });
+  afterAll(() =>
+    sh(
+      'kubectl delete nodes worker-4 worker-5 worker-6 --ignore-not-found; kubectl delete deployments -n autoscaler --all',
+    ),
   );
 
-  await follow('One pool');
-  expect(await gatedPools()).toBe('general=NoExecute NoExecute NoSchedule gpu=NoExecute NoExecute windows= ');
-  await expect
-    .poll(() => sh('kubectl get events --field-selector involvedObject.name=general-3,reason=GateOpened'), {
-      interval: 1000,
-    })
-    .toContain('Ready: falcon-system/falcon-sensor');
+  test('goes from init --all to gated nodes, and changes no NodePool and no autoscaler flag', async () => {
+    await follow('Propose');
+    expect(await follow('Rehearse')).toContain('Cold start: starts');
+    await follow('A dry run');
+    expect(await gates()).toContain('all-agents (dry run)');
 
-  await follow('The fleet');
-  expect(await gates()).toBe(
-    'aws-ebs-csi=false cilium=false crowdstrike-falcon=false datadog=false nvidia-gpu-operator=false ',
-  );
-  await follow('The way back');
-  expect(await Promise.all([gates(), gatedPools()])).toEqual(before);
+    await follow('One pool');
+    const newNode = async () => (await list('nodes -l karpenter.sh/nodepool=general'))[0]?.metadata.name;
+    await eventually(async () => openings(await newNode())).toMatch(
+      /all-agents removed readiness.k8s.io\/taintkeeper.*falcon-system\/falcon-sensor/,
+    );
+
+    await follow('The fleet');
+    await addWorker('worker-4');
+    await eventually(() => openings('worker-4')).toMatch(
+      /all-agents removed startup-taint.cluster-autoscaler.*falcon-system\/falcon-sensor/,
+    );
+    expect(readFileSync(`${folder}/fleet.yaml`, 'utf8')).not.toContain('--startup-taint');
+    const diagnosis = await sh('taintkeeper doctor || true');
+    expect(diagnosis).toContain('ok    No Karpenter NodePool is misled');
+    // It does ask Cluster Autoscaler for flags for the taints that Cilium and the EBS driver had before.
+    expect(diagnosis).not.toMatch(/--startup-taint=.*taintkeeper|looks like an autoscaler/);
+    await follow('When a pool must change');
+    expect(await generations(AUTOSCALING)).toEqual(untouched);
+  });
+
+  test('adds a gate that restarts no other agent', async () => {
+    const before = await generations('daemonsets -A');
+    await follow('Another agent');
+    await addWorker('worker-5');
+    await eventually(() => openings('worker-5')).toContain('monitoring/node-exporter');
+    expect(await generations('daemonsets -A')).toEqual({ ...before, 'node-exporter': 2 });
+  });
+
+  test('has a way back that opens a waiting node, and restarts no agent', async () => {
+    await addWorker('worker-6', { broken: '' });
+    await eventually(() => sh('taintkeeper explain worker-6 || true')).toContain('CrashLoopBackOff');
+    expect(await taintsOf('worker-6')).toContain('/taintkeeper');
+    const before = await generations('daemonsets -A');
+
+    await follow('The way back');
+    await eventually(() => taintsOf('worker-6')).toBe('');
+    expect(await gates()).toEqual(['datadog']);
+    expect(await generations('daemonsets -A')).toEqual(before);
+    expect(await generations(AUTOSCALING)).toEqual(untouched);
+  });
 });
 
 test('the Remediation page empties a node whose pods a budget holds back', async () => {

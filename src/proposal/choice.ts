@@ -4,6 +4,7 @@ import { nameOf, type DaemonSetView } from '../model/view.ts';
 import { SHARED_TAINTS } from '../policy/shared-taint.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { daemonTolerations } from '../scheduling/daemon-fit.ts';
+import { formatSelector } from '../scheduling/selectors.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
 import { inNamespaces, type Drafted, type GateDraft, type GateSpec, type OtherGate } from './draft.ts';
 import { agentsOf, type Survey } from './survey.ts';
@@ -50,6 +51,18 @@ function gateAwaiting(daemonSet: DaemonSetView, gates: readonly OtherGate[], sur
   return gates.find(({ spec }) => agentsOf(spec, survey).includes(daemonSet));
 }
 
+/** Why a gate that names a DaemonSet may still let nodes open without it. */
+function limitsOf({ name, spec: { dryRun, nodeSelector, except = [] } }: OtherGate): string[] {
+  const limits = [
+    ...(dryRun ? ['is a dry run'] : []),
+    ...(nodeSelector ? [`waits only on the nodes with ${formatSelector(nodeSelector)}`] : []),
+    ...(except.length > 0 ? [`leaves out ${someOf(except)}`] : []),
+  ];
+  return limits.length > 0
+    ? [`StartupGate/${name} ${limits.join(', and ')}. Edit that gate to change this.`]
+    : [];
+}
+
 export function namedAgents(
   { agent = [] }: Choice,
   survey: Survey,
@@ -60,7 +73,8 @@ export function namedAgents(
     const awaiting = gateAwaiting(daemonSet, [...gates, ...result.drafts], survey);
     if (awaiting)
       result.notes.push(
-        `StartupGate/${awaiting.name} waits for ${nameOf(daemonSet)}, so it needs no other gate.`,
+        `StartupGate/${awaiting.name} waits for ${nameOf(daemonSet)}, so no other gate is proposed.`,
+        ...limitsOf(awaiting),
       );
     else
       result.drafts.push({
@@ -90,7 +104,11 @@ export function allAgents(
   const candidates = survey.daemonSets.filter((each) => !covered.includes(each));
   const stuck = candidates.filter((each) => cannotPass(each) && !agent.includes(nameOf(each))).map(nameOf);
   const awaited = candidates.map(nameOf).filter((name) => !stuck.includes(name));
-  if (awaited.length === 0) return { drafts: [], notes: ['--all found no further DaemonSet to wait for.'] };
+  const limits = existing
+    .filter(({ spec }) => spec.agents?.some((each) => broad.includes(each)))
+    .flatMap(limitsOf);
+  if (awaited.length === 0)
+    return { drafts: [], notes: ['--all found no further DaemonSet to wait for.', ...limits] };
 
   const namespaces = [...new Set(candidates.map(({ namespace }) => namespace))].toSorted();
   const notes = [
@@ -109,7 +127,7 @@ export function allAgents(
     ...(tolerate.length > 0 && { tolerate }),
     taintNewNodes: true,
   };
-  return { drafts: [{ kind: 'StartupGate', name: 'all-agents', spec, notes }], notes: [] };
+  return { drafts: [{ kind: 'StartupGate', name: 'all-agents', spec, notes }], notes: limits };
 }
 
 /** The flag that would gate each DaemonSet that no gate awaits. */

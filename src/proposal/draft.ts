@@ -19,7 +19,7 @@ export interface GateDraft {
 /** A gate that exists, or that is already proposed. */
 export interface OtherGate {
   name: string;
-  spec: Pick<GateSpec, 'taint' | 'agents' | 'except'>;
+  spec: Pick<GateSpec, 'dryRun' | 'nodeSelector' | 'taint' | 'agents' | 'except'>;
 }
 
 export type Draft =

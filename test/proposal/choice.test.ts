@@ -4,7 +4,7 @@ import { KARPENTER_TAINT } from '../../src/policy/shared-taint.ts';
 import { asPolicy, propose } from '../../src/proposal/propose.ts';
 import { withPolicies } from '../../src/rehearsal/inventory.ts';
 import { passes, rehearse } from '../../src/rehearsal/rehearse.ts';
-import { app, daemonSet, requirement, taint, workload } from '../builders.ts';
+import { app, daemonSet, policy, requirement, taint, workload } from '../builders.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
 import { inventoryOf, nodePool as poolWith } from '../rehearsal/inventories.ts';
 import { agent, karpenter, nodePool, proposed } from './proposals.ts';
@@ -35,6 +35,20 @@ test("--agent gives a preset's agent no second gate, and --skip gives it none", 
     drafts: [],
     ungated: ['--agent default/fb (in place of --skip)'],
   });
+});
+
+test.each([
+  [{ dryRun: true }, 'is a dry run'],
+  [{ nodeSelector: { matchLabels: { pool: 'gpu' } } }, 'only on the nodes with pool=gpu'],
+  [{ except: ['falco/other'] }, 'leaves out falco/other'],
+])('an existing gate with %j is not passed off as covering everything', (spec, limit) => {
+  const objects = [
+    falco,
+    workers,
+    policy('StartupGate', 'old', { agents: [{ namespace: 'falco' }], ...spec }),
+  ];
+  expect(proposed(objects, { all: true }).proposal.notes.join(' ')).toContain(limit);
+  expect(proposed(objects, { agent: ['falco/falco'] }).proposal.notes.join(' ')).toContain(limit);
 });
 
 test('--all is one gate, less what is skipped, a hook, or may not be repaired', () => {

@@ -208,6 +208,15 @@ export class Join {
     this.#note('starts', started);
   }
 
+  /** What a gate lets through may be what provides its evidence, as a GPU's driver is. */
+  #lacksDependency({ spec }: Gate): boolean {
+    const needed = spec.tolerate.flatMap((matcher) => this.model.daemonSets(matcher));
+    return [...this.blocked.keys()].some(
+      ({ daemonSet, repaired }) =>
+        !repaired && !this.state.pods.has(daemonSet.uid) && needed.includes(daemonSet),
+    );
+  }
+
   #assume(): void {
     const { state, cluster, model, lateLabels } = this;
     const needsLabels = ({ spec, agents }: Gate): boolean =>
@@ -220,6 +229,7 @@ export class Join {
     }
     for (const gate of gates) {
       if (earlierTaintIn(state.node.taints, gate) || (!this.isLabelled && needsLabels(gate))) continue;
+      if (this.#lacksDependency(gate)) continue;
       const supplied = supplyEvidence(gate, state, cluster, this.#now);
       this.evidence.push(...supplied.map((agent) => ({ gate, agent })));
       const names = supplied.map(({ name }) => name);

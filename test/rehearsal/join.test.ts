@@ -202,3 +202,14 @@ test('a rule that puts back what an agent has lifted does not keep the rehearsal
   const steps = stepsOf(rehearsed(pool, keeper, rule('x', [text]), ...fixture('agents/aws-ebs-csi')));
   expect(steps.slice(1)).toEqual([`0 lifted ${text}`, `0 tainted ${text}`]);
 });
+
+test('evidence is not assumed while what the gate lets through is kept off and may not be repaired', () => {
+  const outcomeWith = (annotations) =>
+    rehearsed(
+      gate('gpu', { taintNewNodes: true, waitFor: [{ resource: 'gpu' }], tolerate: [app('driver')] }),
+      daemonSet('gpu'),
+      daemonSet('driver', { metadata: { annotations } }),
+      nodeManifest('n'),
+    ).groups[0]!.outcome;
+  expect([{}, { 'taintkeeper.dev/repair': 'false' }].map(outcomeWith)).toEqual(['opens', 'times-out']);
+});

@@ -85,6 +85,7 @@ test("a tenant's Deployment is not taintkeeper, and its autoscaler is none until
   const { stderr } = await view('plan');
   expect(stderr).toContain("shop/taintkeeper has taintkeeper's label, but is ignored");
   expect(stderr).toContain('shop/scaler looks like an autoscaler, but is ignored');
+  await cluster.apply(gate('asked', { taintNewNodes: true }));
   const doctor = async () => (await view('doctor')).stdout;
   await expect.poll(doctor).toMatch(/shop\/scaler\S+ looks like an autoscaler, but is not checked/);
   expect(await doctor()).toMatch(/^ok +No Cluster Autoscaler/m);
@@ -94,7 +95,7 @@ test("a tenant's Deployment is not taintkeeper, and its autoscaler is none until
     'create clusterrolebinding scaler --clusterrole=scaler --serviceaccount=shop:scaler'.split(' '),
   );
   expect(await doctor()).toMatch(/Cluster Autoscaler \(shop\/scaler\S+ takes/);
-  await cluster.kubectl(['delete', 'clusterrolebinding', 'scaler']);
+  await cluster.kubectl(['delete', 'clusterrolebinding/scaler', 'startupgate/asked']);
 });
 
 test("a tenant's ConfigMap is not nidhogg's", async () => {

@@ -210,6 +210,8 @@ describe('the fence', () => {
 });
 
 describe('except and extraTolerations', () => {
+  beforeAll(() => cluster.startReplica());
+
   const reserved = { key: 'reserved', value: 'gpu', effect: 'NoSchedule' };
   const member = (team, name, metadata = {}) =>
     daemonSet(name, { labels: { team }, metadata, spec: { nodeSelector: { case: team } } });

@@ -126,6 +126,7 @@ test('`mutate` and the live webhook make the same change to every example', asyn
     )
     .map((object) => object.request?.object ?? object)
     .filter(({ kind }) => ADMITTED_KINDS.includes(kind));
+  await cluster.addNamespace('monitoring');
   const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects });
   const flags = ['--policy', policies, '--operator-pod', operatorPod, '--enable-taints', '-o', 'json'];
   const { items: mutated } = JSON.parse((await taintkeeper(['mutate', ...flags], { input })).stdout);

@@ -86,7 +86,9 @@ export async function allAgents() {
   const fleet = await startFleet(undefined, { policies: [GATE] }, [], AGENTS);
   await fill(fleet);
   // Each lists the pods only once, and is paused during the other's turn. A turn is shorter than the lease.
-  const [taintkeeper, bare] = await Promise.all([fleet.settledReplica(), launchBareClient(fleet)]);
+  // They start one after the other, since the API server cannot serve both lists in time on two cores.
+  const bare = await launchBareClient(fleet);
+  const taintkeeper = await fleet.settledReplica();
   const contenders = { taintkeeper, bare };
   const waiting = [...fleet.names];
   const measure = async (name) => {

@@ -1,14 +1,12 @@
 // What the NodeRemediations of one node want for it.
-import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { resolveLimit } from '../policy/node-limit.ts';
-import { own } from '../scheduling/objects.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
 import { CONTROL_PLANE, isControlPlane, REMEDIATIONS } from '../model/slots.ts';
-import { CLOSING_TAINT, EVICTING_TAINT, OUT_OF_SERVICE } from '../model/known-taints.ts';
+import { CLOSING_TAINT, EVICTING_TAINT, hasRemediationTaint, OUT_OF_SERVICE } from '../model/known-taints.ts';
 import { carriesTaintOf, foreignTaint, type Claim, type DesiredTaints } from '../model/ownership.ts';
 import { takesLastReplica } from '../model/own-replicas.ts';
 import { ownerIn } from '../model/record.ts';
-import { bootIdOf, type NodeView } from '../model/node.ts';
+import { bootIdOf, isReady, type NodeView } from '../model/node.ts';
 import type { Remediation, ClusterView } from '../model/view.ts';
 import type { PlanFinding } from '../model/outcomes.ts';
 import { forceAtOf, readDrain, writeDrain } from './drain-record.ts';
@@ -25,7 +23,7 @@ function fencing(
   const hasRebooted = bootId !== undefined && bootId !== bootIdOf(node);
   const recorded = node.record?.taints.flatMap((entry) => ownerIn(entry, id) ?? [])[0];
   if (hasRebooted || recorded?.returned) return 'fenced-but-returned';
-  if (own(node.conditions, 'Ready') !== 'True') return 'fenced';
+  if (!isReady(node)) return 'fenced';
   return recorded?.fenced ? 'fenced-but-returned' : 'fenced-but-ready';
 }
 
@@ -35,7 +33,7 @@ function limitReached(
   cluster: ClusterView,
   now: number,
 ): number | 'control-plane' | undefined {
-  if (node.record?.taints.some(({ key }) => key === REMEDIATION_TAINT)) return undefined;
+  if (hasRemediationTaint(node.record?.taints ?? [])) return undefined;
   const limit = resolveLimit(cluster.settings.maxRemediations, cluster.nodeCount);
   const used = cluster.budgets.usedBy(REMEDIATIONS, now);
   const usedByControlPlane = cluster.budgets.usedBy(CONTROL_PLANE, now);
@@ -46,8 +44,7 @@ function limitReached(
     if (!other || !isLive(request, other)) continue;
     const isBlocked = isControlPlane(other.labels) && usedByControlPlane.size > 0;
     if (other.name === node.name) return isBlocked ? 'control-plane' : undefined;
-    const needsNoSlot =
-      fencing(request, other) === 'fenced' || other.taints.some(({ key }) => key === REMEDIATION_TAINT);
+    const needsNoSlot = fencing(request, other) === 'fenced' || hasRemediationTaint(other.taints);
     const isHeldBack = guardsReplica(request, other, cluster, now);
     if (isBlocked || needsNoSlot || isHeldBack) continue;
     used.add(other.name);

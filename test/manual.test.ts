@@ -2,7 +2,8 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 
-const filesIn = (folder) => readdirSync(folder).map((name) => join(folder, name));
+const filesIn = (folder) =>
+  readdirSync(folder, { recursive: true }).map((name) => join(folder, String(name)));
 const read = (file) => readFileSync(file, 'utf8');
 const prose = (file) => read(file).replaceAll(/^```[^]*?^```/gm, '');
 const PAGES = ['README.md', 'CONTRIBUTING.md', ...filesIn('docs').filter((file) => file.endsWith('.md'))];

@@ -1,4 +1,4 @@
-// The one state that a node has for each gate. docs/architecture.md draws the phases, and `step` moves between them.
+// The one state that a node has for each gate. docs/internals/architecture.md draws the phases, and `step` moves between them.
 import type { CloseCause, UncoveredCause } from '../model/record.ts';
 import type { Time } from '../model/time.ts';
 

@@ -82,6 +82,46 @@ const gateNoteSchema = z.object({
 });
 export type GateNote = z.infer<typeof gateNoteSchema>;
 
+/** Seconds since the epoch, cut to the second as Kubernetes cuts its own times. They take less room than text. */
+const unixTime = z
+  .int()
+  .min(0)
+  .max(2 ** 32);
+/** Keyed by a DaemonSet's `namespace/name`. */
+const byAgent = <T extends z.ZodType>(value: T) => z.record(z.string(), value);
+/** `to` is absent while it lasts. */
+const spanSchema = z.object({ from: unixTime, to: unixTime.optional() });
+export type Span = z.infer<typeof spanSchema>;
+
+/** It begins on an open node, and lasts until its agents are Ready, even if the node closes meanwhile. */
+const periodSchema = z.object({
+  cause: z.enum(['Missed', 'TimedOut', 'OpenedByHand', 'HeldOpen', 'AgentDown']),
+  ...spanSchema.shape,
+  /** When each was not Ready. Empty where only an entry of `waitFor` was missing. */
+  agents: byAgent(spanSchema),
+  /** Agents that are not named may have been missing too. */
+  more: flag,
+});
+export type UncoveredPeriod = z.infer<typeof periodSchema>;
+
+/** One gate's past on a node, for `audit`. No decision depends on it. `gates/log.ts` keeps it. */
+const gateLogSchema = z.object({
+  policy: z.string(),
+  /** Nothing is known of the time before this. It is the Node's creation if the gate saw the node join. */
+  since: unixTime,
+  /** When each agent was first Ready. Only where the gate saw the node join. */
+  ready: byAgent(unixTime).optional(),
+  /** The wait at the node's start, and when the node itself turned Ready, if it did before it opened. */
+  join: spanSchema.extend({ nodeReady: unixTime.optional() }).optional(),
+  /** The last time that the node was closed after that, and the agents that turned Ready meanwhile. */
+  closed: spanSchema.extend({ ready: byAgent(unixTime).optional() }).optional(),
+  /** Oldest first. They can overlap. */
+  periods: listOf(periodSchema).optional(),
+  /** Periods that ended by this time have been dropped. */
+  dropped: unixTime.optional(),
+});
+export type GateLog = z.infer<typeof gateLogSchema>;
+
 /** A change of one taint that a rule wants and has not made yet. */
 const settlingSchema = z.object({
   policy: z.string(),
@@ -110,6 +150,8 @@ const recordSchema = z.object({
     .object({ id: z.string(), seen: time, began: z.object({ after: time, by: time }).optional() })
     .optional()
     .catch(undefined),
+  /** If this is lost, `audit` knows only what the pods still show. */
+  logs: listOf(gateLogSchema).optional().catch(undefined),
 });
 export type TaintRecord = Omit<z.infer<typeof recordSchema>, 'version'>;
 
@@ -128,8 +170,9 @@ export function writeRecord({
   gates = [],
   settling = [],
   boot,
+  logs = [],
 }: TaintRecord): string | undefined {
-  if (taints.length + rested.length + uncovered.length + gates.length + settling.length === 0 && !boot)
+  if (!boot && [taints, rested, uncovered, gates, settling, logs].every(({ length }) => length === 0))
     return undefined;
   const byPolicy = (a: { policy: string }, b: { policy: string }): number => compareText(a.policy, b.policy);
   const record = {
@@ -145,6 +188,7 @@ export function writeRecord({
         ? settling.toSorted((a, b) => byPolicy(a, b) || compareText(taintId(a), taintId(b)))
         : undefined,
     boot,
+    logs: logs.length > 0 ? logs.toSorted(byPolicy) : undefined,
   };
   // Parsing puts the keys in the schema's order.
   return JSON.stringify(recordSchema.parse(record));

@@ -58,7 +58,7 @@ export function flagFor(key: string): string {
 
 /** What it costs when a gate's taint is a status taint. */
 export const STATUS_TAINT_COST =
-  'it counts a closed node as ready but of no use, and launches another for the same pods until one opens (10 nodes for one pod, with an agent that took 90 s)';
+  'it counts a closed node as ready but unusable, and keeps launching nodes for the same pods until one opens (10 nodes for one pod, with an agent that took 90 s)';
 
 /** Reads the flags from a container's command and arguments. Undefined when it is not Cluster Autoscaler. */
 export function readAutoscalerFlags(

@@ -155,7 +155,7 @@ test('the label that an agent needs would come from a DaemonSet that the gate ho
   await join();
   await expect
     .poll(() => commands.problemsOn('plugin'))
-    .toEqual([like('NoAgent', /accel=yes.*hold back default\/labeller/, /tolerate/)]);
+    .toEqual([like('NoAgent', /accel=yes.*off the node: default\/labeller/, /tolerate/)]);
 });
 
 test('a toleration that just misses the taint, on an agent and on a `tolerate` DaemonSet', async () => {

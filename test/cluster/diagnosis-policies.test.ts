@@ -59,7 +59,7 @@ test('what tolerates everything cannot be ordered', async () => {
   await cluster.applyPolicies(gate('first'), gate('disk', { after: ['first'] }));
   await cluster.apply(daemonSet('first'), daemonSet('disk', { spec: EVERYTHING }));
   await expect.poll(async () => (await commands.degraded('disk')).reason).toBe('OrderNotKept');
-  expect(await commands.doctor('cannot be ordered')).toMatchObject([
+  expect(await commands.doctor('it tolerates every taint')).toMatchObject([
     { message: expect.stringMatching(/default\/disk/) },
   ]);
 });

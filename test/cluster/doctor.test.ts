@@ -71,7 +71,7 @@ test('a webhook that is not reached, no leader, and an agent that was missed mea
   await cluster.apply(daemonSet('missed'));
   const missed = finding('agent-tolerations', /default\/missed/, DATADOG_TAINT.key);
   expect(await findings()).toEqual([
-    finding('webhook', /does not reach/, 'hostNetwork'),
+    finding('webhook', /cannot reach the webhook/, 'hostNetwork'),
     finding('leader', /No leader/, 'logs'),
     missed,
   ]);
@@ -130,7 +130,9 @@ test('an inherited selector that no node satisfies', async () => {
   );
   await expect
     .poll(findings)
-    .toEqual([finding('placement', /ops hands on pool=gone/, 'kubectl label node NODE pool=gone')]);
+    .toEqual([
+      finding('placement', /ops gives its workloads pool=gone/, 'kubectl label node NODE pool=gone'),
+    ]);
   await cluster.kubectl(['delete', 'placementpolicy', 'ops']);
 });
 
@@ -205,7 +207,7 @@ test('`explain` says who holds each taint, for what and until when; `doctor` fin
     .poll(findings)
     .toEqual([
       finding('nodes', /held is stuck.*is not Ready/, 'taintkeeper explain held'),
-      finding('nodes', /mistyped is stuck.*=x:NoSchedule where.*=presence/, 'kubectl taint'),
+      finding('nodes', /mistyped is stuck.*=x:NoSchedule, but.*=presence/, 'kubectl taint'),
     ]);
   await applyFix('nodes');
   expect(await cluster.taintsOf('held')).toHaveLength(2);

@@ -45,7 +45,7 @@ test('an agent that is deleted while the leader changes is not forgotten', async
   await running('gone');
   await changeLeader(() => cluster.kubectl(['delete', 'daemonset', 'gone']));
   await cluster.apply(gate('gone', { readinessTimeout: '2s' }));
-  await expect.poll(() => commands.problemsOn('gone')).toEqual([like('Uncovered', /no DaemonSet makes/)]);
+  await expect.poll(() => commands.problemsOn('gone')).toEqual([like('Uncovered', /no DaemonSet creates/)]);
 });
 
 test('a healthy rollout of an agent writes to no Node', async () => {
@@ -80,7 +80,7 @@ test('a condition that fails beyond maxNodes is BudgetExhausted to all, and one 
   await report('net-2', 'False');
   await expect
     .poll(() => commands.problemsOn('net-2'))
-    .toContainEqual(like('BudgetExhausted', /maxNodes allows 1/));
+    .toContainEqual(like('BudgetExhausted', /maxNodes \(1\) is reached/));
   expect([await cluster.taintsOf('net-2'), await conditionOf('net-2')]).toEqual([[], undefined]);
 });
 

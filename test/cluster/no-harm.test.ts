@@ -63,7 +63,7 @@ describe("a namespace's tolerationsWhitelist", () => {
     await expect
       .poll(message)
       .toContain('tolerationsWhitelist of namespace strict forbids example.com/strict');
-    expect(await cli('doctor')).toContain('DaemonSet strict/strict goes without');
+    expect(await cli('doctor')).toContain('DaemonSet strict/strict does not get');
     await cluster.admit(pod('strict', { namespace: 'strict', labels: { app: 'strict' } }));
 
     const granted = { key: 'example.com/strict', operator: 'Exists' };

@@ -94,7 +94,7 @@ test("a tenant's Deployment is not taintkeeper, and its autoscaler is none until
   await cluster.kubectl(
     'create clusterrolebinding scaler --clusterrole=scaler --serviceaccount=shop:scaler'.split(' '),
   );
-  expect(await doctor()).toMatch(/Cluster Autoscaler \(shop\/scaler\S+ takes/);
+  expect(await doctor()).toMatch(/Cluster Autoscaler \(shop\/scaler\S+ treats/);
   await cluster.kubectl(['delete', 'clusterrolebinding/scaler', 'startupgate/asked']);
 });
 

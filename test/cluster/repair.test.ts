@@ -70,7 +70,7 @@ describe('repair', () => {
     await cluster.addNode('shielded', { labels: { case: 'shielded' }, taints: [gateTaint('shielded')] });
     await expect
       .poll(async () => (await cluster.condition('StartupGate', 'shielded', 'Degraded')).message)
-      .toMatch(/default\/shielded.*did not take/);
+      .toMatch(/default\/shielded.*had no effect/);
     await expect.poll(() => replica.metric('taintkeeper_repairs_total{outcome="not-taken"}')).toBe(2);
     expect(await cluster.eventsOf('shielded')).toEqual(
       expect.arrayContaining([expect.stringMatching(/^NotRepaired/)]),

@@ -67,7 +67,7 @@ test('a rule that matches every Linux node leaves one, where a new replica start
   await cluster.kubectl(['delete', 'node', left]);
   await expect
     .poll(async () => (await degraded('all')).message)
-    .toContain('keeps it off those that are left');
+    .toContain('keeps it off all the remaining nodes');
   await cluster.addNode('next');
   await expect.poll(async () => (await degraded('all')).message).toContain('held back on next');
   expect(await statusOf('all')).toMatchObject({ nodesTainted: 19 });

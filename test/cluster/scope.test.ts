@@ -283,7 +283,9 @@ test('while every replica is down, an unrelated pod is admitted even under Fail'
 test('doctor finds a policy that no leader has added to the muted registration', async () => {
   await cluster.apply(gate('unseen'));
   const report = await cli('doctor');
-  expect(report.match(/\S+(?= is not Ready: the webhook's registration)/g)).toEqual(['StartupGate/unseen']);
+  expect(report.match(/\S+(?= is not Ready: the MutatingWebhookConfiguration)/g)).toEqual([
+    'StartupGate/unseen',
+  ]);
 });
 
 test.each([

@@ -45,5 +45,5 @@ test('a leader that cannot read the cluster is reported by status and by a metri
   await expect.poll(stalled, { timeout: 90_000, interval: 500 }).toBeGreaterThanOrEqual(30);
   await expect
     .poll(() => taintkeeper(['status', '--kubeconfig', cluster.kubeconfig]), { timeout: 60_000 })
-    .toMatchObject({ code: 1, stdout: expect.stringContaining('has not managed to read the cluster') });
+    .toMatchObject({ code: 1, stdout: expect.stringContaining('has not been able to read the cluster') });
 }, 240_000);

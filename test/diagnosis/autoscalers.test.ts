@@ -51,13 +51,13 @@ test.each([
   [
     'a wrong value is corrected in place',
     { startupTaints: [{ ...CNI, value: 'yes' }, OTHER] },
-    /cni=yes:NoSchedule where/,
+    /cni=yes:NoSchedule, but/,
     { startupTaints: [CNI, OTHER] },
   ],
   [
     'a wrong effect is corrected',
     { startupTaints: [{ ...CNI, effect: 'NoExecute' }] },
-    /NoExecute where/,
+    /NoExecute, but/,
     { startupTaints: [CNI] },
   ],
   ['a permanent taint is moved', { taints: [CNI] }, /permanent/, { taints: [], startupTaints: [CNI] }],

@@ -12,9 +12,9 @@ const [GOOD, EXPIRED, EXPIRING, EARLY] = [
   [-9, 23],
   [3, 9000],
 ];
-const CA = "The registration's CA certificate";
+const CA = "The CA certificate in the webhook's caBundle";
 const LEAF = 'The serving certificate in tk/tls';
-const UNTRUSTED = 'No CA in the registration verifies the serving certificate in tk/tls.';
+const UNTRUSTED = "No CA in the webhook's caBundle verifies the serving certificate in tk/tls.";
 const FAULTS: [number[], string][] = [
   [EXPIRED, 'expired 2h ago'],
   [EXPIRING, 'expires in 23h'],

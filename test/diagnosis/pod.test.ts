@@ -53,7 +53,7 @@ test("the author's wider toleration is neither given nor missed", () => {
 
 test('deleting a missed pod is advised only if something replaces it', () => {
   expect(explain(pod('cni'), gated).text).toMatch(
-    /example.com\/cni=wait:NoSchedule of StartupGate\/cni. No replica answered/,
+    /example.com\/cni=wait:NoSchedule of StartupGate\/cni. Either the webhook did not answer/,
   );
   expect(explain(pod('cni'), gated).text).not.toContain('kubectl');
   expect(explain(pod('cni', { metadata: OWNED }), gated).text).toContain('kubectl -n default delete pod cni');
@@ -71,7 +71,7 @@ test.each([
   ['StaticPod', 'static pod', { metadata: { annotations: { 'kubernetes.io/config.mirror': 'x' } } }, {}],
   ['PodExcluded', 'The namespaceSelector', {}, { webhooks: [{ ...WEBHOOK, namespaceSelector: other }] }],
   ['PodExcluded', 'The objectSelector', {}, { webhooks: [{ ...WEBHOOK, objectSelector: other }] }],
-  ['PodWebhookMissing', 'No webhook', {}, { webhooks: [{ ...WEBHOOK, resources: ['nodes'] }] }],
+  ['PodWebhookMissing', 'not registered for pods', {}, { webhooks: [{ ...WEBHOOK, resources: ['nodes'] }] }],
 ])('a pod that admission passed over is %s: %s', (reason, words, options, state) => {
   expect(explain(pod('cni', options), gated, state)).toMatchObject({
     reasons: [reason],
@@ -106,7 +106,7 @@ test('nodes are grouped by what keeps the pod off, with its policy and the neare
   const { reasons, text } = explain(subject, gated, { unscheduled: { nodes } });
   expect(reasons).toEqual(['PodKeptOff', 'PodKeptOff']);
   expect(text).toMatch(/^The pod is kept off 2 of 3 nodes \(a, b\).*held by StartupGate\/cni/);
-  expect(text).toMatch(/\(c\).*nearest toleration is gpu=present.*held by NodeTaintRule\/gpu/);
+  expect(text).toMatch(/\(c\).*closest toleration is gpu=present.*held by NodeTaintRule\/gpu/);
 });
 
 test('a policy is blamed for its own selector and affinity only', () => {

@@ -77,7 +77,7 @@ test("a pool's own taint that keeps an agent off is named with its fix, once for
   const { groups, message, fix } = findingOf(result, 'NoAgent');
   expect(groups).toEqual(['x', 'y']);
   expect(message).toContain('default/a does not tolerate gpu:NoSchedule');
-  expect(fix).toMatch(/{key: gpu, operator: Exists, effect: NoSchedule}[^]*out of their pool too/);
+  expect(fix).toMatch(/{key: gpu, operator: Exists, effect: NoSchedule}[^]*from their node pool too/);
 });
 
 test.each([

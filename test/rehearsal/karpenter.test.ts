@@ -104,7 +104,7 @@ test("an Auto Mode pool with the EBS driver's taint is stuck, since the driver s
 test('a pool that cannot be changed gets no patch', () => {
   const result = rehearsed(nodePool('general-purpose', AUTO_MODE), gate('a', { taintNewNodes: true }), AGENT);
   expect(passes(result)).toBe(false);
-  expect(result.findings[0].fix).toMatch(/^# .*cannot be changed.*$/);
+  expect(result.findings[0].fix).toMatch(/^# .*cannot change it.*$/);
 });
 
 test.each([

@@ -8,7 +8,7 @@ const agentElsewhere = daemonSet('a', { spec: { nodeSelector: { pool: 'other' } 
 test.each([
   ['deleted for Karpenter to replace', nodePool('p'), ['--replace-nodes']],
   ['replaceNodes (serve --replace-nodes) is off', nodePool('p'), []],
-  ["not Karpenter's", runningNode('n', 'x'), ['--replace-nodes']],
+  ['Karpenter does not manage it', runningNode('n', 'x'), ['--replace-nodes']],
 ])('plan says of a node that would time out under Replace: %s', (words, group, args) => {
   const own = ownDeployment({ containers: [{ name: 'main', image: 'main', args }] });
   expect(findingOf(rehearsed(group, own, replacing, agentElsewhere), 'TimedOut').message).toContain(words);

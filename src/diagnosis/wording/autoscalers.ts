@@ -23,11 +23,11 @@ function describeFault(fault: Exclude<PoolFault, { type: 'undeclared' }>): strin
   const gate = `StartupGate/${fault.gate}`;
   switch (fault.type) {
     case 'mismatch':
-      return `sets ${taint} where ${gate} has ${formatTaint(fault.wanted)}.`;
+      return `sets ${taint}, but the taint of ${gate} is ${formatTaint(fault.wanted)}.`;
     case 'permanent':
-      return `has ${taint}, the taint of ${gate}, in taints, which Karpenter takes as permanent. It belongs in startupTaints.`;
+      return `has ${taint}, the taint of ${gate}, in its taints list, which Karpenter treats as permanent. It belongs in startupTaints.`;
     case 'unselected':
-      return `sets ${taint}, but ${gate} does not select its nodes, so nothing lifts it.`;
+      return `sets ${taint}, but ${gate} does not select its nodes, so nothing removes the taint.`;
     case 'no-agent':
       return `sets ${taint}, but an agent of ${gate} cannot run on its nodes (${fault.why}).`;
   }
@@ -38,7 +38,7 @@ function describeFaults(faults: readonly PoolFault[]): string {
     .filter(({ type }) => type === 'undeclared')
     .map(({ taint }) => formatTaint(taint));
   const isAdded = faults.some((fault) => fault.type === 'undeclared' && fault.isAdded);
-  const cost = isAdded ? ` Its nodes are tainted all the same, by taintNewNodes, ${LAUNCH_LOOP}.` : '';
+  const cost = isAdded ? ` taintNewNodes still taints its nodes, ${LAUNCH_LOOP}.` : '';
   return [
     ...(undeclared.length > 0 ? [`does not declare ${undeclared.join(', ')} in startupTaints.${cost}`] : []),
     ...faults.flatMap((fault) => (fault.type === 'undeclared' ? [] : describeFault(fault))),
@@ -53,13 +53,13 @@ function describePool({ pool, pools = [pool], faults }: PoolPatch): string {
 function patchPool({ pool, pools = [pool], isReadOnly, faults, lists }: PoolPatch): string[] {
   if (isReadOnly)
     return [
-      "# The platform owns the pool, which cannot be changed. Leave it out of the gate's nodeSelector.",
+      "# The platform manages this pool, so you cannot change it. Exclude it in the gate's nodeSelector.",
     ];
   return [
     mergePatch('nodepools.karpenter.sh', pools, { template: { spec: lists } }),
     "# Karpenter then replaces the pool's nodes, as for any change to its template.",
     ...(faults.some(({ type }) => type === 'no-agent' || type === 'unselected')
-      ? ['# If these nodes are meant to be gated, widen the gate or its agent instead.']
+      ? ['# If these nodes are meant to be gated, make the gate and its agent select them instead.']
       : []),
   ];
 }
@@ -70,7 +70,7 @@ export const AUTOSCALERS: Table<AutoscalerFinding> = {
     severity: 'problem',
     check: 'cluster-autoscaler',
     message: ({ pod, key }) =>
-      `Cluster Autoscaler (${pod}) takes ${key} as permanent, so a group may not scale up, or do so twice.`,
+      `Cluster Autoscaler (${pod}) treats the taint ${key} as permanent, so a node group may fail to scale up, or scale up twice.`,
     fix: ({ key }) => ['# Add to its arguments:', flagFor(key)],
   },
   'autoscaler-status-taint': {
@@ -78,15 +78,15 @@ export const AUTOSCALERS: Table<AutoscalerFinding> = {
     severity: 'problem',
     check: 'cluster-autoscaler',
     message: ({ pod, key }) =>
-      `Cluster Autoscaler (${pod}) takes the gate's taint ${key} as a status taint: ${STATUS_TAINT_COST}.`,
-    fix: ({ key }) => ['# In its arguments, in place of any --status-taint for this key:', flagFor(key)],
+      `Cluster Autoscaler (${pod}) treats the gate's taint ${key} as a status taint: ${STATUS_TAINT_COST}.`,
+    fix: ({ key }) => ['# In its arguments, remove any --status-taint for this key, and add:', flagFor(key)],
   },
   'autoscaler-halted': {
     reason: 'ScalingHalted',
     severity: 'problem',
     check: 'cluster-autoscaler',
     message: ({ pod, group, nodes, unready, closed }) =>
-      `Cluster Autoscaler (${pod}) counts ${unready} of the ${nodes} nodes of ${group ? `the group ${group}` : 'the cluster'} as unready, ${closed.length} of them for a startup taint. By default it stops scaling ${group ? 'that group' : 'every group'} while over 3 and over 45% are, so pending pods get no new node.`,
+      `Cluster Autoscaler (${pod}) counts ${unready} of the ${nodes} nodes of ${group ? `the group ${group}` : 'the cluster'} as unready, ${closed.length} of them because of a startup taint. By default it stops scaling ${group ? 'that group' : 'every group'} while more than 3 nodes and more than 45% are unready, so pending pods get no new node.`,
     fix: ({ closed }) => [
       '# Open or replace the closed nodes. To see what one waits for:',
       ...closed.slice(0, 1).map(explainCommand),
@@ -97,8 +97,10 @@ export const AUTOSCALERS: Table<AutoscalerFinding> = {
     severity: 'note',
     check: 'cluster-autoscaler',
     message: ({ pods }) =>
-      `${pods[0]}${pods.length > 1 ? `, like ${pods.length - 1} more,` : ''} looks like an autoscaler, but is not checked: no service account in its namespace is known to have the right to change Nodes.`,
-    fix: () => ['# If it is real, run doctor with the right to list ClusterRoles and ClusterRoleBindings.'],
+      `${pods[0]}${pods.length > 1 ? `, like ${pods.length - 1} more,` : ''} looks like an autoscaler, but is not checked: no service account in its namespace is known to have permission to change Nodes.`,
+    fix: () => [
+      '# If it is a real autoscaler, run doctor with permission to list ClusterRoles and ClusterRoleBindings.',
+    ],
   },
   'autoscaler-lacks-prefix-flag': {
     reason: 'AutoscalerFlagUnknown',
@@ -120,7 +122,7 @@ export const AUTOSCALERS: Table<AutoscalerFinding> = {
     severity: 'note',
     check: 'karpenter',
     message: (patch) =>
-      `Karpenter's version cannot be seen. From ${formatVersion(READINESS_PREFIX_SINCE)} nothing needs to change. Before that: ${describePool(patch)}`,
+      `Karpenter's version is unknown. With ${formatVersion(READINESS_PREFIX_SINCE)} or later, nothing needs to change. With an older version: ${describePool(patch)}`,
     fix: patchPool,
   },
   'pool-partly-gated': {
@@ -128,10 +130,10 @@ export const AUTOSCALERS: Table<AutoscalerFinding> = {
     severity: 'problem',
     check: 'karpenter',
     message: ({ pool, gate, taint }) =>
-      `StartupGate/${gate} and its agents cover only some nodes of Karpenter's NodePool ${pool}. Those need ${formatTaint(taint)} in startupTaints, where it shuts the others.`,
+      `StartupGate/${gate} and its agents cover only some nodes of Karpenter's NodePool ${pool}. Those nodes need ${formatTaint(taint)} in startupTaints, but it would keep the pool's other nodes closed.`,
     fix: () => [
       '# Split the pool, and declare the taint only for the nodes that the gate and its agents select.',
-      '# Or widen the gate and its agents to the whole pool.',
+      '# Or make the gate and its agents select the whole pool.',
     ],
   },
   'gate-taints-pool-without-agent': {

@@ -7,7 +7,7 @@ import type { Table } from './entry.ts';
 const COMMON = { severity: 'problem', check: 'certificates' } as const;
 
 function subject({ role, secret }: { role: CertificateRole; secret: CertificateSecret }): string {
-  if (role === 'ca') return "The registration's CA certificate";
+  if (role === 'ca') return "The CA certificate in the webhook's caBundle";
   const which = role === 'serving' ? 'The serving' : 'An intermediate';
   return `${which} certificate in ${secret.namespace}/${secret.name}`;
 }
@@ -15,7 +15,7 @@ function subject({ role, secret }: { role: CertificateRole; secret: CertificateS
 function renew({ secret: { namespace, name, isMounted } }: CertificateFinding): string[] {
   return [
     isMounted
-      ? `# Renew the certificate in the Secret ${namespace}/${name}, and its CA in the registration.`
+      ? `# Renew the certificate in the Secret ${namespace}/${name}, and its CA in the webhook's caBundle.`
       : `${kubectl('-n', namespace, 'delete', 'secret', name, '--ignore-not-found')}  # a running replica makes a new one`,
   ];
 }
@@ -52,11 +52,11 @@ export const CERTIFICATES: Table<CertificateFinding> = {
     ...COMMON,
     reason: 'CertificateUntrusted',
     message: ({ secret }) =>
-      `No CA in the registration verifies the serving certificate in ${secret.namespace}/${secret.name}.`,
+      `No CA in the webhook's caBundle verifies the serving certificate in ${secret.namespace}/${secret.name}.`,
     fix: (finding) =>
       finding.secret.isMounted
         ? [
-            "# Put the issuer's CA in the registration's caBundle, and any intermediates after the leaf in tls.crt.",
+            "# Put the issuer's CA in the webhook's caBundle, and any intermediates after the leaf in tls.crt.",
           ]
         : renew(finding),
   },

@@ -9,13 +9,13 @@ export type DrainFinding = Extract<NodeFinding, { type: DrainObstacle['type'] }>
 
 const PROBLEM = { severity: 'problem', check: 'policies' } as const;
 
-/** For the first of some `namespace/name`. */
+/** The command for the first object in a list of `namespace/name`. */
 function describeCommand(kind: string, [first = '']: readonly string[]): string {
   const [namespace = '', name = ''] = first.split('/');
   return kubectl('-n', namespace, 'describe', kind, name);
 }
 
-/** The gravest first. */
+/** The most serious first. */
 export const DRAINS: Table<DrainFinding> = {
   'eviction-refused': {
     ...PROBLEM,
@@ -29,7 +29,7 @@ export const DRAINS: Table<DrainFinding> = {
     ...PROBLEM,
     reason: 'SeveralBudgets',
     message: ({ node, policy, pods, budgets }) =>
-      `${policy} cannot evict ${someOf(pods)} from ${node}: Kubernetes evicts no pod that several PodDisruptionBudgets match (${someOf(budgets)}).`,
+      `${policy} cannot evict ${someOf(pods)} from ${node}: Kubernetes refuses to evict a pod that several PodDisruptionBudgets match (${someOf(budgets)}).`,
     fix: ({ budgets }) => [
       `${describeCommand('pdb', budgets)}  # change the selectors, so that one budget matches each pod`,
     ],
@@ -40,7 +40,7 @@ export const DRAINS: Table<DrainFinding> = {
     message: ({ node, policy, pods, budgets }) =>
       `${policy} waits for the PodDisruptionBudget${budgets.length > 1 ? 's' : ''} ${someOf(budgets)} to let ${someOf(pods)} leave ${node}.`,
     fix: ({ policy, budgets }) => [
-      `${describeCommand('pdb', budgets)}  # it allows more as its other pods become Ready`,
+      `${describeCommand('pdb', budgets)}  # the budget allows more evictions as its other pods become Ready`,
       `${onPolicy('edit', policy)}  # or set forceAfter, which overrides budgets`,
     ],
   },
@@ -57,7 +57,7 @@ export const DRAINS: Table<DrainFinding> = {
     reason: 'VolumesAttached',
     message: ({ node, policy, volumes }) =>
       `${policy} has evicted the pods of ${node}, but volumes are still attached to it: ${someOf(volumes)}.`,
-    fix: () => [`${kubectl('get', 'volumeattachments')}  # if they stay, check the storage driver`],
+    fix: () => [`${kubectl('get', 'volumeattachments')}  # if they stay attached, check the storage driver`],
   },
 };
 

@@ -25,7 +25,7 @@ export interface Entry<F> {
   reason: string;
   severity: Severity;
   check: Check;
-  /** Whole sentences. They hold no present time, so a status that quotes them is written once. */
+  /** Whole sentences. They must not depend on the current time, or a status that quotes them would be rewritten again and again. */
   message(finding: F): string;
   /** Lines for a shell: commands, and comments that start with `#`. */
   fix(finding: F): string[];

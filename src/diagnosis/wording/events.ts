@@ -50,7 +50,7 @@ export function eventOf(finding: Finding): EventText {
 }
 
 export function replacedEvent(policy: string, { pool, count }: Replacement): EventText {
-  const tally = `That is ${Math.max(count, 1)} of at most ${MAX_REPLACEMENTS} in the NodePool ${pool} until a node opens.`;
+  const tally = `This is replacement ${Math.max(count, 1)} in the NodePool ${pool}. Replacements pause after ${MAX_REPLACEMENTS}, unless a node opens.`;
   return warning(
     'DeletedForReplacement',
     `${policy} timed out, so the Node was deleted for Karpenter to replace. ${tally}`,
@@ -62,7 +62,10 @@ export function notReplacedEvent(cause: string): EventText {
 }
 
 export function repairedEvent(taint: Taint): EventText {
-  return normal('Repaired', `Sent through admission again, to tolerate ${formatTaint(taint)}.`);
+  return normal(
+    'Repaired',
+    `Sent the DaemonSet through the webhook again, to add a toleration for ${formatTaint(taint)}.`,
+  );
 }
 
 const FORCED = {
@@ -111,7 +114,7 @@ function whyOpened(waits: readonly WaitingGate[]): string {
 function awaitedBy(waits: readonly WaitingGate[], node: NodeView): string {
   const awaited = waits.flatMap(({ gate, current, checks }) => {
     const earlier = current.phase === 'Queued' && earlierTaintIn(node.taints, gate);
-    return earlier ? `${formatTaint(earlier)} to lift` : unready(checks).map(({ name }) => name);
+    return earlier ? `${formatTaint(earlier)} to be removed` : unready(checks).map(({ name }) => name);
   });
   return [...new Set(awaited)].join(', ') || (waits.length > 1 ? 'their agents' : 'its agents');
 }
@@ -147,12 +150,14 @@ function eventsOf(change: Change, policies: readonly string[], written: Written)
       return [warning('GateTimedOut', `After the reboot, ${timeout}. The node stays open.`)];
     }
     case 'ungated':
-      return [normal('TaintRemoved', `Removed ${formatTaint(change.taint)}: the node waits for no gate.`)];
+      return [
+        normal('TaintRemoved', `Removed ${formatTaint(change.taint)}: no gate keeps this node closed.`),
+      ];
     case 'gate-retried':
       return [
         normal(
           'TimeoutsRestarted',
-          `The node has rebooted, so the agents of ${change.policy} get their timeouts once more.`,
+          `The node has rebooted, so the agents of ${change.policy} get their full timeouts once more.`,
         ),
       ];
     case 'gate-opened-by-hand':
@@ -192,7 +197,7 @@ function eventsOf(change: Change, policies: readonly string[], written: Written)
       return [
         warning(
           'RecordReplaced',
-          `${RECORD_ANNOTATION} was unreadable. Gates' clocks restart, and the other taints now count as someone else's.`,
+          `${RECORD_ANNOTATION} was unreadable, so taintkeeper replaced it. The gates' timeouts start again. taintkeeper no longer knows which other taints it added, and will not remove them.`,
         ),
       ];
   }

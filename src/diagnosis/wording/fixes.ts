@@ -26,7 +26,7 @@ export function showLogs({ namespace, name }: Named): string {
   return kubectl('-n', namespace, 'logs', `deployment/${name}`);
 }
 
-/** By this field manager admission knows a repair, and adds no placement. */
+/** The field manager tells the webhook that this is a repair, so it adds no placement. */
 export function readmit({ namespace, name }: Named, policy: string): string {
   return kubectl(
     '-n',
@@ -51,13 +51,13 @@ export function tolerationLines(tolerations: readonly Toleration[]): string[] {
   ];
 }
 
-/** Where the tolerations go for a DaemonSet whose controller would take a new template for an upgrade. */
+/** Where the tolerations go for a DaemonSet whose controller treats any change to its template as an upgrade. */
 export function whereOwnerTakesTolerations({ kind, name }: Owner): string {
   const owner = JSON.stringify(`${kind}/${name}`);
   if (kind !== 'ClusterPolicy' && kind !== 'NVIDIADriver')
-    return `Its owner ${owner} would take a new template for an upgrade, so add the toleration through that owner.`;
+    return `Its owner ${owner} treats any change to the pod template as an upgrade, so add the toleration through that owner.`;
   const field = kind === 'ClusterPolicy' ? 'spec.daemonsets.tolerations' : 'spec.tolerations';
-  return `Add the toleration to ${field} of ${owner}, beside those there. That is itself a driver upgrade: the GPU Operator may drain each GPU node.`;
+  return `Add the toleration to ${field} of ${owner}, and keep the existing ones. This starts a driver upgrade: the GPU Operator may drain each GPU node.`;
 }
 
 export function throughOwner(owner: Owner, tolerations: readonly Toleration[]): string[] {
@@ -68,7 +68,7 @@ export const FATES: Record<GateFate, string> = {
   deleted: 'has been deleted',
   'dry-run': 'is now a dry run',
   invalid: 'is invalid',
-  uninstalled: 'is not kept once taintkeeper is gone',
+  uninstalled: 'stops working when taintkeeper is uninstalled',
   changed: 'now has another taint',
 };
 

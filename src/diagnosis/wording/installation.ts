@@ -13,7 +13,8 @@ export const INSTALLATION: Table<InstallationFinding> = {
   'not-registered': {
     ...WEBHOOK,
     reason: 'NotRegistered',
-    message: () => 'No MutatingWebhookConfiguration of taintkeeper is registered.',
+    message: () =>
+      'No MutatingWebhookConfiguration is registered for taintkeeper, so the webhook is never called.',
     fix: () => ['helm upgrade --install taintkeeper deploy/chart --namespace taintkeeper --create-namespace'],
   },
   'no-namespace-selected': {
@@ -31,14 +32,14 @@ export const INSTALLATION: Table<InstallationFinding> = {
     reason: 'NotNarrowed',
     message: () => 'webhook.scope is Policies, but every pod goes to the webhook.',
     fix: ({ maxEntries }) => [
-      `# A policy may pick every pod, or all together need over ${maxEntries} entries. Otherwise the leader's log says why.`,
+      `# Either one policy can match every pod, or the policies together need more than ${maxEntries} webhook entries. If neither is so, see the leader's log.`,
     ],
   },
   'nodes-not-admitted': {
     ...WEBHOOK,
     reason: 'NodesNotAdmitted',
     message: ({ gate }) =>
-      `${gate} sets taintNewNodes, but the webhook is not registered for Nodes: the taint comes a moment after a node joins, and pods can land first.`,
+      `${gate} sets taintNewNodes, but the webhook is not registered for Nodes: the taint is added a moment after a node joins, and pods can be scheduled before that.`,
     fix: () => [
       "# Set the chart's webhook.nodes to true, or put the taint in the node pools and turn taintNewNodes off.",
     ],
@@ -46,7 +47,7 @@ export const INSTALLATION: Table<InstallationFinding> = {
   'webhook-unreached': {
     ...WEBHOOK,
     reason: 'WebhookUnreached',
-    message: ({ cause }) => `The API server does not reach the webhook: ${cause}.`,
+    message: ({ cause }) => `The API server cannot reach the webhook: ${cause}.`,
     fix: ({ home }) => [
       kubectl('-n', home.namespace, 'get', 'pods,endpointslices'),
       showLogs(home),
@@ -68,8 +69,11 @@ export const INSTALLATION: Table<InstallationFinding> = {
     check: 'leader',
     reason: 'LeaderStalled',
     message: ({ seconds }) =>
-      `The leader holds the lease, but has not managed to read the cluster for ${seconds}s, so gates may stay closed.`,
-    fix: ({ home }) => [showLogs(home), '# Look for an API server that is slow, or that refuses a list.'],
+      `The leader holds the lease, but has not been able to read the cluster for ${seconds}s, so gates may stay closed.`,
+    fix: ({ home }) => [
+      showLogs(home),
+      '# Look for an API server that is slow, or that refuses a list request.',
+    ],
   },
   'second-release': {
     severity: 'problem',
@@ -87,9 +91,9 @@ export const INSTALLATION: Table<InstallationFinding> = {
     check: 'nodes',
     reason: 'WriteRefused',
     message: ({ nodeName, taints }) =>
-      `Node ${nodeName} did not take the record that taintkeeper 0.1.0 kept for it on the Lease` +
+      `Node ${nodeName} could not be given the list of its taints that taintkeeper 0.1.0 kept on the Lease` +
       (taints.length > 0
-        ? `, so these taints are no longer taintkeeper's to remove: ${taints.map(formatTaint).join(', ')}.`
+        ? `, so taintkeeper will not remove these taints: ${taints.map(formatTaint).join(', ')}.`
         : '.'),
     fix: ({ nodeName, taints }) => [
       ...taints.map((taint) => untaint(nodeName, taint)),
@@ -99,8 +103,7 @@ export const INSTALLATION: Table<InstallationFinding> = {
   'crd-missing': {
     ...WATCHES,
     reason: 'CRDMissing',
-    message: ({ resource }) =>
-      `The CRD ${resource}.${GROUP} is missing, so no policy of that kind is in force.`,
+    message: ({ resource }) => `The CRD ${resource}.${GROUP} is missing, so no policy of that kind works.`,
     fix: ({ resource }) => [kubectl('apply', '--server-side', '-f', `deploy/chart/crds/${resource}.yaml`)],
   },
   'dra-not-served': {
@@ -109,16 +112,16 @@ export const INSTALLATION: Table<InstallationFinding> = {
     message: () =>
       'A gate waits for a draDriver, but the API server serves no ResourceSlices (resource.k8s.io), so that gate can only time out.',
     fix: () => [
-      "# Turn on Dynamic Resource Allocation, which is on from Kubernetes 1.34, or take draDriver out of the gate's waitFor.",
+      "# Turn on Dynamic Resource Allocation, which is on by default from Kubernetes 1.34, or remove draDriver from the gate's waitFor.",
     ],
   },
   'watch-failing': {
     ...WATCHES,
     reason: 'WatchFailing',
     message: ({ resource, cause }) =>
-      `The leader's watch of ${resource} keeps failing, so what it does and counts is out of date: ${cause}`,
+      `The leader's watch of ${resource} keeps failing, so it works from out-of-date data: ${cause}`,
     fix: () => [
-      "# Mend what that names. If a right is missing, a helm upgrade (in Helm 4, with --force-conflicts) puts the chart's RBAC back.",
+      "# If a permission is missing, run helm upgrade (in Helm 4, with --force-conflicts) to restore the chart's RBAC. Otherwise check the API server.",
     ],
   },
 };

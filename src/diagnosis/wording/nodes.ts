@@ -26,14 +26,15 @@ function letOnFirst([first]: readonly KeptOff[]): string[] {
 }
 
 function leaveOut(policy: string): string {
-  return `${onPolicy('edit', policy)}  # if such nodes need no agent, leave them out of its nodeSelector`;
+  return `${onPolicy('edit', policy)}  # if such nodes need no agent, exclude them in the gate's nodeSelector`;
 }
 
 const UNCOVERED = {
-  timeout: 'opened by a timeout',
+  timeout: 'was opened by a timeout',
   hand: 'was opened by hand',
   'held-open': 'was opened by holdOpen',
-  missed: 'was not tainted as it registered, and NoExecute would now evict, so it is open',
+  missed:
+    'was not tainted when it registered, and adding the NoExecute taint now would evict its pods, so it is open',
   rule: 'is open',
   lost: 'has been open for longer than readinessTimeout',
   unready: 'has been open for longer than readinessTimeout',
@@ -48,66 +49,66 @@ export const NODES: Table<NodeFinding> = {
     message: ({ node, cause }) =>
       `Node ${node} cannot be changed, because taintkeeper's write to it fails: ${cause}`,
     fix: () => [
-      '# Have what refuses the write allow it. taintkeeper keeps trying.',
-      "# Where a node pool's taint cannot be removed, as on AKS, take it out of the pool and set taintNewNodes.",
+      '# Allow the write in the webhook, admission policy or RBAC role that refuses it. taintkeeper keeps trying.',
+      "# If the platform forbids removing a node pool's taint, as AKS does, remove the taint from the pool and set taintNewNodes.",
     ],
   },
   'no-room-for-record': {
     ...PROBLEM,
     reason: 'WriteRefused',
     message: ({ node }) =>
-      `Node ${node} has no room for taintkeeper's record (metadata.annotations: Too long). Its gates still open and time out, but it gets no new taint.`,
+      `Node ${node} has no room for taintkeeper's annotation (metadata.annotations: Too long). Its gates still open and time out, but it gets no new taint.`,
     fix: ({ node }) => [
-      `${kubectl('edit', 'node', node)}  # remove annotations: they may have 256 KiB in all`,
+      `${kubectl('edit', 'node', node)}  # remove some annotations: the limit for all of them is 256 KiB`,
     ],
   },
   contested: {
     ...PROBLEM,
     reason: 'TaintContested',
     message: ({ node, policy, taint, wanted }) =>
-      `Node ${node} has another writer, which keeps ${wanted === 'added' ? 'removing' : 'putting back'} ${formatTaint(taint)}, so ${policy} backs off.`,
+      `Node ${node} is also changed by another controller, which keeps ${wanted === 'added' ? 'removing' : 'putting back'} ${formatTaint(taint)}, so ${policy} backs off.`,
     fix: ({ node }) => [
-      `${kubectl('get', 'node', node, '--show-managed-fields', '-o', 'yaml')}  # the manager of f:taints is that writer; have it stop`,
+      `${kubectl('get', 'node', node, '--show-managed-fields', '-o', 'yaml')}  # the manager of f:taints is that controller; stop it from changing this taint`,
     ],
   },
   mismatch: {
     ...PROBLEM,
     reason: 'TaintMismatch',
     message: ({ node, policy, taint, declared }) =>
-      `Node ${node} is stuck: it has ${formatTaint(taint)} where ${policy} declares ${formatTaint(declared)}, so nothing lifts it.`,
+      `Node ${node} is stuck: it has ${formatTaint(taint)}, but the taint of ${policy} is ${formatTaint(declared)}, so nothing removes it.`,
     fix: ({ node, taint }) => [`${untaint(node, taint)}  # and make the node pool and the gate agree`],
   },
   unselected: {
     ...PROBLEM,
     reason: 'NodeNotSelected',
     message: ({ node, policy, taint }) =>
-      `Node ${node} is stuck: ${policy} declares ${formatTaint(taint)} but does not select the node, so nothing lifts it.`,
+      `Node ${node} is stuck: ${policy} declares ${formatTaint(taint)} but does not select the node, so nothing removes the taint.`,
     fix: ({ node, taint }) => [`${untaint(node, taint)}  # and make the node pool and the gate agree`],
   },
   'held-by-invalid-gate': {
     ...PROBLEM,
     reason: 'HeldByInvalidGate',
     message: ({ node, policy, taint }) =>
-      `Node ${node} is stuck: ${policy} is invalid and may select it, so ${formatTaint(taint)} stays.`,
-    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or delete the gate`],
+      `Node ${node} is stuck: ${policy} is invalid and might apply to this node, so ${formatTaint(taint)} stays.`,
+    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # correct the gate, or delete it`],
   },
   'gate-removed': {
     ...PROBLEM,
     reason: 'GateRemoved',
     message: ({ node, policy, taint, fate }) =>
-      `Node ${node} is stuck: ${formatTaint(taint)} was the taint of ${policy}, which ${FATES[fate]}, so nothing lifts it.`,
+      `Node ${node} is stuck: ${formatTaint(taint)} was the taint of ${policy}, which ${FATES[fate]}, so nothing removes the taint.`,
     fix: ({ node, taint }) => [
-      `${untaint(node, taint)}  # and take it out of the node pool, or put the gate back in force`,
+      `${untaint(node, taint)}  # and remove the taint from the node pool, or restore the gate`,
     ],
   },
   'replacements-paused': {
     ...PROBLEM,
     reason: 'ReplacementsPaused',
     message: ({ policy, pool }) =>
-      `${policy} has stopped replacing nodes of the NodePool ${pool}: ${MAX_REPLACEMENTS} were replaced and none has opened. It goes on when one opens, or when the gate is edited.`,
+      `${policy} has stopped replacing nodes of the NodePool ${pool}: ${MAX_REPLACEMENTS} were replaced and none has opened. It resumes when a node of the pool opens, or when the gate is edited.`,
     fix: ({ node, policy }) => [
       `${explainCommand(node)}  # the agent is probably broken on every node`,
-      `${onPolicy('edit', policy)}  # any change to its spec allows ${MAX_REPLACEMENTS} more`,
+      `${onPolicy('edit', policy)}  # any change to its spec allows ${MAX_REPLACEMENTS} more replacements`,
     ],
   },
   'no-agent': {
@@ -116,14 +117,16 @@ export const NODES: Table<NodeFinding> = {
     check: 'agents',
     message: ({ node, policy, matcher, excluded, heldBack }) =>
       `Node ${node} waits for ${policy}, but ${describeExcluded(matcher, excluded)}.` +
-      (heldBack.length > 0 ? ` The gates also hold back ${someOf(heldBack)}.` : ''),
+      (heldBack.length > 0
+        ? ` A gate's taint also keeps these DaemonSets off the node: ${someOf(heldBack)}.`
+        : ''),
     fix: ({ policy, taint, excluded, heldBack, poolSetsTaint }) => [
       ...(heldBack.length > 0
         ? [`${onPolicy('edit', policy)}  # if one of those sets the missing label, add it to tolerate`]
         : []),
       ...letOnFirst(excluded),
       leaveOut(policy),
-      ...(poolSetsTaint ? [`# Then take ${taint.key} out of their pool too, or nothing lifts it.`] : []),
+      ...(poolSetsTaint ? [`# Then remove ${taint.key} from their node pool too, or they stay closed.`] : []),
     ],
   },
   'pod-refused': {
@@ -133,7 +136,7 @@ export const NODES: Table<NodeFinding> = {
     message: ({ node, policy, daemonSet, refusal }) =>
       `Node ${node} waits for ${policy}, but the pod of ${nameOf(daemonSet)} is refused: ${refusal}`,
     fix: ({ daemonSet: { namespace, name } }) => [
-      `${kubectl('-n', namespace, 'describe', 'daemonset', name)}  # have the quota or policy that it names admit the pod`,
+      `${kubectl('-n', namespace, 'describe', 'daemonset', name)}  # change the quota or admission policy that refuses the pod`,
     ],
   },
   'kept-off': {
@@ -152,7 +155,10 @@ export const NODES: Table<NodeFinding> = {
     reason: 'TimedOut',
     message: ({ node, policy, phase, waitsFor, verdict }) =>
       `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}${andVerdict(verdict)}.`,
-    fix: ({ node, taint }) => [explainCommand(node), `${untaint(node, taint)}  # opens it without the agent`],
+    fix: ({ node, taint }) => [
+      explainCommand(node),
+      `${untaint(node, taint)}  # opens the node without the agent`,
+    ],
   },
   overdue: {
     ...PROBLEM,
@@ -163,10 +169,10 @@ export const NODES: Table<NodeFinding> = {
       hasAgent
         ? [
             explainCommand(node),
-            "# The taint is the agent's own protection. Fix the agent, or whatever lifts its taint.",
+            '# The agent removes this taint itself; taintkeeper does not. Fix the agent, or the component that removes its taint.',
           ]
         : [
-            `# If the node needs no such agent, take ${taint.key} out of its node pool, and then:`,
+            `# If the node needs no such agent, remove ${taint.key} from its node pool, and then:`,
             untaint(node, taint),
           ],
   },
@@ -201,7 +207,7 @@ export const NODES: Table<NodeFinding> = {
     ...PROBLEM,
     reason: 'RecordUnreadable',
     message: ({ node }) =>
-      `Node ${node} has an unreadable ownership record, so no taint is known to be taintkeeper's.`,
+      `Node ${node} has an unreadable annotation ${RECORD_ANNOTATION}, so taintkeeper cannot tell which taints it added.`,
     fix: ({ node }) => [kubectl('annotate', 'node', node, `${RECORD_ANNOTATION}-`)],
   },
   'kept-off-by-pool': {
@@ -216,9 +222,10 @@ export const NODES: Table<NodeFinding> = {
     severity: 'note',
     reason: 'NodeBeingDeleted',
     check: 'nodes',
-    message: ({ node, policy }) => `Node ${node} is being deleted, and need not pass ${policy}.`,
+    message: ({ node, policy }) =>
+      `Node ${node} is being deleted, so it does not matter that it waits for ${policy}.`,
     fix: ({ node }) => [
-      `${kubectl('describe', 'node', node)}  # if it does not go, look at its finalizers and its pods`,
+      `${kubectl('describe', 'node', node)}  # if the Node stays, look at its finalizers and its pods`,
     ],
   },
   'not-covered': {

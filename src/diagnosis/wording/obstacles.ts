@@ -19,7 +19,7 @@ export function describeObstacle(obstacle: Obstacle): string {
       return 'has a node affinity that the node does not match';
     case 'taint': {
       const { taint, nearest } = obstacle;
-      const hint = nearest ? ` (its nearest toleration is ${formatToleration(nearest)})` : '';
+      const hint = nearest ? ` (its closest toleration is ${formatToleration(nearest)})` : '';
       return `does not tolerate ${formatTaint(taint)}${hint}`;
     }
   }

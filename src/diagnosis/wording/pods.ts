@@ -29,9 +29,11 @@ function listed(missing: readonly Addition[]): string {
 function recreate({ namespace, name, isOwned }: PodRef): string[] {
   return isOwned
     ? [
-        `${kubectl('-n', namespace, 'delete', 'pod', name)}  # its replacement is admitted, if a replica answers`,
+        `${kubectl('-n', namespace, 'delete', 'pod', name)}  # the webhook patches the new pod, if taintkeeper is running`,
       ]
-    : ['# Delete the pod and create it again while a replica answers. It has no controller to do that.'];
+    : [
+        '# Delete the pod and create it again while taintkeeper is running. It has no controller to recreate it.',
+      ];
 }
 
 export const PODS: Table<PodFinding> = {
@@ -39,7 +41,7 @@ export const PODS: Table<PodFinding> = {
     reason: 'StaticPod',
     severity: 'note',
     check: 'webhook',
-    message: () => 'The pod mirrors a static pod, which admission leaves alone.',
+    message: () => 'The pod mirrors a static pod, so the webhook does not change it.',
     fix: () => [],
   },
   'pod-ignored': {
@@ -47,10 +49,10 @@ export const PODS: Table<PodFinding> = {
     severity: 'note',
     check: 'webhook',
     message: ({ missing }) =>
-      `The pod has the label ${IGNORE_LABEL}=true, so admission leaves it alone.${missing.length > 0 ? ` It lacks ${listed(missing)}.` : ''}`,
+      `The pod has the label ${IGNORE_LABEL}=true, so the webhook does not change it.${missing.length > 0 ? ` It lacks ${listed(missing)}.` : ''}`,
     fix: ({ missing }) =>
       missing.length > 0
-        ? ['# If it should not, take the label out of its manifest and recreate the pod.']
+        ? ['# To have the pod patched, remove the label from its manifest and recreate the pod.']
         : [],
   },
   'pod-no-webhook': {
@@ -58,7 +60,7 @@ export const PODS: Table<PodFinding> = {
     severity: 'problem',
     check: 'webhook',
     message: ({ missing }) =>
-      `The pod lacks ${listed(missing)}. No webhook of taintkeeper is registered for pods.`,
+      `The pod lacks ${listed(missing)}. taintkeeper's webhook is not registered for pods.`,
     fix: () => ['taintkeeper doctor  # then recreate the pod'],
   },
   'pod-excluded': {
@@ -67,7 +69,9 @@ export const PODS: Table<PodFinding> = {
     check: 'webhook',
     message: ({ missing, registration, selector }) =>
       `The pod lacks ${listed(missing)}. The ${selector} of the MutatingWebhookConfiguration ${registration} excludes it.`,
-    fix: ({ selector }) => [`# Widen the chart's webhook.${selector}, then recreate the pod.`],
+    fix: ({ selector }) => [
+      `# Change the chart's webhook.${selector} to include the pod, then recreate the pod.`,
+    ],
   },
   'pod-predates-policy': {
     reason: 'PodPredatesPolicy',
@@ -81,7 +85,7 @@ export const PODS: Table<PodFinding> = {
     severity: 'problem',
     check: 'webhook',
     message: ({ missing }) =>
-      `The pod lacks ${listed(missing)}. No replica answered when it was created, or the policy, its source or a label has changed since.`,
+      `The pod lacks ${listed(missing)}. Either the webhook did not answer when the pod was created, or the policy, its source pod or a label has changed since.`,
     fix: ({ pod }) => recreate(pod),
   },
   'pod-template-missed': {
@@ -104,7 +108,7 @@ export const PODS: Table<PodFinding> = {
     reason: 'AdmissionWarning',
     severity: 'note',
     check: 'placement',
-    message: ({ warning }) => `Admission warns: ${warning}.`,
+    message: ({ warning }) => `The webhook warns: ${warning}.`,
     fix: () => [],
   },
   'pod-dry-run': {
@@ -129,7 +133,7 @@ export const PODS: Table<PodFinding> = {
           `# Label a node to match, or change ${policies[0] ? `the source pod of ${policies[0]}` : 'the manifest'} and recreate the pod.`,
         ];
       return policies.length > 0
-        ? [`${shellCommand('taintkeeper', 'explain', node)}  # says what lifts the taint`]
+        ? [`${shellCommand('taintkeeper', 'explain', node)}  # shows what will remove the taint`]
         : ['# If the pod belongs there, give it a toleration for the taint.'];
     },
   },

@@ -20,10 +20,10 @@ import {
 import { formatToleration } from './obstacles.ts';
 
 const REPAIR_FAILURES: Record<RepairFailure, string> = {
-  off: 'Repair is turned off; update the DaemonSet to have it admitted again.',
+  off: 'Repair is turned off; update the DaemonSet, so that the webhook adds the toleration.',
   refused: `It has ${REPAIR_ANNOTATION}: "false"; add the toleration to its manifest.`,
   'not-taken':
-    'Its repair did not take; check that the webhook is reached and its selectors include the DaemonSet.',
+    'Its repair had no effect; check that the API server can reach the webhook, and that the webhook selects the DaemonSet.',
   reverted: 'Its repair was reverted; add the toleration to its manifest.',
   failed: 'Its repair failed:',
 };
@@ -78,15 +78,19 @@ export const POLICIES: Table<PolicyFinding> = {
     ...PROBLEM,
     reason: 'PodsNotSelected',
     message: ({ policy, cause }) =>
-      `${policy} is not Ready: the webhook's registration leaves its pods out, and ${cause === undefined ? 'no leader has added them' : `cannot be changed: ${cause}`}`,
-    fix: () => ["# Mend what that names, or set the chart's webhook.scope to All."],
+      `${policy} is not Ready: the MutatingWebhookConfiguration does not select its pods, and ${cause === undefined ? 'no leader has added them' : `cannot be changed: ${cause}`}`,
+    fix: () => [
+      "# Check that taintkeeper has a leader and may patch its MutatingWebhookConfiguration. Or set the chart's webhook.scope to All.",
+    ],
   },
   'unknown-field': {
     ...PROBLEM,
     reason: 'UnknownField',
     message: ({ policy, fields }) =>
-      `${policy} is in force without ${fields.map((field) => `spec.${field}`).join(', ')}, which this release does not know.`,
-    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or upgrade taintkeeper to the release of its CRDs`],
+      `${policy} is active, but this version of taintkeeper does not know ${fields.map((field) => `spec.${field}`).join(', ')}, and ignores ${fields.length > 1 ? 'them' : 'it'}.`,
+    fix: ({ policy }) => [
+      `${onPolicy('edit', policy)}  # or upgrade taintkeeper to the same version as its CRDs`,
+    ],
   },
   'not-repaired': {
     ...PROBLEM,
@@ -98,7 +102,7 @@ export const POLICIES: Table<PolicyFinding> = {
       daemonSet.owner
         ? ['# Add there:', ...tolerationLines([tolerationFor(taint)])]
         : [
-            ...(failure === 'off' ? [`${readmit(daemonSet, policy)}  # rolls its pods`] : []),
+            ...(failure === 'off' ? [`${readmit(daemonSet, policy)}  # restarts its pods`] : []),
             `# ${failure === 'off' ? 'Or add' : 'Add'} to its pod template:`,
             ...tolerationLines([tolerationFor(taint)]),
           ],
@@ -119,7 +123,7 @@ export const POLICIES: Table<PolicyFinding> = {
                 ]
               : [
                   readmit(daemonSet, policy),
-                  `# That adds tolerations for ${all.map(({ key }) => key).join(', ')}, and rolls its pods. Or add to its pod template:`,
+                  `# That adds tolerations for ${all.map(({ key }) => key).join(', ')}, and restarts its pods. Or add to its pod template:`,
                 ]),
             ...tolerationLines(needed),
           ],
@@ -129,7 +133,7 @@ export const POLICIES: Table<PolicyFinding> = {
     reason: 'TolerationForbidden',
     check: 'agent-tolerations',
     message: ({ policy, namespace, name, refused }) =>
-      `${name ? `DaemonSet ${namespace}/${name} goes` : 'Workloads go'} without tolerations of ${policy}: ` +
+      `${name ? `DaemonSet ${namespace}/${name} does` : 'Workloads do'} not get some tolerations of ${policy}: ` +
       `the tolerationsWhitelist of namespace ${namespace} forbids ${refused.map(({ key }) => key || 'one with no key').join(', ')}.`,
     fix: ({ namespace, refused }) => [
       kubectl('edit', 'namespace', namespace),
@@ -140,9 +144,10 @@ export const POLICIES: Table<PolicyFinding> = {
   'held-open': {
     ...PROBLEM,
     reason: 'HeldOpen',
-    message: ({ policy }) => `${policy} is held open, so nodes take workloads without its agents.`,
+    message: ({ policy }) =>
+      `${policy} has holdOpen set, so workloads can start on a node before its agents are Ready.`,
     fix: ({ policy }) => [
-      `${onPolicy('edit', policy)}  # take holdOpen away; or, once no pool sets its taint, delete the gate`,
+      `${onPolicy('edit', policy)}  # remove holdOpen; or delete the gate, once no node pool sets its taint`,
     ],
   },
   'never-matches': {
@@ -158,21 +163,23 @@ export const POLICIES: Table<PolicyFinding> = {
     reason: 'LastReplica',
     check: 'rules',
     message: ({ policy, taint }) =>
-      `A new replica of taintkeeper would have no node: ${formatTaint(taint)} of ${policy} keeps it off those that are left. ${ownTolerationAdvice(taint)}`,
+      `A new replica of taintkeeper would have no node to run on: ${formatTaint(taint)} of ${policy} keeps it off all the remaining nodes. ${ownTolerationAdvice(taint)}`,
     fix: ownTolerationFix,
   },
   'taint-clash': {
     ...PROBLEM,
     reason: 'TaintClash',
     message: ({ policy, taint, other, otherTaint }) =>
-      `${policy} is bypassed on nodes that ${other} selects too: a node cannot have both ${formatTaint(taint)} and ${formatTaint(otherTaint)}.`,
-    fix: ({ policy }) => [`${onPolicy('edit', policy)}  # give it a key of its own, or the same value`],
+      `${policy} has no effect on nodes that ${other} selects too: a node cannot have both ${formatTaint(taint)} and ${formatTaint(otherTaint)}.`,
+    fix: ({ policy }) => [
+      `${onPolicy('edit', policy)}  # give its taint another key, or the same value as the other gate`,
+    ],
   },
   'agent-absent': {
     ...PROBLEM,
     reason: 'NoAgent',
     check: 'agents',
-    message: ({ policy, matcher }) => `${policy} has no agent: no DaemonSet makes ${matcher}.`,
+    message: ({ policy, matcher }) => `${policy} has no agent: no DaemonSet creates ${matcher}.`,
     fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or install the agent`],
   },
   'untrusted-agent': {
@@ -193,21 +200,19 @@ export const POLICIES: Table<PolicyFinding> = {
     message: ({ policy, field, matcher, namespaces }) =>
       `In ${policy}, the entry of ${field} for ${describeMatcher(matcher)} names no namespace, so it ` +
       (namespaces.length > 0
-        ? `trusts where it first found a DaemonSet: ${someOf(namespaces)}.`
-        : 'counts no pod outside kube-system, and will trust whoever first creates a DaemonSet with those labels.'),
+        ? `trusts the namespaces where it first found a matching DaemonSet: ${someOf(namespaces)}.`
+        : 'trusts only kube-system for now. It will also trust the first namespace in which anyone creates a DaemonSet with those labels.'),
     fix: nameNamespaces,
   },
   'order-not-kept': {
     ...PROBLEM,
     reason: 'OrderNotKept',
     message: ({ policy, daemonSet, earlier, toleration }) =>
-      `${policy} comes after ${earlier}, but its agent ${nameOf(daemonSet)} starts ahead of that gate: ` +
-      (toleration.key
-        ? `it tolerates ${formatToleration(toleration)}.`
-        : 'what tolerates everything cannot be ordered.'),
+      `${policy} comes after ${earlier}, but its agent ${nameOf(daemonSet)} starts before that gate opens: ` +
+      (toleration.key ? `it tolerates ${formatToleration(toleration)}.` : 'it tolerates every taint.'),
     fix: ({ policy, daemonSet: { namespace, name } }) => [
-      `${kubectl('-n', namespace, 'edit', 'daemonset', name)}  # take that toleration away`,
-      `${onPolicy('edit', policy)}  # or, if the order does not matter, take the gate out of after`,
+      `${kubectl('-n', namespace, 'edit', 'daemonset', name)}  # remove that toleration`,
+      `${onPolicy('edit', policy)}  # or, if the order does not matter, remove the earlier gate from spec.after`,
     ],
   },
   'controller-not-tolerating': {
@@ -215,7 +220,7 @@ export const POLICIES: Table<PolicyFinding> = {
     reason: 'ControllerNotTolerating',
     check: 'own-tolerations',
     message: ({ policy, taint }) =>
-      `taintkeeper's own pods do not tolerate ${formatTaint(taint)}, so they cannot start behind ${policy}.`,
+      `taintkeeper's own pods do not tolerate ${formatTaint(taint)}, so they cannot start on a node that ${policy} has closed.`,
     fix: ({ taint }) => [
       "# Add to the chart's values:",
       ...tolerationLines([tolerationFor({ ...taint, value: undefined })]),
@@ -224,7 +229,8 @@ export const POLICIES: Table<PolicyFinding> = {
   'unknown-after': {
     ...PROBLEM,
     reason: 'UnknownAfter',
-    message: ({ policy, names }) => `In ${policy}, after names no gate in force: ${names.join(', ')}.`,
+    message: ({ policy, names }) =>
+      `In ${policy}, spec.after names a gate that is missing or not active: ${names.join(', ')}.`,
     fix: ({ policy }) => [onPolicy('edit', policy)],
   },
   'pool-sets-removed-gate': {
@@ -232,10 +238,10 @@ export const POLICIES: Table<PolicyFinding> = {
     reason: 'GateRemoved',
     check: 'karpenter',
     message: ({ pool, policy, taint, fate }) =>
-      `Karpenter's NodePool ${pool} sets ${formatTaint(taint)}, the taint of ${policy}, which ${FATES[fate]}, so its new nodes stay shut.`,
+      `Karpenter's NodePool ${pool} sets ${formatTaint(taint)}, the taint of ${policy}, which ${FATES[fate]}, so its new nodes stay closed.`,
     fix: (finding) => [
       takeOutOfPool(finding),
-      "# Karpenter then replaces the pool's nodes. Or put the gate back in force.",
+      "# Karpenter then replaces the pool's nodes. Or restore the gate.",
     ],
   },
   'pool-sets-shared-taint': {
@@ -243,14 +249,14 @@ export const POLICIES: Table<PolicyFinding> = {
     reason: 'PoolSetsSharedTaint',
     check: 'karpenter',
     message: ({ pool, taint }) =>
-      `Karpenter's NodePool ${pool} sets ${formatTaint(taint)}, which only taintkeeper lifts, so without it the pool's new nodes stay shut.`,
+      `Karpenter's NodePool ${pool} sets ${formatTaint(taint)}, which only taintkeeper removes. Without taintkeeper, the pool's new nodes stay closed.`,
     fix: (finding) => [takeOutOfPool(finding), "# Karpenter then replaces the pool's nodes."],
   },
   'source-not-found': {
     ...PROBLEM,
     reason: 'SourceNotFound',
     message: ({ policy, source }) =>
-      `${policy} has no source: none of the ${source} has been seen on a node, so workloads are admitted unchanged.`,
+      `${policy} has no source pod to copy from: none of the ${source} has been seen on a node, so workloads are admitted unchanged.`,
     fix: ({ policy }) => [`${onPolicy('edit', policy)}  # or install the operator`],
   },
   'keyless-toleration': {
@@ -258,7 +264,7 @@ export const POLICIES: Table<PolicyFinding> = {
     reason: 'KeylessToleration',
     check: 'placement',
     message: ({ policy, pod }) =>
-      `${pod} has a toleration with no key. ${policy} does not hand it on, because it would pass every gate and cordon.`,
+      `${pod} has a toleration with no key. ${policy} does not copy it to workloads, because it would let them past every gate and cordon.`,
     fix: ({ pod }) => [
       `# Give ${pod} a toleration for each taint that its workloads need, in place of that one.`,
     ],
@@ -269,7 +275,7 @@ export const POLICIES: Table<PolicyFinding> = {
     check: 'placement',
     message({ policy, labels, hasAffinity }) {
       const wanted = [labels.join(','), hasAffinity && 'node affinity'].filter(Boolean).join(' and ');
-      return `${policy} hands on ${wanted}, which no node satisfies, so its workloads stay Pending.`;
+      return `${policy} gives its workloads ${wanted}, which no node satisfies, so they stay Pending.`;
     },
     fix: ({ pod, labels }) => [
       labels.length > 0
@@ -287,7 +293,7 @@ export const POLICIES: Table<PolicyFinding> = {
     ...PROBLEM,
     reason: 'NodeReplaced',
     message: ({ policy, nodeName }) =>
-      `${policy} is not Ready: node ${nodeName} is newer than it, and is left alone.`,
+      `${policy} is not Ready: node ${nodeName} was created after this remediation, so taintkeeper does not change it.`,
     fix: ({ policy }) => [onPolicy('delete', policy)],
   },
 };

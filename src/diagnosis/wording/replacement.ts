@@ -4,9 +4,9 @@ import { MAX_REPLACEMENTS, type Verdict } from '../../gates/replace.ts';
 const VERDICTS: Record<Verdict, string> = {
   Replace: 'The Node is deleted for Karpenter to replace, one at a time in its NodePool',
   Paused: `It is not replaced while its NodePool is paused, after ${MAX_REPLACEMENTS} replacements`,
-  External: 'It is not replaced, because under removal: External a timeout only reports',
+  External: 'It is not replaced, because with removal: External a timeout is only reported',
   NotKarpenter:
-    "It is not Karpenter's, so it is not replaced. Node Health Check or a MachineHealthCheck can do that, on the condition StartupGateTimedOut",
+    'Karpenter does not manage it, so it is not replaced. Node Health Check or a MachineHealthCheck can replace it, using the condition StartupGateTimedOut',
   NotEnabled: 'It is not replaced, because the chart value replaceNodes (serve --replace-nodes) is off',
   Initialized:
     'It is not replaced, because Karpenter has initialised it and it may run workloads. Karpenter replaces it if you delete the Node',

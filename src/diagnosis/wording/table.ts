@@ -24,7 +24,7 @@ function isOnNode(type: string): type is NodeFinding['type'] {
   return type in NODES;
 }
 
-/** The gravest first, as the table lists them. */
+/** The most serious first, as the table lists them. */
 export const NODE_PROBLEMS = Object.keys(NODES)
   .filter(isOnNode)
   .filter((type) => NODES[type].severity === 'problem');
@@ -41,7 +41,7 @@ export function entryOf(type: Finding['type']): Entry<Finding> {
   return TABLE[type];
 }
 
-/** Whatever a cluster put into a finding stays within its line. What a dry run would find fails nothing. */
+/** Text from the cluster is escaped, so that it stays on one line. A dry run's findings are only notes. */
 export function describe(finding: Finding): Diagnosis {
   const entry = entryOf(finding.type);
   const isDryRun = 'dryRun' in finding && finding.dryRun;

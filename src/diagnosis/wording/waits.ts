@@ -21,7 +21,7 @@ export function describeKeptOff({ daemonSet, obstacle }: KeptOff): string {
 }
 
 export function describeExcluded(matcher: string, excluded: readonly KeptOff[]): string {
-  if (excluded.length === 0) return `no DaemonSet makes ${matcher}`;
+  if (excluded.length === 0) return `no DaemonSet creates ${matcher}`;
   return `no DaemonSet of ${matcher} targets the node: ${someOf(excluded.map(describeKeptOff), 3)}`;
 }
 
@@ -59,14 +59,14 @@ export function describeLacks(
 ): string[] {
   if (!checks) return [UNREAD];
   const lacks = describeAgents(unready(checks), node, cluster);
-  return lacks.length > 0 ? lacks : ['they are Ready now, and count once they have stayed so for a minute'];
+  return lacks.length > 0 ? lacks : ['they are Ready now, but must stay Ready for a minute'];
 }
 
 /** For a gate that is not ready to open. */
 export function describeWaits(outcome: WaitingGate, node: NodeView, cluster: Observed): string[] {
   const { gate, current, checks, settledAt } = outcome;
   const earlier = current.phase === 'Queued' && earlierTaintIn(node.taints, gate);
-  if (earlier) return [`${formatTaint(earlier)} must lift first`];
+  if (earlier) return [`${formatTaint(earlier)} must be removed first`];
   if (current.phase === 'Blocked' && node.isDown) return ['the node to return'];
   if (!checks) return [UNREAD];
   const inTheWay = initializingTaint(node.taints) ?? remediatorTaint(node.taints);
@@ -76,7 +76,7 @@ export function describeWaits(outcome: WaitingGate, node: NodeView, cluster: Obs
     ...describeAgents(unready(checks), node, cluster),
   ];
   if (waits.length > 0) return waits;
-  if (gate.spec.removal === 'External') return ['its agents are Ready, but have not lifted the taint'];
+  if (gate.spec.removal === 'External') return ['its agents are Ready, but have not removed the taint'];
   return [`the agents must stay Ready until ${isoTime(settledAt ?? 0)}`];
 }
 
@@ -93,6 +93,6 @@ export const CLOSED_FOR: Record<ClosedFor, string> = {
   Reboot: 'the node has rebooted',
   RemediationEnd: "the node's remediation has ended",
   AgentUnready: 'an agent stays unready',
-  NodeDown: 'the node is down, and may come back in a new boot',
-  CatchUp: 'the node was not tainted as it registered',
+  NodeDown: 'the node is down, and may be rebooting',
+  CatchUp: 'the node was not tainted when it registered',
 };

@@ -72,7 +72,7 @@ export function controllerMetrics(registry: Registry) {
     }),
     stalled: new Gauge({
       name: 'taintkeeper_leader_stalled_seconds',
-      help: 'Time that this replica has held the lease without managing to read the cluster. 0 below 30 seconds.',
+      help: 'How long the leader has been unable to read the cluster. It is 0 for the first 30 seconds.',
       registers,
       collect() {
         this.set(source.stalledSeconds?.() ?? 0);
@@ -80,7 +80,7 @@ export function controllerMetrics(registry: Registry) {
     }),
     writeErrors: counter(
       'taintkeeper_write_errors_total',
-      'Writes that failed, conflicts that a fresh read resolved aside.',
+      'Writes that failed. A conflict that a retry resolved does not count.',
       ['loop'],
     ),
     nodePlans: counter('taintkeeper_node_plans_total', 'Times that a node was looked at.'),
@@ -105,14 +105,14 @@ export function controllerMetrics(registry: Registry) {
     ),
     gateWait: new Histogram({
       name: 'taintkeeper_gate_wait_seconds',
-      help: 'Time that a node spent behind a gate.',
+      help: 'How long a node was closed.',
       labelNames: ['gate'],
       buckets: [1, 5, 10, 20, 30, 60, 120, 300, 600, 900, 1800],
       registers,
     }),
     openLatency: new Histogram({
       name: 'taintkeeper_gate_open_latency_seconds',
-      help: 'Time from seeing the agents Ready and settled to the taint being gone.',
+      help: 'How long taintkeeper took to remove the taint once a node could open.',
       buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10],
       registers,
     }),

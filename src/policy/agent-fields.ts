@@ -23,13 +23,16 @@ export const toleration = cel(
       .max(317)
       .regex(new RegExp(`^(${patternOf(labelKey)})?$`), 'must be a valid key, such as "example.com/name"')
       .optional()
-      .describe("The taint's key. Omitted: every key."),
-    operator: z.enum(['Equal', 'Exists', '']).optional().describe('Omitted: `Equal`.'),
+      .describe("The taint's key. Leave it out to tolerate every key."),
+    operator: z
+      .enum(['Equal', 'Exists', ''])
+      .optional()
+      .describe('`Exists` tolerates any value. Default: `Equal`.'),
     value: labelValue.optional().describe("The taint's value, for `Equal`."),
     effect: z
       .enum([...effect.options, ''])
       .optional()
-      .describe("The taint's effect. Omitted: every effect."),
+      .describe("The taint's effect. Leave it out to tolerate every effect."),
     tolerationSeconds: z
       .int()
       .optional()

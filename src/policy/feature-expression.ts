@@ -12,8 +12,11 @@ const TWO_VALUES = ['GtLt', 'GeLe'] as const;
 
 const fields = z.strictObject({
   op: z.enum([...NO_VALUE, ...SOME_VALUES, ...ONE_VALUE, ...TWO_VALUES]).describe('The operator.'),
-  value: z.array(z.string().max(1024)).max(256).optional().describe('Its values.'),
-  type: z.enum(['', 'version']).optional().describe('`version` compares versions in place of integers.'),
+  value: z.array(z.string().max(1024)).max(256).optional().describe('The values to compare with.'),
+  type: z
+    .enum(['', 'version'])
+    .optional()
+    .describe('With `version`, versions are compared instead of integers.'),
 });
 export type Expression = z.infer<typeof fields>;
 

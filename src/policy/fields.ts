@@ -20,8 +20,9 @@ export function cel<S extends z.ZodType>(
  */
 export function orElse<S extends z.ZodType>(schema: S, fallback: z.output<S>, description: string) {
   const shown = typeof fallback === 'string' ? fallback : JSON.stringify(fallback);
+  const isObvious = shown === '[]' || shown === 'false';
   return schema
-    .describe(`${description} Omitted: \`${shown}\`.`)
+    .describe(isObvious ? description : `${description} Default: \`${shown}\`.`)
     .optional()
     .transform((value) => value ?? fallback);
 }
@@ -62,7 +63,7 @@ export const duration = z
 export const dryRun = z
   .boolean()
   .default(false)
-  .describe('Report what the policy would do, and change nothing.');
+  .describe('The policy reports what it would do, and changes nothing.');
 
 const requirement = cel(
   z.strictObject({
@@ -91,9 +92,9 @@ export const labelSelector = cel(
 );
 
 const matcherFields = z.strictObject({
-  namespace: namespaceName.optional().describe('The exact name of the namespace.'),
-  namespaceSelector: labelSelector.optional().describe("A label selector on the pod's namespace."),
-  podSelector: labelSelector.optional().describe('A label selector on the pod or pod template.'),
+  namespace: namespaceName.optional().describe("The name of the pod's namespace."),
+  namespaceSelector: labelSelector.optional().describe("Selects by the labels of the pod's namespace."),
+  podSelector: labelSelector.optional().describe('Selects by the labels of the pod or pod template.'),
 });
 export type PodMatcher = z.infer<typeof matcherFields> & {
   /** Added by compiling, from the policy's status. See `trust.ts`. */

@@ -17,7 +17,7 @@ export interface KindDefinition {
 export const KINDS = {
   StartupGate: {
     plural: 'startupgates',
-    description: 'Holds a node behind a taint until its agents are Ready.',
+    description: 'Keeps workloads off a node until its agents are Ready.',
     spec: startupGateSpec,
     status: startupGateStatus,
     columns: [
@@ -40,7 +40,7 @@ export const KINDS = {
   },
   NodeTaintRule: {
     plural: 'nodetaintrules',
-    description: 'Taints nodes by what they are.',
+    description: 'Taints nodes by their labels, conditions or hardware.',
     spec: nodeTaintRuleSpec,
     status: nodeTaintRuleStatus,
     columns: [

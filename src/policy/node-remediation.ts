@@ -3,22 +3,24 @@ import { commonStatus, count, dryRun, duration, objectName } from './fields.ts';
 
 export const nodeRemediationSpec = z
   .strictObject({
-    nodeName: objectName.optional().describe("The node. Omitted: this object's name. Immutable."),
+    nodeName: objectName
+      .optional()
+      .describe("The node, if its name differs from this object's. You cannot change it later."),
     effect: z
       .enum(['NoExecute', 'NoSchedule'])
       .default('NoExecute')
-      .describe(
-        'NoExecute drains the node within PodDisruptionBudgets, and then keeps it empty. NoSchedule evicts nothing.',
-      ),
+      .describe('`NoExecute` drains the node and keeps it empty. `NoSchedule` only keeps new pods off.'),
     forceAfter: duration
       .optional()
       .describe(
-        'How long the drain may take before NoExecute goes on, whatever the budgets. Omitted: a Ready node is never forced.',
+        "After this time, the drain ignores PodDisruptionBudgets. By default a Ready node's drain has no limit.",
       ),
     fenced: z
       .boolean()
       .default(false)
-      .describe('Set only after confirming that the machine is off. Adds the out-of-service taint.'),
+      .describe(
+        'Adds the out-of-service taint. Set it only after you have confirmed that the machine is off.',
+      ),
     dryRun,
   })
   .meta({
@@ -36,14 +38,11 @@ export type NodeRemediationSpec = z.infer<typeof nodeRemediationSpec>;
 export const evictionRefusal = z.object({ pod: z.string(), cause: z.string() });
 
 export const nodeRemediationStatus = commonStatus.extend({
-  nodeName: z.string().optional().describe('The node.'),
-  nodeUID: z
-    .string()
-    .optional()
-    .describe('The Node that this object is for. Another of that name is left alone.'),
-  bootID: z.string().optional().describe('The boot that `fenced` speaks of. It follows the node until then.'),
-  podsLeft: count('The pods that have yet to leave the node.'),
+  nodeName: z.string().optional().describe("The node's name."),
+  nodeUID: z.string().optional().describe("The Node's UID. A later Node with the same name is left alone."),
+  bootID: z.string().optional().describe("The node's boot ID. It stops changing when you set `fenced`."),
+  podsLeft: count('How many pods must still leave the node.'),
   evictionRefusal: evictionRefusal
     .optional()
-    .describe('An eviction that fails for another cause than a budget.'),
+    .describe('An eviction that was refused, unless a PodDisruptionBudget was the cause.'),
 });

@@ -46,8 +46,8 @@ const termFields = z.strictObject({
     )
     .meta({ maxProperties: MAX_EXPRESSIONS })
     .optional()
-    .describe('From element to expression. All must hold.'),
-  matchName: expressionSchema.optional().describe("An expression that some element's name must satisfy."),
+    .describe('An expression for each named element. All must match.'),
+  matchName: expressionSchema.optional().describe('The name of at least one element must match this.'),
 });
 
 // The API server prunes a mistyped field, and the term that is left would match every node.
@@ -58,7 +58,7 @@ const term = cel(termFields, {
 });
 export type FeatureTerm = z.infer<typeof term>;
 
-const LEFT_TO_NFD = 'Accepted, and left to Node Feature Discovery.';
+const LEFT_TO_NFD = 'Ignored, so that you can copy a NodeFeatureRule.';
 const ignoredMap = z.record(z.string(), z.string()).optional().describe(LEFT_TO_NFD);
 const ignoredText = z.string().optional().describe(LEFT_TO_NFD);
 
@@ -74,7 +74,7 @@ export const NFD_OUTPUTS = {
 
 const rule = cel(
   z.strictObject({
-    name: z.string().min(1).max(253).describe('Names the rule in status and Events.'),
+    name: z.string().min(1).max(253).describe("The rule's name in status and Events."),
     taints: z
       .array(z.strictObject({ ...taintFields, effect: effect.describe("The taint's effect.") }))
       .max(16)
@@ -85,7 +85,7 @@ const rule = cel(
       .array(z.strictObject({ matchFeatures: z.array(term).min(1).max(MAX_TERMS_OF_ALTERNATIVE) }))
       .max(MAX_ALTERNATIVES)
       .optional()
-      .describe('Entries with `matchFeatures` of their own, of which one must match.'),
+      .describe('Alternatives, each with its own `matchFeatures`. At least one must match.'),
     ...NFD_OUTPUTS,
   }),
   {
@@ -102,14 +102,14 @@ export const nodeTaintRuleSpec = z.strictObject({
     .array(podMatcher)
     .max(MAX_MATCHERS)
     .default([])
-    .describe('Pod matchers for pods that get tolerations for these taints.'),
+    .describe('The pods that get tolerations for these taints.'),
   maxNoExecuteNodes: nodeLimit
     .default('10%')
-    .describe('The most nodes with a NoExecute taint from this object: a count, or a share rounded up.'),
+    .describe('How many nodes may have a NoExecute taint from this object.'),
   settleTime: orElse(
     duration,
     '30s',
-    'How long a change in what a node matches must last before a NoExecute taint is added, or any taint is removed.',
+    'How long a change must last before a NoExecute taint is added, or any taint is removed.',
   ),
   dryRun,
 });
@@ -119,9 +119,7 @@ export const nodeTaintRuleStatus = commonStatus.extend({
   trustedNamespaces,
   nodesMatched: count('Nodes that some rule matches.'),
   nodesTainted: count('Nodes that carry a taint from this object.'),
-  nodesWaiting: count(
-    'Nodes whose taint waits for the budget or for `tolerate` pods, or that are left for taintkeeper.',
-  ),
+  nodesWaiting: count('Nodes that match, but may not be tainted yet.'),
   nodesUnknown: count('Nodes that could not be evaluated. They keep the taints they have.'),
   nodesInConflict: count("Matched nodes where someone else's taint has the same key and effect."),
 });

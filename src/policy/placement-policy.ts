@@ -5,32 +5,28 @@ const target = podMatcherWith({
   narrowDaemonSets: z
     .boolean()
     .default(false)
-    .describe('DaemonSets take the selector and affinity too, which takes them off other nodes.'),
+    .describe('DaemonSets also inherit the selector and affinity, so they leave all other nodes.'),
 });
 
 export const placementPolicySpec = z.strictObject({
-  source: podMatcher.optional().describe("A pod matcher for the operator's pod. Omitted: taintkeeper's own."),
-  targets: z
-    .array(target)
-    .min(1)
-    .max(MAX_MATCHERS)
-    .describe('Pod matchers for the workloads. Any may match.'),
+  source: podMatcher.optional().describe("The pod to copy from. The default is taintkeeper's own pod."),
+  targets: z.array(target).min(1).max(MAX_MATCHERS).describe('The workloads to copy to.'),
   inherit: z
     .array(z.enum(['nodeSelector', 'tolerations', 'nodeAffinity']))
     .min(1)
     .max(3)
     .default(['nodeSelector', 'tolerations'])
-    .describe('What the workloads take from the source.'),
+    .describe('What is copied.'),
   whenPlaced: z
     .enum(['Merge', 'Skip'])
     .optional()
     .describe(
-      'For a workload with a selector or required affinity of its own. Skip: tolerations only. Omitted: Merge.',
+      'With `Skip`, a workload that has its own selector or required affinity inherits only tolerations. Default: `Merge`.',
     ),
   priority: z
     .int32()
     .default(0)
-    .describe('One policy applies, whole: the highest priority, then the first by name.'),
+    .describe('If several policies match, the highest priority wins, and then the first name.'),
   dryRun,
 });
 export type PlacementPolicySpec = z.infer<typeof placementPolicySpec>;
@@ -42,7 +38,7 @@ export const placementPolicyStatus = commonStatus.extend({
   sourceMatcher: z
     .string()
     .optional()
-    .describe('The source that found that pod. Another source voids the placement.'),
+    .describe('The `source` that found that pod. If you change `source`, the placement is forgotten.'),
   placement: z
     .object({
       nodeSelector: z.record(z.string(), z.string()).optional(),
@@ -50,5 +46,5 @@ export const placementPolicyStatus = commonStatus.extend({
       nodeAffinity: z.array(kubernetesObject).optional(),
     })
     .optional()
-    .describe('What workloads inherit. It holds while the source pod is away.'),
+    .describe('What workloads inherit. It is kept while the source pod is away.'),
 });

@@ -5,7 +5,7 @@ import { nodeRemediationSpec } from './node-remediation.ts';
 export const REMEDIATION_TEMPLATE = {
   kind: 'NodeRemediationTemplate',
   plural: 'noderemediationtemplates',
-  description: 'What Node Health Check copies into the NodeRemediation that it makes for an unhealthy node.',
+  description: 'Node Health Check creates a NodeRemediation from this template for each unhealthy node.',
   spec: z.strictObject({
     template: z.strictObject({
       // A template serves every node, so it can neither name one nor confirm that its machine is off.

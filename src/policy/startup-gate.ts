@@ -31,24 +31,24 @@ const evidence = cel(
         status: orElse(z.enum(['True', 'False', 'Unknown']), 'True', 'The status that it must have.'),
       })
       .optional()
-      .describe('A condition of the Node.'),
+      .describe('Waits for a condition of the Node.'),
     csiDriver: z
       .string()
       .min(1)
       .max(63)
       .optional()
-      .describe("A driver that is listed in the node's CSINode."),
+      .describe("Waits until the node's CSINode lists this driver."),
     draDriver: z
       .string()
       .min(1)
       .max(63)
       .optional()
-      .describe('A DRA driver that has published a complete pool of ResourceSlices for the node.'),
-    resource: labelKey.optional().describe('A resource of which the node has some allocatable.'),
+      .describe('Waits until this DRA driver has published a complete pool of ResourceSlices for the node.'),
+    resource: labelKey.optional().describe('Waits until some of this resource is allocatable on the node.'),
     pod: z
       .strictObject({ namespace: namespaceName, podSelector: labelSelector.optional() })
       .optional()
-      .describe('A Ready pod on the node, whatever owns it. It goes by labels, so it needs a `namespace`.'),
+      .describe('Waits for a Ready pod on the node. Give a `namespace`, and optionally a `podSelector`.'),
   }),
   {
     holds: (entry) => EVIDENCE.filter((field) => entry[field]).length === 1,
@@ -63,95 +63,89 @@ const closeAgain = z.strictObject({
     .array(z.enum(['Reboot', 'RemediationEnd', 'AgentUnready']))
     .min(1)
     .max(3)
-    .describe('What closes the gate again.'),
+    .describe('The events that close the node.'),
   unreadyFor: orElse(
     duration,
     '1m',
-    'AgentUnready: how long an agent, or an entry of `waitFor`, must have been failing.',
+    'How long an agent or a check must fail before `AgentUnready` closes the node.',
   ),
-  maxNodes: orElse(
-    nodeLimit,
-    '10%',
-    'AgentUnready: the most nodes closed at once: a count, or a share rounded up.',
-  ),
+  maxNodes: orElse(nodeLimit, '10%', 'How many nodes `AgentUnready` may close at once.'),
 });
 
 const fields = z.strictObject({
   taint: z
     .strictObject({ ...taintFields, effect: effect.default('NoSchedule').describe("The taint's effect.") })
     .describe(
-      'The startup taint. With no value, it stands for that key and effect with any value. Omitted: the shared taint.',
+      "The gate's own taint. Without a `value`, any value matches. The default `effect` is NoSchedule. Leave this out to use the shared taint.",
     )
     .optional()
     .transform((taint): NonNullable<typeof taint> => taint ?? AUTOSCALER_TAINT),
   agents: orElse(
     z.array(podMatcher).max(MAX_MATCHERS),
     [],
-    'Pod matchers for the DaemonSets that must be Ready on a node before it opens.',
+    'The DaemonSets that must be Ready on a node before it opens.',
   ),
   except: orElse(
     z.array(daemonSetName).max(256),
     [],
-    'DaemonSets, as `namespace/name`, that this gate does not await, patch or repair.',
+    'DaemonSets that this gate ignores, each as `namespace/name`.',
   ),
   extraTolerations: orElse(
     z.array(toleration).max(MAX_MATCHERS),
     [],
-    'Tolerations for the agents, so that they run, and are awaited, on a pool with a taint of its own.',
+    'More tolerations for the agents, so that they also run on a tainted pool.',
   ),
   waitFor: orElse(
     z.array(evidence).max(MAX_MATCHERS),
     [],
-    'Further evidence. All of it must hold, and the readiness clock covers it.',
+    'Other checks that must pass before the node opens. Each entry has exactly one field.',
   ),
   whenNoAgent: orElse(
     z.enum(['Wait', 'Skip']),
     'Wait',
-    "Skip: an entry of `agents` whose DaemonSets' selectors all exclude the node is not awaited.",
+    'With `Skip`, the gate does not wait for an agent whose selector or affinity excludes the node.',
   ),
   agentsTolerate: orElse(
     z.array(z.enum(['NodeTaintRule', 'NodeRemediation'])).max(2),
     [],
-    "The agents also tolerate these kinds' taints.",
+    'The agents also tolerate the taints of these kinds of policy.',
   ),
   tolerate: z
     .array(podMatcher)
     .max(MAX_MATCHERS)
     .default([])
-    .describe('Pod matchers for pods that may start behind this gate but are not awaited.'),
+    .describe('Pods that may start on a closed node. The gate does not wait for them.'),
   after: z
     .array(objectName)
     .max(32)
     .default([])
-    .describe("Gates that open before these agents start. This gate's clocks wait for them."),
-  nodeSelector: labelSelector.optional().describe('The nodes that this gate is for. Omitted: every node.'),
-  taintNewNodes: z.boolean().default(false).describe('Add the taint as a Node registers.'),
+    .describe("Gates that must open before this gate's agents and timeouts start."),
+  nodeSelector: labelSelector.optional().describe('Limits the gate to these nodes.'),
+  taintNewNodes: z.boolean().default(false).describe('Adds the taint when a Node registers.'),
   removal: z
     .enum(['WhenReady', 'External'])
     .default('WhenReady')
-    .describe('External: the agent lifts its own taint, and the timeouts only report.'),
-  settleTime: duration.default('0s').describe('How long the agents must stay Ready.'),
+    .describe('With `External`, the agent removes the taint itself, and a timeout is only reported.'),
+  settleTime: duration.default('0s').describe('How long the agents must stay Ready before the node opens.'),
   schedulingTimeout: duration
     .default('5m')
-    .describe('From the gate closing, until every agent has a pod on the node.'),
+    .describe('How long the agents may take to get a pod on a closed node.'),
   readinessTimeout: duration
     .default('10m')
-    .describe("From the newest agent pod's start, until all are Ready."),
+    .describe('How long the agents may take to become Ready after the newest pod starts.'),
   onTimeout: z
     .enum(['Remove', 'Keep', 'Replace'])
     .default('Remove')
     .describe(
-      "What a timeout does to the taint. Replace keeps it, and deletes a Node of Karpenter's that was never initialised.",
+      'After a timeout, `Remove` opens the node, `Keep` leaves it closed, and `Replace` has Karpenter replace it.',
     ),
   setNodeCondition: orElse(
     z.boolean(),
     false,
-    'A timeout also shows as the Node condition `StartupGateTimedOut`.',
+    'Sets the Node condition `StartupGateTimedOut` after a timeout.',
   ),
-  closeAgain: closeAgain
-    .optional()
-    .describe('Closes an open node again. Omitted: the gate closes only when its taint appears.'),
-  holdOpen: orElse(z.boolean(), false, 'The gate closes nothing, and lifts its taint wherever it appears.'),
+  closeAgain: closeAgain.optional().describe('Puts the taint back on an open node.'),
+  holdOpen: orElse(z.boolean(), false, 'The gate closes no node, and removes its taint wherever it appears.'),
   dryRun,
 });
 
@@ -177,11 +171,11 @@ export type StartupGateSpec = z.infer<typeof startupGateSpec>;
 
 export const startupGateStatus = commonStatus.extend({
   trustedNamespaces,
-  nodesWaiting: count('Nodes behind this gate, those that timed out included.'),
-  nodesTimedOut: count('Nodes that stay tainted after a timeout.'),
+  nodesWaiting: count('Closed nodes, including those that timed out.'),
+  nodesTimedOut: count('Nodes that are still closed after a timeout.'),
   nodesUncovered: count('Open nodes whose agents are not Ready.'),
-  nodesSkipped: count('Nodes on which `whenNoAgent: Skip` passes over an agent.'),
-  nodesStranded: count("Nodes with this gate's key that no gate will open."),
+  nodesSkipped: count('Nodes on which `whenNoAgent` skips an agent.'),
+  nodesStranded: count("Nodes with this gate's taint key that no gate will open."),
 });
 
 /** The pods that `waitFor` names. */

@@ -10,14 +10,14 @@ const ALWAYS_TRUSTED = 'kube-system';
 
 const pinSchema = z.object({
   podSelector: z.string().describe("The matcher's selector, as text."),
-  namespaces: z.array(z.string()).describe('Where it first found DaemonSets.'),
+  namespaces: z.array(z.string()).describe('The namespaces where it first found DaemonSets.'),
 });
 export type Pin = z.infer<typeof pinSchema>;
 
 export const trustedNamespaces = z
   .array(pinSchema)
   .optional()
-  .describe('For each matcher with only a `podSelector`: the namespaces that it trusts besides kube-system.');
+  .describe('The namespaces, besides kube-system, that each matcher with only a `podSelector` trusts.');
 
 export function pinsIn(status: unknown): Pin[] {
   return trustedNamespaces.safeParse(valueAt(status, ['trustedNamespaces'])).data ?? [];

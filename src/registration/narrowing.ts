@@ -21,7 +21,7 @@ import { canonical, contains, scopesByPolicy, type Scope } from './scopes.ts';
 /** As JSON. Each copy repeats the CA bundle, and etcd's 1.5 MiB must leave an injector room to enlarge them all. */
 const MAX_COPIES_SIZE = 524_288;
 
-/** The scope to use when no policy picks a pod: the fence needs one entry for pods before it lets the wide entry be muted. */
+/** The scope to use when no policy picks a pod: the admission policy needs one entry for pods before it lets the wide entry be muted. */
 const PROBES: Scope = { namespace: [], object: [{ key: PROBE_LABEL, operator: 'Exists' }] };
 
 function isForPods({ resources }: NonNullable<Entry['rules']>[number]): boolean {

@@ -41,12 +41,12 @@ export function admissionMetrics(registry: Registry) {
     countPatch: hotCounter(
       registry,
       'taintkeeper_admission_patches_total',
-      'Objects that a policy changed, or would have changed but for its dry run.',
+      'Objects that a policy changed, or that a dry run would have changed.',
       ['policy', 'dry_run'],
     ),
     refused: new Counter({
       name: 'taintkeeper_admission_bad_requests_total',
-      help: 'Requests that were no AdmissionReview, by HTTP status.',
+      help: 'Requests that were not an AdmissionReview, by HTTP status.',
       labelNames: ['code'],
       registers,
     }),

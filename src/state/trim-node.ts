@@ -46,7 +46,7 @@ function textsIn(value: unknown): Labels {
   );
 }
 
-/** The chart's fence on deleting Nodes asks for the same marks. */
+/** The chart's admission policy on deleting Nodes asks for the same marks. */
 function karpenterOf(metadata: RawNode['metadata']): NodeView['karpenter'] {
   const { labels, annotations, finalizers, ownerReferences } = metadata;
   const pool = own(labels, KARPENTER_POOL_LABEL);

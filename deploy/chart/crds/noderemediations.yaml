@@ -66,29 +66,29 @@ spec:
               type: object
               properties:
                 nodeName:
-                  description: "The node. Omitted: this object's name. Immutable."
+                  description: The node, if its name differs from this object's. You cannot change it later.
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 effect:
                   default: NoExecute
-                  description: NoExecute drains the node within PodDisruptionBudgets, and then keeps it empty. NoSchedule evicts nothing.
+                  description: "`NoExecute` drains the node and keeps it empty. `NoSchedule` only keeps new pods off."
                   type: string
                   enum:
                     - NoExecute
                     - NoSchedule
                 forceAfter:
-                  description: "How long the drain may take before NoExecute goes on, whatever the budgets. Omitted: a Ready node is never forced."
+                  description: After this time, the drain ignores PodDisruptionBudgets. By default a Ready node's drain has no limit.
                   type: string
                   maxLength: 32
                   pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                 fenced:
                   default: false
-                  description: Set only after confirming that the machine is off. Adds the out-of-service taint.
+                  description: Adds the out-of-service taint. Set it only after you have confirmed that the machine is off.
                   type: boolean
                 dryRun:
                   default: false
-                  description: Report what the policy would do, and change nothing.
+                  description: The policy reports what it would do, and changes nothing.
                   type: boolean
               default: {}
               x-kubernetes-validations:
@@ -133,19 +133,19 @@ spec:
                       - message
                       - lastTransitionTime
                 nodeName:
-                  description: The node.
+                  description: The node's name.
                   type: string
                 nodeUID:
-                  description: The Node that this object is for. Another of that name is left alone.
+                  description: The Node's UID. A later Node with the same name is left alone.
                   type: string
                 bootID:
-                  description: The boot that `fenced` speaks of. It follows the node until then.
+                  description: The node's boot ID. It stops changing when you set `fenced`.
                   type: string
                 podsLeft:
-                  description: The pods that have yet to leave the node.
+                  description: How many pods must still leave the node.
                   type: integer
                 evictionRefusal:
-                  description: An eviction that fails for another cause than a budget.
+                  description: An eviction that was refused, unless a PodDisruptionBudget was the cause.
                   type: object
                   properties:
                     pod:

@@ -22,7 +22,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: What Node Health Check copies into the NodeRemediation that it makes for an unhealthy node.
+          description: Node Health Check creates a NodeRemediation from this template for each unhealthy node.
           required:
             - spec
           properties:
@@ -37,18 +37,18 @@ spec:
                       type: object
                       properties:
                         effect:
-                          description: NoExecute drains the node within PodDisruptionBudgets, and then keeps it empty. NoSchedule evicts nothing.
+                          description: "`NoExecute` drains the node and keeps it empty. `NoSchedule` only keeps new pods off."
                           type: string
                           enum:
                             - NoExecute
                             - NoSchedule
                         forceAfter:
-                          description: "How long the drain may take before NoExecute goes on, whatever the budgets. Omitted: a Ready node is never forced."
+                          description: After this time, the drain ignores PodDisruptionBudgets. By default a Ready node's drain has no limit.
                           type: string
                           maxLength: 32
                           pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                         dryRun:
-                          description: Report what the policy would do, and change nothing.
+                          description: The policy reports what it would do, and changes nothing.
                           type: boolean
               required:
                 - template

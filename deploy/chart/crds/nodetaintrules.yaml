@@ -54,7 +54,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: Taints nodes by what they are.
+          description: Taints nodes by their labels, conditions or hardware.
           required:
             - spec
           properties:
@@ -72,7 +72,7 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 253
-                        description: Names the rule in status and Events.
+                        description: The rule's name in status and Events.
                       taints:
                         default: []
                         description: The taints for a node that matches.
@@ -119,7 +119,7 @@ spec:
                               maxLength: 253
                               description: The feature, such as `node.label` or `kernel.loadedmodule`. Case does not matter.
                             matchExpressions:
-                              description: From element to expression. All must hold.
+                              description: An expression for each named element. All must match.
                               type: object
                               additionalProperties:
                                 type: object
@@ -142,14 +142,14 @@ spec:
                                       - GeLe
                                     description: The operator.
                                   value:
-                                    description: Its values.
+                                    description: The values to compare with.
                                     maxItems: 256
                                     type: array
                                     items:
                                       type: string
                                       maxLength: 1024
                                   type:
-                                    description: "`version` compares versions in place of integers."
+                                    description: With `version`, versions are compared instead of integers.
                                     type: string
                                     enum:
                                       - ""
@@ -161,7 +161,7 @@ spec:
                                     message: Exists, DoesNotExist, IsTrue and IsFalse take no value; Gt, Ge, Lt and Le one; GtLt and GeLe two; In, NotIn and InRegexp one or more
                               maxProperties: 16
                             matchName:
-                              description: An expression that some element's name must satisfy.
+                              description: The name of at least one element must match this.
                               type: object
                               properties:
                                 op:
@@ -182,14 +182,14 @@ spec:
                                     - GeLe
                                   description: The operator.
                                 value:
-                                  description: Its values.
+                                  description: The values to compare with.
                                   maxItems: 256
                                   type: array
                                   items:
                                     type: string
                                     maxLength: 1024
                                 type:
-                                  description: "`version` compares versions in place of integers."
+                                  description: With `version`, versions are compared instead of integers.
                                   type: string
                                   enum:
                                     - ""
@@ -205,7 +205,7 @@ spec:
                             - rule: has(self.matchExpressions) || has(self.matchName)
                               message: a term needs matchExpressions or matchName
                       matchAny:
-                        description: Entries with `matchFeatures` of their own, of which one must match.
+                        description: Alternatives, each with its own `matchFeatures`. At least one must match.
                         maxItems: 8
                         type: array
                         items:
@@ -224,7 +224,7 @@ spec:
                                     maxLength: 253
                                     description: The feature, such as `node.label` or `kernel.loadedmodule`. Case does not matter.
                                   matchExpressions:
-                                    description: From element to expression. All must hold.
+                                    description: An expression for each named element. All must match.
                                     type: object
                                     additionalProperties:
                                       type: object
@@ -247,14 +247,14 @@ spec:
                                             - GeLe
                                           description: The operator.
                                         value:
-                                          description: Its values.
+                                          description: The values to compare with.
                                           maxItems: 256
                                           type: array
                                           items:
                                             type: string
                                             maxLength: 1024
                                         type:
-                                          description: "`version` compares versions in place of integers."
+                                          description: With `version`, versions are compared instead of integers.
                                           type: string
                                           enum:
                                             - ""
@@ -266,7 +266,7 @@ spec:
                                           message: Exists, DoesNotExist, IsTrue and IsFalse take no value; Gt, Ge, Lt and Le one; GtLt and GeLe two; In, NotIn and InRegexp one or more
                                     maxProperties: 16
                                   matchName:
-                                    description: An expression that some element's name must satisfy.
+                                    description: The name of at least one element must match this.
                                     type: object
                                     properties:
                                       op:
@@ -287,14 +287,14 @@ spec:
                                           - GeLe
                                         description: The operator.
                                       value:
-                                        description: Its values.
+                                        description: The values to compare with.
                                         maxItems: 256
                                         type: array
                                         items:
                                           type: string
                                           maxLength: 1024
                                       type:
-                                        description: "`version` compares versions in place of integers."
+                                        description: With `version`, versions are compared instead of integers.
                                         type: string
                                         enum:
                                           - ""
@@ -312,30 +312,30 @@ spec:
                           required:
                             - matchFeatures
                       labels:
-                        description: Accepted, and left to Node Feature Discovery.
+                        description: Ignored, so that you can copy a NodeFeatureRule.
                         type: object
                         additionalProperties:
                           type: string
                       labelsTemplate:
-                        description: Accepted, and left to Node Feature Discovery.
+                        description: Ignored, so that you can copy a NodeFeatureRule.
                         type: string
                       annotations:
-                        description: Accepted, and left to Node Feature Discovery.
+                        description: Ignored, so that you can copy a NodeFeatureRule.
                         type: object
                         additionalProperties:
                           type: string
                       extendedResources:
-                        description: Accepted, and left to Node Feature Discovery.
+                        description: Ignored, so that you can copy a NodeFeatureRule.
                         type: object
                         additionalProperties:
                           type: string
                       vars:
-                        description: Accepted, and left to Node Feature Discovery.
+                        description: Ignored, so that you can copy a NodeFeatureRule.
                         type: object
                         additionalProperties:
                           type: string
                       varsTemplate:
-                        description: Accepted, and left to Node Feature Discovery.
+                        description: Ignored, so that you can copy a NodeFeatureRule.
                         type: string
                     required:
                       - name
@@ -345,19 +345,19 @@ spec:
                   description: Rules in the grammar of NFD's NodeFeatureRule.
                 tolerate:
                   default: []
-                  description: Pod matchers for pods that get tolerations for these taints.
+                  description: The pods that get tolerations for these taints.
                   maxItems: 64
                   type: array
                   items:
                     type: object
                     properties:
                       namespace:
-                        description: The exact name of the namespace.
+                        description: The name of the pod's namespace.
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       namespaceSelector:
-                        description: A label selector on the pod's namespace.
+                        description: Selects by the labels of the pod's namespace.
                         type: object
                         properties:
                           matchLabels:
@@ -400,7 +400,7 @@ spec:
                           - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                             message: "a selector needs matchLabels or matchExpressions: an empty one would match everything"
                       podSelector:
-                        description: A label selector on the pod or pod template.
+                        description: Selects by the labels of the pod or pod template.
                         type: object
                         properties:
                           matchLabels:
@@ -447,7 +447,7 @@ spec:
                         message: a pod matcher needs namespace, namespaceSelector or podSelector
                 maxNoExecuteNodes:
                   default: 10%
-                  description: "The most nodes with a NoExecute taint from this object: a count, or a share rounded up."
+                  description: How many nodes may have a NoExecute taint from this object.
                   x-kubernetes-int-or-string: true
                   minimum: 0
                   pattern: ^(100|[1-9]?[0-9])%$
@@ -455,10 +455,10 @@ spec:
                   type: string
                   maxLength: 32
                   pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
-                  description: "How long a change in what a node matches must last before a NoExecute taint is added, or any taint is removed. Omitted: `30s`."
+                  description: "How long a change must last before a NoExecute taint is added, or any taint is removed. Default: `30s`."
                 dryRun:
                   default: false
-                  description: Report what the policy would do, and change nothing.
+                  description: The policy reports what it would do, and changes nothing.
                   type: boolean
               required:
                 - rules
@@ -501,7 +501,7 @@ spec:
                       - message
                       - lastTransitionTime
                 trustedNamespaces:
-                  description: "For each matcher with only a `podSelector`: the namespaces that it trusts besides kube-system."
+                  description: The namespaces, besides kube-system, that each matcher with only a `podSelector` trusts.
                   type: array
                   items:
                     type: object
@@ -513,7 +513,7 @@ spec:
                         type: array
                         items:
                           type: string
-                        description: Where it first found DaemonSets.
+                        description: The namespaces where it first found DaemonSets.
                     required:
                       - podSelector
                       - namespaces
@@ -524,7 +524,7 @@ spec:
                   description: Nodes that carry a taint from this object.
                   type: integer
                 nodesWaiting:
-                  description: Nodes whose taint waits for the budget or for `tolerate` pods, or that are left for taintkeeper.
+                  description: Nodes that match, but may not be tainted yet.
                   type: integer
                 nodesUnknown:
                   description: Nodes that could not be evaluated. They keep the taints they have.

@@ -62,16 +62,16 @@ spec:
               type: object
               properties:
                 source:
-                  description: "A pod matcher for the operator's pod. Omitted: taintkeeper's own."
+                  description: The pod to copy from. The default is taintkeeper's own pod.
                   type: object
                   properties:
                     namespace:
-                      description: The exact name of the namespace.
+                      description: The name of the pod's namespace.
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     namespaceSelector:
-                      description: A label selector on the pod's namespace.
+                      description: Selects by the labels of the pod's namespace.
                       type: object
                       properties:
                         matchLabels:
@@ -114,7 +114,7 @@ spec:
                         - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                           message: "a selector needs matchLabels or matchExpressions: an empty one would match everything"
                     podSelector:
-                      description: A label selector on the pod or pod template.
+                      description: Selects by the labels of the pod or pod template.
                       type: object
                       properties:
                         matchLabels:
@@ -167,12 +167,12 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: The exact name of the namespace.
+                        description: The name of the pod's namespace.
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       namespaceSelector:
-                        description: A label selector on the pod's namespace.
+                        description: Selects by the labels of the pod's namespace.
                         type: object
                         properties:
                           matchLabels:
@@ -215,7 +215,7 @@ spec:
                           - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                             message: "a selector needs matchLabels or matchExpressions: an empty one would match everything"
                       podSelector:
-                        description: A label selector on the pod or pod template.
+                        description: Selects by the labels of the pod or pod template.
                         type: object
                         properties:
                           matchLabels:
@@ -259,17 +259,17 @@ spec:
                             message: "a selector needs matchLabels or matchExpressions: an empty one would match everything"
                       narrowDaemonSets:
                         default: false
-                        description: DaemonSets take the selector and affinity too, which takes them off other nodes.
+                        description: DaemonSets also inherit the selector and affinity, so they leave all other nodes.
                         type: boolean
                     x-kubernetes-validations:
                       - rule: has(self.__namespace__) || has(self.namespaceSelector) || has(self.podSelector)
                         message: a pod matcher needs namespace, namespaceSelector or podSelector
-                  description: Pod matchers for the workloads. Any may match.
+                  description: The workloads to copy to.
                 inherit:
                   default:
                     - nodeSelector
                     - tolerations
-                  description: What the workloads take from the source.
+                  description: What is copied.
                   minItems: 1
                   maxItems: 3
                   type: array
@@ -280,20 +280,20 @@ spec:
                       - tolerations
                       - nodeAffinity
                 whenPlaced:
-                  description: "For a workload with a selector or required affinity of its own. Skip: tolerations only. Omitted: Merge."
+                  description: "With `Skip`, a workload that has its own selector or required affinity inherits only tolerations. Default: `Merge`."
                   type: string
                   enum:
                     - Merge
                     - Skip
                 priority:
                   default: 0
-                  description: "One policy applies, whole: the highest priority, then the first by name."
+                  description: If several policies match, the highest priority wins, and then the first name.
                   type: integer
                   minimum: -2147483648
                   maximum: 2147483647
                 dryRun:
                   default: false
-                  description: Report what the policy would do, and change nothing.
+                  description: The policy reports what it would do, and changes nothing.
                   type: boolean
               required:
                 - targets
@@ -339,10 +339,10 @@ spec:
                   description: The pod that the placement was read from.
                   type: string
                 sourceMatcher:
-                  description: The source that found that pod. Another source voids the placement.
+                  description: The `source` that found that pod. If you change `source`, the placement is forgotten.
                   type: string
                 placement:
-                  description: What workloads inherit. It holds while the source pod is away.
+                  description: What workloads inherit. It is kept while the source pod is away.
                   type: object
                   properties:
                     nodeSelector:

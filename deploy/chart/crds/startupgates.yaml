@@ -57,7 +57,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: Holds a node behind a taint until its agents are Ready.
+          description: Keeps workloads off a node until its agents are Ready.
           required:
             - spec
           properties:
@@ -92,7 +92,7 @@ spec:
                         - NoExecute
                   required:
                     - key
-                  description: "The startup taint. With no value, it stands for that key and effect with any value. Omitted: the shared taint."
+                  description: The gate's own taint. Without a `value`, any value matches. The default `effect` is NoSchedule. Leave this out to use the shared taint.
                 agents:
                   maxItems: 64
                   type: array
@@ -100,12 +100,12 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: The exact name of the namespace.
+                        description: The name of the pod's namespace.
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       namespaceSelector:
-                        description: A label selector on the pod's namespace.
+                        description: Selects by the labels of the pod's namespace.
                         type: object
                         properties:
                           matchLabels:
@@ -148,7 +148,7 @@ spec:
                           - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                             message: "a selector needs matchLabels or matchExpressions: an empty one would match everything"
                       podSelector:
-                        description: A label selector on the pod or pod template.
+                        description: Selects by the labels of the pod or pod template.
                         type: object
                         properties:
                           matchLabels:
@@ -193,7 +193,7 @@ spec:
                     x-kubernetes-validations:
                       - rule: has(self.__namespace__) || has(self.namespaceSelector) || has(self.podSelector)
                         message: a pod matcher needs namespace, namespaceSelector or podSelector
-                  description: "Pod matchers for the DaemonSets that must be Ready on a node before it opens. Omitted: `[]`."
+                  description: The DaemonSets that must be Ready on a node before it opens.
                 except:
                   maxItems: 256
                   type: array
@@ -201,7 +201,7 @@ spec:
                     type: string
                     maxLength: 317
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?\/[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                  description: "DaemonSets, as `namespace/name`, that this gate does not await, patch or repair. Omitted: `[]`."
+                  description: DaemonSets that this gate ignores, each as `namespace/name`.
                 extraTolerations:
                   maxItems: 64
                   type: array
@@ -209,12 +209,12 @@ spec:
                     type: object
                     properties:
                       key:
-                        description: "The taint's key. Omitted: every key."
+                        description: The taint's key. Leave it out to tolerate every key.
                         type: string
                         maxLength: 317
                         pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       operator:
-                        description: "Omitted: `Equal`."
+                        description: "`Exists` tolerates any value. Default: `Equal`."
                         type: string
                         enum:
                           - Equal
@@ -226,7 +226,7 @@ spec:
                         maxLength: 63
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       effect:
-                        description: "The taint's effect. Omitted: every effect."
+                        description: The taint's effect. Leave it out to tolerate every effect.
                         type: string
                         enum:
                           - NoSchedule
@@ -245,7 +245,7 @@ spec:
                         message: the operator Exists takes no value
                       - rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
                         message: tolerationSeconds needs the effect NoExecute
-                  description: "Tolerations for the agents, so that they run, and are awaited, on a pool with a taint of its own. Omitted: `[]`."
+                  description: More tolerations for the agents, so that they also run on a tainted pool.
                 waitFor:
                   maxItems: 64
                   type: array
@@ -253,7 +253,7 @@ spec:
                     type: object
                     properties:
                       nodeCondition:
-                        description: A condition of the Node.
+                        description: Waits for a condition of the Node.
                         type: object
                         properties:
                           type:
@@ -267,26 +267,26 @@ spec:
                               - "True"
                               - "False"
                               - Unknown
-                            description: "The status that it must have. Omitted: `True`."
+                            description: "The status that it must have. Default: `True`."
                         required:
                           - type
                       csiDriver:
-                        description: A driver that is listed in the node's CSINode.
+                        description: Waits until the node's CSINode lists this driver.
                         type: string
                         minLength: 1
                         maxLength: 63
                       draDriver:
-                        description: A DRA driver that has published a complete pool of ResourceSlices for the node.
+                        description: Waits until this DRA driver has published a complete pool of ResourceSlices for the node.
                         type: string
                         minLength: 1
                         maxLength: 63
                       resource:
-                        description: A resource of which the node has some allocatable.
+                        description: Waits until some of this resource is allocatable on the node.
                         type: string
                         maxLength: 317
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       pod:
-                        description: A Ready pod on the node, whatever owns it. It goes by labels, so it needs a `namespace`.
+                        description: Waits for a Ready pod on the node. Give a `namespace`, and optionally a `podSelector`.
                         type: object
                         properties:
                           namespace:
@@ -340,13 +340,13 @@ spec:
                     x-kubernetes-validations:
                       - rule: "[has(self.nodeCondition), has(self.csiDriver), has(self.draDriver), has(self.resource), has(self.pod)].filter(given, given).size() == 1"
                         message: an entry of waitFor needs exactly one of nodeCondition, csiDriver, draDriver, resource, pod
-                  description: "Further evidence. All of it must hold, and the readiness clock covers it. Omitted: `[]`."
+                  description: Other checks that must pass before the node opens. Each entry has exactly one field.
                 whenNoAgent:
                   type: string
                   enum:
                     - Wait
                     - Skip
-                  description: "Skip: an entry of `agents` whose DaemonSets' selectors all exclude the node is not awaited. Omitted: `Wait`."
+                  description: "With `Skip`, the gate does not wait for an agent whose selector or affinity excludes the node. Default: `Wait`."
                 agentsTolerate:
                   maxItems: 2
                   type: array
@@ -355,22 +355,22 @@ spec:
                     enum:
                       - NodeTaintRule
                       - NodeRemediation
-                  description: "The agents also tolerate these kinds' taints. Omitted: `[]`."
+                  description: The agents also tolerate the taints of these kinds of policy.
                 tolerate:
                   default: []
-                  description: Pod matchers for pods that may start behind this gate but are not awaited.
+                  description: Pods that may start on a closed node. The gate does not wait for them.
                   maxItems: 64
                   type: array
                   items:
                     type: object
                     properties:
                       namespace:
-                        description: The exact name of the namespace.
+                        description: The name of the pod's namespace.
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       namespaceSelector:
-                        description: A label selector on the pod's namespace.
+                        description: Selects by the labels of the pod's namespace.
                         type: object
                         properties:
                           matchLabels:
@@ -413,7 +413,7 @@ spec:
                           - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                             message: "a selector needs matchLabels or matchExpressions: an empty one would match everything"
                       podSelector:
-                        description: A label selector on the pod or pod template.
+                        description: Selects by the labels of the pod or pod template.
                         type: object
                         properties:
                           matchLabels:
@@ -460,7 +460,7 @@ spec:
                         message: a pod matcher needs namespace, namespaceSelector or podSelector
                 after:
                   default: []
-                  description: Gates that open before these agents start. This gate's clocks wait for them.
+                  description: Gates that must open before this gate's agents and timeouts start.
                   maxItems: 32
                   type: array
                   items:
@@ -468,7 +468,7 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 nodeSelector:
-                  description: "The nodes that this gate is for. Omitted: every node."
+                  description: Limits the gate to these nodes.
                   type: object
                   properties:
                     matchLabels:
@@ -512,36 +512,36 @@ spec:
                       message: "a selector needs matchLabels or matchExpressions: an empty one would match everything"
                 taintNewNodes:
                   default: false
-                  description: Add the taint as a Node registers.
+                  description: Adds the taint when a Node registers.
                   type: boolean
                 removal:
                   default: WhenReady
-                  description: "External: the agent lifts its own taint, and the timeouts only report."
+                  description: With `External`, the agent removes the taint itself, and a timeout is only reported.
                   type: string
                   enum:
                     - WhenReady
                     - External
                 settleTime:
                   default: 0s
-                  description: How long the agents must stay Ready.
+                  description: How long the agents must stay Ready before the node opens.
                   type: string
                   maxLength: 32
                   pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                 schedulingTimeout:
                   default: 5m
-                  description: From the gate closing, until every agent has a pod on the node.
+                  description: How long the agents may take to get a pod on a closed node.
                   type: string
                   maxLength: 32
                   pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                 readinessTimeout:
                   default: 10m
-                  description: From the newest agent pod's start, until all are Ready.
+                  description: How long the agents may take to become Ready after the newest pod starts.
                   type: string
                   maxLength: 32
                   pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                 onTimeout:
                   default: Remove
-                  description: What a timeout does to the taint. Replace keeps it, and deletes a Node of Karpenter's that was never initialised.
+                  description: After a timeout, `Remove` opens the node, `Keep` leaves it closed, and `Replace` has Karpenter replace it.
                   type: string
                   enum:
                     - Remove
@@ -549,9 +549,9 @@ spec:
                     - Replace
                 setNodeCondition:
                   type: boolean
-                  description: "A timeout also shows as the Node condition `StartupGateTimedOut`. Omitted: `false`."
+                  description: Sets the Node condition `StartupGateTimedOut` after a timeout.
                 closeAgain:
-                  description: "Closes an open node again. Omitted: the gate closes only when its taint appears."
+                  description: Puts the taint back on an open node.
                   type: object
                   properties:
                     when:
@@ -564,25 +564,25 @@ spec:
                           - Reboot
                           - RemediationEnd
                           - AgentUnready
-                      description: What closes the gate again.
+                      description: The events that close the node.
                     unreadyFor:
                       type: string
                       maxLength: 32
                       pattern: ^(0|(([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
-                      description: "AgentUnready: how long an agent, or an entry of `waitFor`, must have been failing. Omitted: `1m`."
+                      description: "How long an agent or a check must fail before `AgentUnready` closes the node. Default: `1m`."
                     maxNodes:
                       x-kubernetes-int-or-string: true
                       minimum: 0
                       pattern: ^(100|[1-9]?[0-9])%$
-                      description: "AgentUnready: the most nodes closed at once: a count, or a share rounded up. Omitted: `10%`."
+                      description: "How many nodes `AgentUnready` may close at once. Default: `10%`."
                   required:
                     - when
                 holdOpen:
                   type: boolean
-                  description: "The gate closes nothing, and lifts its taint wherever it appears. Omitted: `false`."
+                  description: The gate closes no node, and removes its taint wherever it appears.
                 dryRun:
                   default: false
-                  description: Report what the policy would do, and change nothing.
+                  description: The policy reports what it would do, and changes nothing.
                   type: boolean
               x-kubernetes-validations:
                 - rule: (has(self.agents) && size(self.agents) > 0) || (has(self.waitFor) && size(self.waitFor) > 0)
@@ -630,7 +630,7 @@ spec:
                       - message
                       - lastTransitionTime
                 trustedNamespaces:
-                  description: "For each matcher with only a `podSelector`: the namespaces that it trusts besides kube-system."
+                  description: The namespaces, besides kube-system, that each matcher with only a `podSelector` trusts.
                   type: array
                   items:
                     type: object
@@ -642,22 +642,22 @@ spec:
                         type: array
                         items:
                           type: string
-                        description: Where it first found DaemonSets.
+                        description: The namespaces where it first found DaemonSets.
                     required:
                       - podSelector
                       - namespaces
                 nodesWaiting:
-                  description: Nodes behind this gate, those that timed out included.
+                  description: Closed nodes, including those that timed out.
                   type: integer
                 nodesTimedOut:
-                  description: Nodes that stay tainted after a timeout.
+                  description: Nodes that are still closed after a timeout.
                   type: integer
                 nodesUncovered:
                   description: Open nodes whose agents are not Ready.
                   type: integer
                 nodesSkipped:
-                  description: "Nodes on which `whenNoAgent: Skip` passes over an agent."
+                  description: Nodes on which `whenNoAgent` skips an agent.
                   type: integer
                 nodesStranded:
-                  description: Nodes with this gate's key that no gate will open.
+                  description: Nodes with this gate's taint key that no gate will open.
                   type: integer

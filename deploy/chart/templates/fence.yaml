@@ -1,6 +1,6 @@
 {{- /* RBAC grants `patch` on a whole object. These policies narrow it to the fields that taintkeeper needs. */}}
 {{- if and .Values.replaceNodes (not (and .Values.fence.enabled (include "taintkeeper.admitsNodes" .))) }}
-{{- fail "replaceNodes gives the right to delete Nodes, which only a fence confines, so it needs fence.enabled: true and webhook.nodes: true" }}
+{{- fail "replaceNodes gives the right to delete Nodes, which only an admission policy limits, so it needs fence.enabled: true and webhook.nodes: true" }}
 {{- end }}
 {{- if .Values.fence.enabled }}
 {{- $record := "taintkeeper.dev/taints" }}

@@ -95,11 +95,11 @@ export function serveOptions(): Option[] {
       .default(DEFAULT_SETTINGS.maxRemediations),
     durationOption(
       '--budget-rest <duration>',
-      "how long a freed slot of a rule's NoExecute budget rests",
+      "how long after a node loses a rule's NoExecute taint another may take its place",
       '0s',
       formatDuration(DEFAULT_SETTINGS.budgetRestMs),
     ),
-    new Option('--no-repair', 'only report DaemonSets that admission missed'),
+    new Option('--no-repair', 'only report DaemonSets that lack a toleration'),
     durationOption(
       '--cert-validity <duration>',
       'lifetime of a self-made serving certificate',
@@ -110,7 +110,7 @@ export function serveOptions(): Option[] {
     durationOption('--lease-duration <duration>', 'how long a silent leader keeps the lease', '2s', '15s'),
     durationOption(
       '--watch-timeout <duration>',
-      'how often watches are renewed, which bounds how long a silent one goes unnoticed',
+      'how often each watch is restarted, in case it has gone silent',
       '1s',
       '30s',
     ),

@@ -119,7 +119,7 @@ export const nodeTaintRuleStatus = commonStatus.extend({
   trustedNamespaces,
   nodesMatched: count('Nodes that some rule matches.'),
   nodesTainted: count('Nodes that carry a taint from this object.'),
-  nodesWaiting: count('Nodes that match, but may not be tainted yet.'),
+  nodesWaiting: count('Matching nodes whose taint is still held back.'),
   nodesUnknown: count('Nodes that could not be evaluated. They keep the taints they have.'),
   nodesInConflict: count("Matched nodes where someone else's taint has the same key and effect."),
 });

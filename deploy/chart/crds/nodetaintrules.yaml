@@ -524,7 +524,7 @@ spec:
                   description: Nodes that carry a taint from this object.
                   type: integer
                 nodesWaiting:
-                  description: Nodes that match, but may not be tainted yet.
+                  description: Matching nodes whose taint is still held back.
                   type: integer
                 nodesUnknown:
                   description: Nodes that could not be evaluated. They keep the taints they have.

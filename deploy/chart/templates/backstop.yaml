@@ -1,6 +1,8 @@
 {{- /*
 src/taints/node-registration.ts in CEL. The API server runs it for one gate at a time, in any order, and once more for a
 gate after which the Node changed. CEL has no JSON parser, so the record is edited as text.
+It cannot see other gates, so the timeouts of a gate with `after` start only when a leader sees the node, and a gate in a
+cycle taints nodes until a leader has reported it invalid.
 */}}
 {{- if (.Values.backstop).enabled }}
 {{- if not (include "taintkeeper.admitsNodes" .) }}

@@ -540,22 +540,22 @@ spec:
       expression: "request.userInfo.username == 'system:serviceaccount:taintkeeper:taintkeeper'"
   validations:
     - expression: "dyn(object).?webhooks.orValue([]).all(wide, wide.name != 'workloads.taintkeeper.dev' || !({'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'} in wide.?objectSelector.?matchExpressions.orValue([])) || dyn(object).?webhooks.orValue([]).exists(entry, entry.name.endsWith('.narrow.taintkeeper.dev') && entry.?rules.orValue([]) == wide.rules.filter(each, each.resources != ['pods']) && entry.?namespaceSelector.?matchExpressions.orValue([]).all(each, each in wide.?namespaceSelector.?matchExpressions.orValue([])) && entry.?objectSelector.?matchExpressions.orValue([]).all(each, each in wide.?objectSelector.?matchExpressions.orValue([]).filter(each, each != {'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'}) || each.key == \"taintkeeper.dev/ignore\" && each.operator == \"NotIn\" && each.?values.orValue([]) == [\"true\"])))"
-      message: "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+      message: "taintkeeper may change only the caBundle of its own MutatingWebhookConfiguration, and narrow what that selects"
       reason: Forbidden
     - expression: "dyn(object).?webhooks.orValue([]).all(wide, wide.name != 'workloads.taintkeeper.dev' || !({'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'} in wide.?objectSelector.?matchExpressions.orValue([])) || dyn(object).?webhooks.orValue([]).exists(entry, entry.name.endsWith('.narrow.taintkeeper.dev') && entry.?rules.orValue([]) == wide.rules.filter(each, each.resources == ['pods']) && !({'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'} in entry.?objectSelector.?matchExpressions.orValue([]))))"
-      message: "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+      message: "taintkeeper may change only the caBundle of its own MutatingWebhookConfiguration, and narrow what that selects"
       reason: Forbidden
     - expression: "dyn(object).?webhooks.orValue([]).map(entry, !entry.name.endsWith('.narrow.taintkeeper.dev'), entry.name) == dyn(oldObject).?webhooks.orValue([]).map(entry, !entry.name.endsWith('.narrow.taintkeeper.dev'), entry.name)"
-      message: "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+      message: "taintkeeper may change only the caBundle of its own MutatingWebhookConfiguration, and narrow what that selects"
       reason: Forbidden
     - expression: "size(dyn(object).?webhooks.orValue([]).filter(entry, entry.name.endsWith('.narrow.taintkeeper.dev'))) <= 33"
-      message: "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+      message: "taintkeeper may change only the caBundle of its own MutatingWebhookConfiguration, and narrow what that selects"
       reason: Forbidden
     - expression: "dyn(object).?webhooks.orValue([]).all(entry, entry.name.endsWith('.narrow.taintkeeper.dev') && size(entry.?rules.orValue([])) == 0 || dyn(oldObject).?webhooks.orValue([]).exists(old, entry.name == old.name && entry.all(k, k in [\"clientConfig\",\"objectSelector\"] || (k in old && entry[k] == old[k])) && old.all(k, k in [\"clientConfig\",\"objectSelector\"] || k in entry) && entry.clientConfig.all(k, k in [\"caBundle\"] || (k in old.clientConfig && entry.clientConfig[k] == old.clientConfig[k])) && old.clientConfig.all(k, k in [\"caBundle\"] || k in entry.clientConfig) && entry.?objectSelector.?matchLabels.orValue({}) == old.?objectSelector.?matchLabels.orValue({}) && (entry.?objectSelector == old.?objectSelector || entry.name == 'workloads.taintkeeper.dev' && entry.?objectSelector.?matchExpressions.orValue([]).filter(each, each != {'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'}) == old.?objectSelector.?matchExpressions.orValue([]).filter(each, each != {'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'}))) || entry.name.endsWith('.narrow.taintkeeper.dev') && dyn(object).?webhooks.orValue([]).exists(wide, wide.name == 'workloads.taintkeeper.dev' && entry.all(k, k in [\"name\",\"rules\",\"namespaceSelector\",\"objectSelector\",\"matchConditions\"] || (k in wide && entry[k] == wide[k])) && wide.all(k, k in [\"name\",\"rules\",\"namespaceSelector\",\"objectSelector\",\"matchConditions\"] || k in entry) && entry.?rules.orValue([]).all(each, each in wide.rules) && entry.?matchConditions.orValue([]) == wide.?matchConditions.orValue([]).filter(each, each.name != 'taintkeeper.dev/object-selector') && entry.?namespaceSelector.?matchLabels.orValue({}) == wide.?namespaceSelector.?matchLabels.orValue({}) && wide.?namespaceSelector.?matchExpressions.orValue([]).filter(each, each != {'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'}).all(each, each in entry.?namespaceSelector.?matchExpressions.orValue([])) && entry.?objectSelector.?matchLabels.orValue({}) == wide.?objectSelector.?matchLabels.orValue({}) && wide.?objectSelector.?matchExpressions.orValue([]).filter(each, each != {'key': 'taintkeeper.dev/narrowed', 'operator': 'Exists'}).all(each, each in entry.?objectSelector.?matchExpressions.orValue([])) && entry.?objectSelector.?matchExpressions.orValue([]).exists(each, each.key == \"taintkeeper.dev/ignore\" && each.operator == \"NotIn\" && each.?values.orValue([]) == [\"true\"])))"
-      message: "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+      message: "taintkeeper may change only the caBundle of its own MutatingWebhookConfiguration, and narrow what that selects"
       reason: Forbidden
     - expression: "dyn(object).?metadata.orValue({}).all(k, k in [\"managedFields\",\"generation\"] || (k in dyn(oldObject).?metadata.orValue({}) && dyn(object).?metadata.orValue({})[k] == dyn(oldObject).?metadata.orValue({})[k])) && dyn(oldObject).?metadata.orValue({}).all(k, k in [\"managedFields\",\"generation\"] || k in dyn(object).?metadata.orValue({}))"
-      message: "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+      message: "taintkeeper may change only the caBundle of its own MutatingWebhookConfiguration, and narrow what that selects"
       reason: Forbidden
 ---
 # Source: taintkeeper/templates/fence.yaml
@@ -705,10 +705,10 @@ spec:
       expression: "request.userInfo.username == 'system:serviceaccount:taintkeeper:taintkeeper'"
   validations:
     - expression: "dyn(object).?deleteOptions.?preconditions.?uid.hasValue()"
-      message: "taintkeeper may evict a pod only by its UID, and with its own grace period"
+      message: "taintkeeper may evict a pod only by its UID, and with the pod's own grace period"
       reason: Forbidden
     - expression: "!dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue()"
-      message: "taintkeeper may evict a pod only by its UID, and with its own grace period"
+      message: "taintkeeper may evict a pod only by its UID, and with the pod's own grace period"
       reason: Forbidden
 ---
 # Source: taintkeeper/templates/fence.yaml

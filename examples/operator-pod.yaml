@@ -1,4 +1,4 @@
-# Stands for taintkeeper's own pod when it runs without a cluster.
+# Used as taintkeeper's own pod when taintkeeper runs without a cluster.
 apiVersion: v1
 kind: Pod
 metadata:

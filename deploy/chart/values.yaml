@@ -13,32 +13,44 @@ logLevel: info
 extraArgs: []
 extraEnv: []
 
+# The StartupGate `datadog` and the PlacementPolicy `operator`.
 defaultPolicies:
   datadog: true
   operator: true
+# Ready-made gates for well-known agents, such as [cilium]. See docs/presets.md.
 presets: []
+# Your own policies, each with kind, metadata.name and spec.
 policies: []
 
+# Let NodeTaintRules taint nodes. Otherwise they are dry runs.
 enableTaints: false
+# Let gates with `onTimeout: Replace` delete Karpenter Nodes that were never initialised.
 replaceNodes: false
+# The most nodes in remediation at once: a number, or a percentage.
 maxRemediations: 10%
+# Add a missing toleration to a DaemonSet that a taint keeps off a node. This restarts its pods once.
 repair: true
 
+# Admission policies that limit what taintkeeper and kubelets may write.
 fence:
   enabled: true
 
+# An admission policy that taints new nodes even while taintkeeper is down.
 backstop:
   enabled: false
 
 webhook:
+  # Policies: only pods that some policy can match go to the webhook. All: every pod does.
   scope: Policies
   failurePolicy: Ignore
   timeoutSeconds: 3
   namespaceSelector: {}
   objectSelector: {}
+  # Send new Nodes to the webhook. Without this, taintNewNodes adds the taint a moment after a node joins.
   nodes: true
   annotations: {}
 
+# By default, taintkeeper generates and renews its own certificates.
 tls:
   certManager:
     enabled: false
@@ -47,6 +59,7 @@ tls:
   caBundle: ''
   clientCaConfigMap: ''
 
+# Turn this on if the control plane cannot reach pod addresses.
 hostNetwork: false
 port: null
 metricsPort: null

@@ -1,5 +1,6 @@
-# Cilium's operator lifts its taint, so it must get past the sensor's. The sensor needs the network,
-# so it starts after that, and a node that it does not cover stays shut.
+# Two gates in order: Cilium first, then a sensor that needs the network.
+# Cilium's operator removes Cilium's taint, so it must tolerate the sensor's taint.
+# If the sensor is not Ready in time, the node stays closed.
 apiVersion: taintkeeper.dev/v1alpha1
 kind: StartupGate
 metadata:

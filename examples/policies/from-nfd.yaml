@@ -1,6 +1,6 @@
 # This was a NodeFeatureRule. Only apiVersion and kind have changed.
-# If NFD sets these taints today, follow "Moving from NFD" in docs/taint-rules.md, or pods can get on in between.
-# Check the keys first: NFD drops a taint whose key has no prefix, and taintkeeper sets it.
+# If NFD sets these taints today, follow "Moving from NFD" in docs/taint-rules.md, or pods can be scheduled during the move.
+# Check the keys first: NFD drops a taint whose key has no prefix, but taintkeeper sets it.
 apiVersion: taintkeeper.dev/v1alpha1
 kind: NodeTaintRule
 metadata:

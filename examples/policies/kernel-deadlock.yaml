@@ -1,4 +1,4 @@
-# Empties nodes on which node-problem-detector reports a deadlock, two at a time.
+# Evicts the pods from nodes on which node-problem-detector reports a deadlock, two nodes at a time.
 apiVersion: taintkeeper.dev/v1alpha1
 kind: NodeTaintRule
 metadata:
@@ -11,7 +11,7 @@ spec:
         - feature: node.condition
           matchExpressions:
             KernelDeadlock: {op: In, value: ["True"]}
-  # The detector must stay, or nothing would ever clear the condition.
+  # The detector must keep running, or nothing would ever clear the condition.
   tolerate:
     - podSelector: {matchLabels: {app: node-problem-detector}}
   maxNoExecuteNodes: 2

@@ -1,4 +1,4 @@
-# Has Cluster API replace a worker whose gate has been timed out for five minutes. The gate needs `setNodeCondition: true`.
+# Makes Cluster API replace a worker whose gate has been timed out for five minutes. The gate needs `setNodeCondition: true`.
 # Apply it to the management cluster, in the Cluster's namespace, with your own names for the Cluster and the MachineDeployment.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineHealthCheck
@@ -13,5 +13,5 @@ spec:
       - { type: Ready, status: 'False', timeoutSeconds: 300 }
       - { type: Ready, status: Unknown, timeoutSeconds: 300 }
   remediation:
-    # An agent that is broken everywhere must not have every node replaced.
+    # Without this limit, an agent that is broken everywhere would get every node replaced.
     triggerIf: { unhealthyLessThanOrEqualTo: 20% }

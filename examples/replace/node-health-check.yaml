@@ -19,7 +19,7 @@ spec:
   selector:
     matchExpressions:
       - { key: node-role.kubernetes.io/control-plane, operator: DoesNotExist }
-  # An agent that is broken everywhere must not have every node replaced.
+  # Without this limit, an agent that is broken everywhere would get every node replaced.
   minHealthy: 80%
   # A list replaces the default one, so the two Ready entries are repeated.
   unhealthyConditions:
@@ -27,7 +27,7 @@ spec:
     - { type: Ready, status: 'False', duration: 300s }
     - { type: Ready, status: Unknown, duration: 300s }
   escalatingRemediations:
-    # This empties the node and repairs nothing. The next step begins at the timeout, even if a budget still blocks the drain.
+    # This step only drains the node. The next step begins at the timeout, even if a PodDisruptionBudget still blocks the drain.
     - order: 1
       timeout: 10m
       remediationTemplate:

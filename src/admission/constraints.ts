@@ -76,7 +76,7 @@ export function inheritConstraints(
   setBy?: SetBy,
 ): Inheritance {
   if (isOver(MAX_SOURCE_KIB, [nodeSelector, nodeAffinity]))
-    return overLimit(authors, `the source's are over the limit of ${MAX_SOURCE_KIB} KiB`);
+    return overLimit(authors, `those of the source pod are over the limit of ${MAX_SOURCE_KIB} KiB`);
   if (nodeSelector && authors.terms && isOver(MAX_OWN_AFFINITY_KIB, authors.terms))
     return overLimit(authors, `the workload's affinity is over the limit of ${MAX_OWN_AFFINITY_KIB} KiB`);
   if (!nodeAffinity) return inheritSelector(authors, nodeSelector, setBy);

@@ -32,7 +32,7 @@ export function inheritBeside(
   placement: Placement,
 ): Inheritance {
   if (unknownClass && (placement.nodeAffinity || Object.keys(placement.nodeSelector ?? {}).length > 0)) {
-    const reason = `nodeSelector and node affinity are not inherited: the RuntimeClass ${JSON.stringify(unknownClass)} has not been seen, and may contradict them`;
+    const reason = `nodeSelector and node affinity are not inherited: the RuntimeClass ${JSON.stringify(unknownClass)} is not known to taintkeeper, and may contradict them`;
     return { result: authors, taken: {}, overruled: [reason], isUndecided: true };
   }
   if (!selector) return inheritConstraints(authors, placement);

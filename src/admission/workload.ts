@@ -119,7 +119,7 @@ function narrowing(authors: NodeConstraints, { policy, taken }: Inherited): stri
   if (!(taken.nodeSelector ?? taken.nodeAffinity) || !isPlaced(authors, (key) => !PLATFORM_LABEL.test(key)))
     return [];
   return [
-    `${policy}: the workload's own placement is narrowed, and a node must satisfy both; whenPlaced: Skip leaves it alone`,
+    `${policy}: a node must now match both the workload's own placement and the inherited one; to keep only its own, set whenPlaced: Skip`,
   ];
 }
 

@@ -30,14 +30,14 @@ function clusterCommand(
   return program
     .command(name)
     .description(description)
-    .option('--kubeconfig <file>', 'the kubeconfig; otherwise KUBECONFIG, then ~/.kube/config')
+    .option('--kubeconfig <file>', 'the kubeconfig file (default: KUBECONFIG, then ~/.kube/config)')
     .option('--context <name>', 'the kubeconfig context')
     .addOption(output(...formats));
 }
 
 export function createProgram(): Command {
   const program = new Command('taintkeeper')
-    .description('Keeps Kubernetes taints and tolerations in step.')
+    .description('Keeps workloads off a node until its agents are Ready, and manages taints and tolerations.')
     .version(manifest.version)
     .addHelpText(
       'after',
@@ -58,11 +58,16 @@ export function createProgram(): Command {
   program
     .command('mutate')
     .description('Patch manifests as the webhook would.')
-    .argument('[file...]', 'YAML or JSON; standard input if none, or for -')
-    .option('--policy <file>', 'policies in place of the defaults; repeatable', repeated)
-    .option('--operator-pod <file>', "a Pod manifest that stands for taintkeeper's own")
-    .option('--enable-taints', "give NodeTaintRules' tolerations too, as serve --enable-taints does")
-    .option('-n, --namespace <name>', 'for objects that name none', checkedBy(namespaceName), 'default')
+    .argument('[file...]', 'YAML or JSON files, or - for standard input (default: standard input)')
+    .option('--policy <file>', 'use these policies instead of the default ones; repeatable', repeated)
+    .option('--operator-pod <file>', "a Pod manifest to use as taintkeeper's own pod")
+    .option('--enable-taints', 'also add the tolerations of NodeTaintRules, like serve --enable-taints')
+    .option(
+      '-n, --namespace <name>',
+      'the namespace for objects that have none',
+      checkedBy(namespaceName),
+      'default',
+    )
     .addOption(output('yaml', 'json', 'patch', 'diff'))
     .addHelpText('after', examples('helm template agent ./chart | taintkeeper mutate -o diff'))
     .action(async (files, flags) => (await import('./mutate.ts')).mutate(files, flags));
@@ -89,16 +94,19 @@ export function createProgram(): Command {
     .action(async (files, flags) => (await import('./init.ts')).init(files, flags));
 
   clusterCommand(program, 'simulate', 'Show a new node of each group as Cluster Autoscaler expects it.')
-    .argument('[file...]', 'Nodes, DaemonSets and Pods, or - for standard input; the cluster if none')
-    .option('--group-by <label>', 'the node label that names a group; otherwise the usual ones')
+    .argument(
+      '[file...]',
+      'files with Nodes, DaemonSets and Pods, or - for standard input (default: read the cluster)',
+    )
+    .option('--group-by <label>', "the node label that names a group (default: the providers' labels)")
     .option('--template', "treat each Node as its group's own template, and not as a running node")
-    .option('--policy <file>', 'the gates to warn about; repeatable', repeated)
-    .option('--autoscaler-version <version>', "the autoscaler's version; otherwise the newest", release)
-    .option('--startup-taint <key>', "the autoscaler's flag; repeatable", taintKeys)
-    .option('--startup-taint-prefix <prefix>', "the autoscaler's flag, from 1.36; repeatable", repeated)
-    .option('--ignore-taint <key>', "the autoscaler's flag; repeatable", taintKeys)
-    .option('--status-taint <key>', "the autoscaler's flag; repeatable", taintKeys)
-    .option('--force-ds', "the autoscaler's flag: count DaemonSets that fit but have no pod yet")
+    .option('--policy <file>', 'warn about the taints of the gates in this file; repeatable', repeated)
+    .option('--autoscaler-version <version>', "Cluster Autoscaler's version (default: the newest)", release)
+    .option('--startup-taint <key>', 'as in Cluster Autoscaler; repeatable', taintKeys)
+    .option('--startup-taint-prefix <prefix>', 'as in Cluster Autoscaler 1.36 or later; repeatable', repeated)
+    .option('--ignore-taint <key>', 'as in Cluster Autoscaler; repeatable', taintKeys)
+    .option('--status-taint <key>', 'as in Cluster Autoscaler; repeatable', taintKeys)
+    .option('--force-ds', 'as in Cluster Autoscaler: count DaemonSets that fit but have no pod yet')
     .addHelpText(
       'after',
       examples('taintkeeper simulate --force-ds --startup-taint agent.datadoghq.com/not-ready'),
@@ -153,11 +161,11 @@ export function createProgram(): Command {
     'prune',
     'Remove every taint, annotation, condition and finalizer that taintkeeper owns.',
   )
-    .option('--dry-run', 'only list them')
-    .option('--wait', "wait up to a minute for a stopped controller's lease to run out")
+    .option('--dry-run', 'list what would be removed, and change nothing')
+    .option('--wait', 'wait up to a minute for the Lease of a stopped leader to expire')
     .option(
       '-n, --namespace <name>',
-      'where the uninstalled release was, if not in taintkeeper',
+      'the namespace that taintkeeper was installed in (default: taintkeeper)',
       checkedBy(namespaceName),
     )
     .addHelpText('after', examples('taintkeeper prune --dry-run'))

@@ -57,7 +57,7 @@ async function fromFiles(files: readonly string[], flags: SimulateFlags): Promis
   const nodes = ofKind('v1', 'Node').map((each) => validate(sampleNodeSchema, each));
   if (nodes.length === 0)
     throw new UsageError(
-      `${sources.map(({ name }) => name).join(', ')}: no Node found; a template is made from one`,
+      `${sources.map(({ name }) => name).join(', ')}: no Node found; simulate needs a Node to build a template from`,
     );
   const gates = ofKind(API_VERSION, 'StartupGate');
   return {

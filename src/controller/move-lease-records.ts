@@ -53,7 +53,9 @@ async function move(
         annotations: { [RECORD_ANNOTATION]: text },
       };
       const written = await client.patch<RawNode>(path, 'merge', { metadata }, { signal });
-      return hasRecord(written) ? undefined : `admission took ${RECORD_ANNOTATION} out of the write`;
+      return hasRecord(written)
+        ? undefined
+        : `a webhook or admission policy removed ${RECORD_ANNOTATION} from the write`;
     } catch (error) {
       if (tries === MAX_TRIES || hasStatus(error, 400, 403, 413, 422)) return causeOf(error);
       await sleep(RETRY_MS, signal);

@@ -94,7 +94,10 @@ export class ScopeLoop {
     let stored = found;
     if (!hasEntries(found, webhooks)) {
       stored = await this.#patch(found, {}, { webhooks });
-      log.info({ webhookName, entries: webhooks.length }, 'updated the scope of the registration');
+      log.info(
+        { webhookName, entries: webhooks.length },
+        'updated which pods the MutatingWebhookConfiguration selects',
+      );
     }
     // `scope: All` unmutes the wide entry by rendering its objectSelector. Under server-side apply that would conflict
     // with the field's owner, so it is left with none. A write cannot disown what it changes, hence a second.
@@ -102,7 +105,8 @@ export class ScopeLoop {
     const others = managedFields.filter(({ manager }) => manager !== FIELD_MANAGER);
     if (others.length > 0 && others.length < managedFields.length)
       await this.#patch(stored, { managedFields: others });
-    if (!hasEntries(stored, webhooks)) throw new Error('admission changed the entries in the write');
+    if (!hasEntries(stored, webhooks))
+      throw new Error('another webhook or admission policy changed the entries in the write');
   }
 
   async #patch({ metadata }: Registration, changed: object, fields: object = {}): Promise<Registration> {

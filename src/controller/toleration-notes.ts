@@ -40,7 +40,7 @@ export class TolerationNotes {
     } catch (error) {
       log.warn(
         { daemonSet: nameOf(daemonSet), cause: causeOf(error) },
-        'could not note the added tolerations',
+        'cannot write the annotation that lists the added tolerations',
       );
     }
   }

@@ -61,8 +61,8 @@ export function gateReport(gate: Gate, setting: GateSetting, index: StateIndex):
   const taint = gate.isShared ? 'the shared taint' : formatTaint(spec.taint);
   const active =
     spec.removal === 'External'
-      ? `Agents tolerate ${taint}, and lift it.`
-      : `Lifts ${taint} once the agents${gate.isShared ? ' of all its gates' : ''} are Ready.`;
+      ? `The agents tolerate ${taint}, and remove it themselves.`
+      : `Removes ${taint} once the agents${gate.isShared ? ' of all its gates' : ''} are Ready.`;
   const dryRun = `Would open ${index.count(id, 'would-open')} of the nodes that have ${taint}.`;
   const [own, onNodes] = [diagnoseGate(gate, setting).map(describe), problemsOnNodes(id, index)];
   const unused =
@@ -97,8 +97,8 @@ export function ruleReport(rule: Rule, cluster: ClusterView, index: StateIndex):
   const sentences = [
     isDryRun ? 'Would taint the nodes that match.' : 'Taints the nodes that match.',
     isDryRun && !spec.dryRun && 'taintkeeper runs without --enable-taints.',
-    ignored.length > 0 && `Setting ${ignored.join(' and ')} stays the job of Node Feature Discovery (NFD).`,
-    dropped.length > 0 && `NFD drops taints with the keys ${dropped.join(', ')}; here they count.`,
+    ignored.length > 0 && `Setting ${ignored.join(' and ')} is left to Node Feature Discovery (NFD).`,
+    dropped.length > 0 && `NFD drops taints with the keys ${dropped.join(', ')}; taintkeeper adds them.`,
   ];
   return {
     ready: inForce(isDryRun, sentences.filter(Boolean).join(' ')),
@@ -145,9 +145,9 @@ function remediationReadiness(
 ): Report['ready'] {
   const { id, nodeName, spec } = request;
   const taint = formatTaint({ key: REMEDIATION_TAINT, effect: spec.effect });
-  if (request.isDeleting) return stating(false, 'Deleting', `The taints are being taken off ${nodeName}.`);
+  if (request.isDeleting) return stating(false, 'Deleting', `The taints are being removed from ${nodeName}.`);
   if (isFinished(request, node))
-    return stating(true, 'Finished', `The Node ${nodeName} that this was for is gone.`);
+    return stating(true, 'Finished', `The Node ${nodeName} that this remediation was for is gone.`);
   const misdirected = diagnoseRemediation(request, node);
   if (misdirected) return notReady(misdirected);
   if (spec.dryRun) {

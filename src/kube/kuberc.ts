@@ -26,7 +26,7 @@ const preferenceSchema = z
   .refine(
     ({ credentialPluginPolicy: policy, credentialPluginAllowlist: list }) =>
       policy === 'Allowlist' ? !!list?.length : !list,
-    'credentialPluginPolicy: Allowlist and a credentialPluginAllowlist with entries go together',
+    'credentialPluginPolicy: Allowlist needs entries in credentialPluginAllowlist, and entries need that policy',
   );
 
 /** A file that cannot be read is an error, since it may have been meant to forbid the plugin. */

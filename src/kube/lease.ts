@@ -187,7 +187,7 @@ export class Election {
     if (refusal !== undefined && !this.#wereAnnotationsRefused)
       this.options.log.warn(
         { cause: refusal },
-        "the lease's annotations are refused, so the commands cannot show what only the leader knows",
+        "the lease's annotations are refused by the API server, so status, explain and doctor cannot show the leader's settings and findings",
       );
     this.#wereAnnotationsRefused = refusal !== undefined;
   }

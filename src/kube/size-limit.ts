@@ -82,7 +82,7 @@ export function trimWithinLimit<Raw extends KubeObject, T>(
   const whole = attempt(raw, trim, maxKib);
   if (whole) return whole.kept;
   const standIn = resource === 'daemonsets' ? attempt(runningEverywhere(raw), trim, maxKib) : undefined;
-  const outcome = standIn ? 'taken to run on every node, and is not repaired' : 'left out';
+  const outcome = standIn ? 'assumed to run on every node, and is not repaired' : 'left out';
   warn(
     `${resource} ${keyOf(raw.metadata)} has over ${maxKib} KiB in the fields that taintkeeper reads, so it is ${outcome}`,
   );

@@ -43,7 +43,10 @@ async function readOperatorPod(file: string): Promise<Pod> {
   const [manifest, another] = manifestsOf(await readSourceFiles([file]));
   if (!manifest) throw new UsageError(`${file}: holds no Pod`);
   if (another)
-    throw another.error({ path: [], message: '--operator-pod takes one Pod, and this is a second object' });
+    throw another.error({
+      path: [],
+      message: '--operator-pod takes a file with one Pod, but this file has a second object',
+    });
   if (manifest.kind !== 'Pod') throw manifest.error({ path: ['kind'], message: 'must be Pod' });
   return validate(podSchema, manifest);
 }

@@ -83,7 +83,7 @@ function inInfo(element: string, expression: Expression): Flaw | undefined {
   if (isBoolean(expression)) return { cause: `${element} is never true or false`, meant: { op: 'Exists' } };
   if (!isComparison(expression)) return inPlatform(element, expression);
   if (TEXTS.includes(element))
-    return { cause: `${element} is text, which only In, NotIn and InRegexp compare` };
+    return { cause: `${element} is text, so compare it with In, NotIn or InRegexp` };
   return VERSIONS.includes(element) && expression.type !== 'version'
     ? { cause: `${element} is not an integer`, meant: { ...expression, type: 'version' } }
     : undefined;
@@ -121,7 +121,7 @@ function flawIn(feature: string, element: string, expression: Expression): Flaw 
     case 'kernel.config':
       if (!isBoolean(expression)) return undefined;
       return {
-        cause: 'an option is y or m, or is absent',
+        cause: 'a kernel option is y or m, or is absent',
         meant: isTrue ? { op: 'In', value: ['y', 'm'] } : { op: 'DoesNotExist' },
       };
     default:
@@ -159,7 +159,9 @@ function inName(feature: string, expression: Expression): InTerm[] {
     { written: format('matchName', expression), meant: undefined, cause },
   ];
   if (isBoolean(expression) || expression.op === 'DoesNotExist')
-    return mistake('matchName tests the names that are there; name the element in matchExpressions');
+    return mistake(
+      'matchName only tests the names of elements that exist; use matchExpressions for this element',
+    );
   return feature === 'node.info' && !holdsForSome(expression, NODE_INFO)
     ? mistake(`its elements are ${NODE_INFO.join(', ')}`)
     : [];

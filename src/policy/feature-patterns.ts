@@ -63,7 +63,7 @@ export function whyPatternsTooLarge(spec: unknown): Problem | undefined {
     left -= costOf(pattern, left);
     if (left < 0) {
       const limit = `the policy's patterns compile to over the limit of ${MAX_INSTRUCTIONS} instructions`;
-      return { path, message: `${limit}; use fewer, or + in place of a count such as {900}` };
+      return { path, message: `${limit}; use fewer patterns, or write + instead of a count such as {900}` };
     }
   }
   return undefined;

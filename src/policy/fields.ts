@@ -140,7 +140,8 @@ export const taintFields = {
     {
       holds: (key) => !isSharedKey(key),
       rule: SHARED_KEYS.map((each) => `self != '${each}'`).join(' && '),
-      message: 'this key is reserved for the shared taint, which a StartupGate gets by leaving out taint',
+      message:
+        'this key is reserved for the shared taint. To use the shared taint in a StartupGate, omit spec.taint',
     },
   ).describe("The taint's key."),
   value: labelValue.optional().describe("The taint's value."),

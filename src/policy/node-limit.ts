@@ -2,7 +2,7 @@
 import * as z from 'zod';
 
 const SHARE = /^(100|[1-9]?[0-9])%$/;
-const MESSAGE = 'must be a count such as 3, or a share from 0% to 100%';
+const MESSAGE = 'must be a number such as 3, or a percentage from 0% to 100%';
 
 export const nodeLimit = z
   .union([z.int32().min(0, MESSAGE), z.string().regex(SHARE, MESSAGE)], MESSAGE)

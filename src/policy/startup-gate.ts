@@ -159,12 +159,14 @@ export const startupGateSpec = cel(
   {
     holds: (spec) => !spec.closeAgain || (spec.taint.effect === 'NoSchedule' && spec.removal === 'WhenReady'),
     rule: "!has(self.closeAgain) || ((!has(self.taint) || self.taint.effect == 'NoSchedule') && self.removal == 'WhenReady')",
-    message: 'closeAgain needs the effect NoSchedule, so that it never evicts, and removal WhenReady',
+    message:
+      'closeAgain needs removal: WhenReady and a taint with the effect NoSchedule, so that it never evicts pods',
   },
   {
     holds: ({ taint, removal }) => !isSharedKey(taint.key) || removal !== 'External',
     rule: "has(self.taint) || self.removal != 'External'",
-    message: 'removal External needs the taint that the agent lifts: only taintkeeper lifts the shared one',
+    message:
+      'with removal: External, set spec.taint to the taint that the agent removes; only taintkeeper removes the shared taint',
   },
 );
 export type StartupGateSpec = z.infer<typeof startupGateSpec>;

@@ -33,7 +33,7 @@ export class InClusterCertificates {
       onError: (_, error) => {
         // A conflict is another replica getting there first.
         if (!hasStatus(error, 409))
-          context.log.warn({ cause: messageOf(error) }, 'cannot look after the certificates');
+          context.log.warn({ cause: messageOf(error) }, 'cannot update the certificates or the caBundle');
       },
     });
   }

@@ -63,7 +63,7 @@ export class Uploads {
       // Of equals the oldest goes, which is the likeliest to have stalled.
       const weight = (each: Upload): number => Math.max(each.size, each.cost);
       const largest = this.#held.reduce((a, b) => (weight(b) > weight(a) ? b : a));
-      const message = `over ${IN_FLIGHT_LIMIT / MIB} MiB of bodies are in flight, and this is the largest`;
+      const message = `over ${IN_FLIGHT_LIMIT / MIB} MiB of request bodies are being received at once, and this one is the largest`;
       this.#fail(largest, httpError(503, message));
     }
   }

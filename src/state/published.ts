@@ -126,7 +126,9 @@ export function refusalOf(
   const { refusals = [], moreRefusals = 0 } = findings ?? {};
   const [first] = refusals;
   const likeFirst =
-    first && isDue && moreRefusals > 0 ? `most likely as on ${first[0]}: ${first[1]}` : undefined;
+    first && isDue && moreRefusals > 0
+      ? `probably for the same cause as on ${first[0]}: ${first[1]}`
+      : undefined;
   return refusals.find(([name]) => name === node)?.[1] ?? likeFirst;
 }
 

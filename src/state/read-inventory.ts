@@ -78,7 +78,7 @@ async function withoutUntrusted<T extends OtherObject | Workload>(
   return objects.filter((object) => {
     if (!claims(object) || trusted.has(object.metadata.namespace ?? '')) return true;
     warn(
-      `${keyOf(object.metadata)} looks like ${what}, but is ignored: no service account in its namespace is known to have the right to change Nodes`,
+      `${keyOf(object.metadata)} looks like ${what}, but is ignored: no service account in its namespace is known to have permission to change Nodes`,
     );
     return false;
   });
@@ -99,7 +99,7 @@ async function withoutCopies(reader: ClusterReader, workloads: Workload[], warn:
     const isOwn = metadata.namespace === namespace && (!name || metadata.name === name);
     if (isOwn || !hasLabels(spec.template.metadata?.labels ?? {}, OWN_LABELS)) return true;
     warn(
-      `${keyOf(metadata)} has taintkeeper's label, but is ignored: it is not known to be the release that acts`,
+      `${keyOf(metadata)} has taintkeeper's label, but is ignored: it is not known to be the active release`,
     );
     return false;
   });

@@ -51,7 +51,7 @@ export class CertificateSecret {
     if (waitMs > 0) {
       log.warn(
         { step, secret: name, waitMs },
-        "another writer keeps replacing the certificates; compare the replicas' flags and clocks",
+        'something else keeps replacing the certificates; check that all replicas have the same flags and correct clocks',
       );
       return { waitMs };
     }

@@ -66,7 +66,7 @@ test('a large pod inherits, and a merge just under the limit is not made twice',
   expect(admit(OBJECTS['selector keys'](20_000), contextOf(POLICIES)).spec.nodeSelector.pool).toBe('ops');
   const context = contextOf(POLICIES, SPECS.terms(30, 'source'));
   const { result, warnings } = admit(OBJECTS.terms(30), context);
-  expect(warnings).toEqual([expect.stringContaining('narrowed')]);
+  expect(warnings).toEqual([expect.stringContaining('must now match both')]);
   expect(admit(result, context)).toMatchObject({ patch: [], warnings: [] });
 });
 

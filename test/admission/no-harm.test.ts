@@ -14,7 +14,7 @@ describe('a placement', () => {
     (spec) => {
       expect(placed(spec)).toMatchObject({
         spec: { nodeSelector: { pool: 'ops' } },
-        warnings: [expect.stringContaining('narrowed')],
+        warnings: [expect.stringContaining('must now match both')],
       });
       const skipped = placed(spec, { whenPlaced: 'Skip' });
       expect([skipped.spec.nodeSelector?.pool, skipped.spec.tolerations, skipped.warnings]).toEqual([

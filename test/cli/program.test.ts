@@ -21,7 +21,7 @@ test.each([
   [['mutate', '-o', 'xml'], 'Allowed choices'],
   [['simulate', 'examples/agent.yaml'], 'no Node found'],
   [['simulate', '--startup-taint=a=b:NoSchedule'], 'no value or effect'],
-  [['serve', '--max-remediations', '120%'], 'a share from 0% to 100%'],
+  [['serve', '--max-remediations', '120%'], 'a percentage from 0% to 100%'],
 ])('%j is a mistake, named in one line', async (args, cause) => {
   const { code, stderr } = await taintkeeper(args);
   expect([code, stderr.trim().split('\n')]).toEqual([2, [expect.stringContaining(cause)]]);

@@ -29,7 +29,7 @@ test.each([
 test.each([
   [['--port=http'], 'port from 0 to 65535'],
   [['--policy=absent.yaml'], 'cannot read absent.yaml'],
-  [['--tls-cert=x'], 'go together'],
+  [['--tls-cert=x'], 'give both --tls-cert and --tls-key'],
   [['--kubeconfig=absent'], 'cannot read the kubeconfig'],
 ])('serve %s is bad usage', async (flags, expected) => {
   expect(await taintkeeper(['serve', ...flags], { cwd })).toMatchObject({

@@ -45,7 +45,7 @@ test('a gate with no agents waits for a condition, a CSI driver, a resource and 
   const { join, taints } = await setUpCase(cluster, 'all', { agents: undefined, waitFor }, []);
   await join();
   expect(await explain('all')).toMatch(
-    /Net=True does not hold[^]*efs is not listed[^]*example.com\/gpu[^]*app=bare/,
+    /Net=True is not met[^]*efs is not listed[^]*example.com\/gpu[^]*app=bare/,
   );
   await cluster.setNodeStatus('all', {
     conditions: [{ type: 'Net', status: 'True' }],

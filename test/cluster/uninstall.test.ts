@@ -47,7 +47,7 @@ test('prune refuses while a controller leads, and a dry run only lists', async (
 
 test('prune warns of a template that a health check may depend on', async () => {
   await cluster.apply({ ...remediation('drain', { template: {} }), kind: 'NodeRemediationTemplate' });
-  expect((await prune('--dry-run')).stderr).toContain('take NodeRemediationTemplate/drain out of');
+  expect((await prune('--dry-run')).stderr).toContain('remove NodeRemediationTemplate/drain from');
 });
 
 test('prune names a node that would stay shut, each time, until its taint is gone', async () => {

@@ -53,7 +53,7 @@ test.each([
   ['DenyAll in the file that KUBERC names', '', { env: { KUBERC: '~/deny' } }, /DenyAll/],
   ['a KUBERC that is missing', '', { env: { KUBERC: '~/none' } }, /cannot use the kuberc/],
   ['a namesake on the allowlist', allow('{name: login}'), { command: '~/other/login' }, /not allowed/],
-  ['an empty allowlist', allow(''), {}, /go together/],
+  ['an empty allowlist', allow(''), {}, /Allowlist needs entries/],
   ['a misspelt policy', `${HEAD}credentialPluginPolicy: denyall`, {}, /must be AllowAll/],
 ])('no plugin runs with %s', async (_, kuberc, options, message) => {
   expect(await logIn(kuberc, options)).toMatch(message);

@@ -89,7 +89,7 @@ spec:
                                 - rule: self != 'taintkeeper.dev/remediation' && !self.startsWith('node.kubernetes.io/') && !self.startsWith('node.cloudprovider.kubernetes.io/')
                                   message: taintkeeper.dev/remediation and keys under node.kubernetes.io/ and node.cloudprovider.kubernetes.io/ are reserved
                                 - rule: self != 'readiness.k8s.io/taintkeeper' && self != 'startup-taint.cluster-autoscaler.kubernetes.io/taintkeeper'
-                                  message: this key is reserved for the shared taint, which a StartupGate gets by leaving out taint
+                                  message: this key is reserved for the shared taint. To use the shared taint in a StartupGate, omit spec.taint
                               description: The taint's key.
                             value:
                               description: The taint's value.

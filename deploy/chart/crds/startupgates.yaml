@@ -75,7 +75,7 @@ spec:
                         - rule: self != 'taintkeeper.dev/remediation' && !self.startsWith('node.kubernetes.io/') && !self.startsWith('node.cloudprovider.kubernetes.io/')
                           message: taintkeeper.dev/remediation and keys under node.kubernetes.io/ and node.cloudprovider.kubernetes.io/ are reserved
                         - rule: self != 'readiness.k8s.io/taintkeeper' && self != 'startup-taint.cluster-autoscaler.kubernetes.io/taintkeeper'
-                          message: this key is reserved for the shared taint, which a StartupGate gets by leaving out taint
+                          message: this key is reserved for the shared taint. To use the shared taint in a StartupGate, omit spec.taint
                       description: The taint's key.
                     value:
                       description: The taint's value.
@@ -588,9 +588,9 @@ spec:
                 - rule: (has(self.agents) && size(self.agents) > 0) || (has(self.waitFor) && size(self.waitFor) > 0)
                   message: a gate needs agents or waitFor
                 - rule: "!has(self.closeAgain) || ((!has(self.taint) || self.taint.effect == 'NoSchedule') && self.removal == 'WhenReady')"
-                  message: closeAgain needs the effect NoSchedule, so that it never evicts, and removal WhenReady
+                  message: "closeAgain needs removal: WhenReady and a taint with the effect NoSchedule, so that it never evicts pods"
                 - rule: has(self.taint) || self.removal != 'External'
-                  message: "removal External needs the taint that the agent lifts: only taintkeeper lifts the shared one"
+                  message: "with removal: External, set spec.taint to the taint that the agent removes; only taintkeeper removes the shared taint"
             status:
               type: object
               properties:

@@ -1,4 +1,4 @@
-# The EBS driver's node pod lifts this taint.
+# The EBS driver's node pod removes this taint.
 apiVersion: taintkeeper.dev/v1alpha1
 kind: StartupGate
 metadata:

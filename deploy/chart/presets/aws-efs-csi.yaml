@@ -1,4 +1,4 @@
-# The EFS driver's node pod lifts this taint.
+# The EFS driver's node pod removes this taint.
 apiVersion: taintkeeper.dev/v1alpha1
 kind: StartupGate
 metadata:

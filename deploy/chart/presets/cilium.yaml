@@ -1,4 +1,4 @@
-# Cilium's operator lifts this taint, and tolerates only the keys that its chart names.
+# Cilium's operator removes this taint, and tolerates only the keys that its chart names.
 apiVersion: taintkeeper.dev/v1alpha1
 kind: StartupGate
 metadata:

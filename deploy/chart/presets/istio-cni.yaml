@@ -1,5 +1,5 @@
-# istiod lifts this taint only where its untaint controller is on, so taintkeeper does.
-# A pod that starts before the plugin can bypass the mesh, so a timeout keeps the node shut.
+# istiod removes this taint only if its untaint controller is on, so taintkeeper removes it.
+# A pod that starts before the plugin can bypass the mesh, so a timeout keeps the node closed.
 apiVersion: taintkeeper.dev/v1alpha1
 kind: StartupGate
 metadata:

@@ -1,4 +1,4 @@
-# In place of `nvidia-gpu-operator`, where the GPU Operator serves GPUs through DRA and no resource becomes allocatable.
+# Use this instead of `nvidia-gpu-operator`, where the GPU Operator serves GPUs through DRA and no resource becomes allocatable.
 # It has that preset's taint, so moving from one to the other changes no pool.
 apiVersion: taintkeeper.dev/v1alpha1
 kind: StartupGate
@@ -8,7 +8,7 @@ spec:
   taint: { key: startup-taint.cluster-autoscaler.kubernetes.io/nvidia-gpu-operator, effect: NoSchedule }
   agents:
     - podSelector: { matchLabels: { app: nvidia-dra-driver-kubelet-plugin } }
-  # The plugin targets a node only once the operator has labelled it. Until then the ResourceSlices hold the gate.
+  # The plugin targets a node only once the operator has labelled it. Until then, waitFor keeps the node closed.
   whenNoAgent: Skip
   waitFor:
     - draDriver: gpu.nvidia.com

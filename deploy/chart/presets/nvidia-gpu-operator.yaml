@@ -8,7 +8,7 @@ spec:
   taint: { key: startup-taint.cluster-autoscaler.kubernetes.io/nvidia-gpu-operator, effect: NoSchedule }
   agents:
     - podSelector: { matchLabels: { app: nvidia-device-plugin-daemonset } }
-  # The plugin targets a node only once the operator has labelled it. Until then the resource holds the gate.
+  # The plugin targets a node only once the operator has labelled it. Until then, waitFor keeps the node closed.
   whenNoAgent: Skip
   waitFor:
     - resource: nvidia.com/gpu

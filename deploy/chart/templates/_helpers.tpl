@@ -43,7 +43,7 @@ namespace: {{ .Release.Namespace | quote }}
 {{- if and .Values.tls.certManager.enabled .Values.tls.existingSecret -}}
 {{- fail "set either tls.certManager.enabled or tls.existingSecret, not both" -}}
 {{- else if and .Values.tls.caBundle (not .Values.tls.existingSecret) (not (and .Values.tls.certManager.enabled .Values.tls.certManager.issuerRef)) -}}
-{{- fail "tls.caBundle goes with tls.existingSecret, or with cert-manager and your own issuerRef; in the other modes the bundle is published for you" -}}
+{{- fail "set tls.caBundle only with tls.existingSecret, or with cert-manager and your own issuerRef. Otherwise the caBundle is filled in for you" -}}
 {{- else if .Values.tls.certManager.enabled -}}
 {{- include "taintkeeper.name" . }}-serving
 {{- else -}}

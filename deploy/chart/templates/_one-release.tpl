@@ -5,7 +5,7 @@
 {{- $registration := .metadata.name -}}
 {{- range .webhooks -}}
 {{- if and (eq .name "workloads.taintkeeper.dev") (ne $registration (include "taintkeeper.name" $)) -}}
-{{- fail (printf "taintkeeper is already installed in this cluster (MutatingWebhookConfiguration %s, namespace %s), and only one release can act. Upgrade or uninstall that one" $registration (dig "service" "namespace" "unknown" .clientConfig)) -}}
+{{- fail (printf "taintkeeper is already installed in this cluster (MutatingWebhookConfiguration %s, namespace %s), and a cluster can have only one active release. Upgrade or uninstall that one" $registration (dig "service" "namespace" "unknown" .clientConfig)) -}}
 {{- end -}}
 {{- end -}}
 {{- end -}}

@@ -31,7 +31,7 @@
 {{- if kindIs "invalid" $value }}{{ $_ := unset $gate.spec $field }}{{ end -}}
 {{- end -}}
 {{- if and (not $gate.spec.taint) (eq ($gate.spec.removal | default "") "External") -}}
-{{- fail (printf "presets: the agent of %s lifts a taint of its own, so it cannot use the shared taint" $entry.name) -}}
+{{- fail (printf "presets: the agent of %s removes its own taint, so this preset cannot use the shared taint" $entry.name) -}}
 {{- end -}}
 {{- if $entry.namespace -}}
 {{- $agents := list -}}

@@ -60,7 +60,7 @@
 {{- $charts := printf "%%s.map(entry, !%s, entry.name)" $isNarrow }}
 {{- include "taintkeeper.fence" (dict "root" . "name" "webhook"
   "rule" (fromYaml "{apiGroups: [admissionregistration.k8s.io], apiVersions: ['*'], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}")
-  "message" "taintkeeper may change only its registration's own caBundle, and narrow its scope"
+  "message" "taintkeeper may change only the caBundle of its own MutatingWebhookConfiguration, and narrow what that selects"
   "same" (dict ".?metadata" (list "managedFields" "generation"))
   "expressions" (concat $whileMuted (list
     (printf "%s == %s" (printf $charts $entries) (printf $charts $oldEntries))

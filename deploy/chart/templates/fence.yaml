@@ -1,6 +1,6 @@
 {{- /* RBAC grants `patch` on a whole object. These policies narrow it to the fields that taintkeeper needs. */}}
 {{- if and .Values.replaceNodes (not (and .Values.fence.enabled (include "taintkeeper.admitsNodes" .))) }}
-{{- fail "replaceNodes gives the right to delete Nodes, which only an admission policy limits, so it needs fence.enabled: true and webhook.nodes: true" }}
+{{- fail "replaceNodes gives taintkeeper permission to delete Nodes, and an admission policy must limit which ones. Set fence.enabled: true and webhook.nodes: true" }}
 {{- end }}
 {{- if .Values.fence.enabled }}
 {{- $record := "taintkeeper.dev/taints" }}
@@ -17,7 +17,7 @@
 {{- if .Values.replaceNodes }}
 {{- include "taintkeeper.fence" (dict "root" . "name" "node-deletion"
   "rule" (fromYaml "{apiGroups: [''], apiVersions: [v1], operations: [DELETE], resources: [nodes]}")
-  "message" "taintkeeper may delete only a Node of Karpenter's that was never initialised and may be disrupted"
+  "message" "taintkeeper may delete only a Karpenter Node that was never initialised and is not marked do-not-disrupt"
   "expressions" (list
     "'karpenter.sh/nodepool' in oldObject.metadata.?labels.orValue({})"
     "!('karpenter.sh/initialized' in oldObject.metadata.?labels.orValue({}))"
@@ -58,7 +58,7 @@
 {{- /* An Eviction does not say which node its pod is on. What can be ruled out is cutting a grace period short. */}}
 {{- include "taintkeeper.fence" (dict "root" . "name" "evictions"
   "rule" (fromYaml "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}")
-  "message" "taintkeeper may evict a pod only by its UID, and with its own grace period"
+  "message" "taintkeeper may evict a pod only by its UID, and with the pod's own grace period"
   "expressions" (list
     "dyn(object).?deleteOptions.?preconditions.?uid.hasValue()"
     "!dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue()")) }}

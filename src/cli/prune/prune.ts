@@ -75,7 +75,7 @@ async function warnOfOtherLeases(reader: ClusterReader): Promise<void> {
   const others = home.registration ? [] : await reader.namespacesWithLeases();
   for (const namespace of others.filter((each) => each !== home.namespace))
     warn(
-      `a Lease in the namespace ${namespace} has taintkeeper's label, and is ignored. Only if you installed taintkeeper there, run again with --namespace ${namespace}`,
+      `a Lease in the namespace ${namespace} has taintkeeper's label, and is ignored. If you did install taintkeeper there, run again with --namespace ${namespace}`,
     );
 }
 
@@ -89,7 +89,7 @@ async function warnOfTemplates(reader: ClusterReader): Promise<void> {
     });
   for (const name of names)
     warn(
-      `take NodeRemediationTemplate/${name} out of any NodeHealthCheck before you delete the CRDs. A check whose template is missing stops remediating altogether`,
+      `remove NodeRemediationTemplate/${name} from every NodeHealthCheck before you delete the CRDs. A NodeHealthCheck with a missing template stops all its remediations`,
     );
 }
 
@@ -99,9 +99,11 @@ async function requireNoLeader(reader: ClusterReader, { wait, dryRun }: PruneFla
     const lease = await reader.lease();
     if (!lease || !isHeld(lease, reader.client.now())) return;
     const message = `${lease.spec.holderIdentity} holds the lease ${keyOf(lease.metadata)}`;
-    if (dryRun) return warn(`${message}, so a real run would be refused`);
+    if (dryRun) return warn(`${message}, so prune without --dry-run would refuse to run`);
     if (!wait || waited === LEASE_WAIT_SECONDS)
-      throw new Error(`${message}. Uninstall taintkeeper first; --wait waits for the lease to run out`);
+      throw new Error(
+        `${message}. Uninstall taintkeeper first. If you just did, add --wait to wait for the lease to expire`,
+      );
     await sleep(1000);
   }
 }
@@ -116,7 +118,7 @@ function warnOfOtherPools(nodes: readonly NodeView[]): void {
     .map(({ name }) => name);
   if (names.length > 0)
     warn(
-      `the shared taint was not added by taintkeeper on ${names.length} of the nodes, such as ${names[0]}. Take it out of their node pools, or new nodes stay shut`,
+      `the shared taint was not added by taintkeeper on ${names.length} of the nodes, such as ${names[0]}. Remove it from their node pools, or new nodes will stay closed`,
     );
 }
 

@@ -45,7 +45,7 @@ export const nodesTarget = (
     if (!node.record) {
       const command = shellCommand('kubectl', 'annotate', 'node', node.name, `${RECORD_ANNOTATION}-`);
       throw new Error(
-        `its record is unreadable. Remove any taint of taintkeeper's by hand, and then: ${command}`,
+        `its record is unreadable, so prune cannot tell which taints taintkeeper added. Remove those by hand, and then run: ${command}`,
       );
     }
     const owned = [

@@ -55,42 +55,52 @@ export function serveOptions(): Option[] {
   const options = [
     new Option(
       '--host <address>',
-      'address to listen on; 127.0.0.1 unless in a pod, where it is every address',
+      'address to listen on (default: all addresses in a pod, otherwise 127.0.0.1)',
     ),
     new Option('--port <port>', 'HTTPS port').argParser(port).default(8443),
     new Option('--metrics-port <port>', 'plain HTTP port for /healthz, /readyz and /metrics')
       .argParser(port)
       .default(8080),
-    new Option('--policy <file>', 'standalone: policies in place of the defaults; repeatable')
+    new Option(
+      '--policy <file>',
+      'without a cluster: use these policies instead of the default ones; repeatable',
+    )
       .argParser(repeated)
       .conflicts('kubeconfig'),
     new Option(
       '--operator-pod <file>',
-      "standalone: a Pod manifest that stands for taintkeeper's own",
+      "without a cluster: a Pod manifest to use as taintkeeper's own pod",
     ).conflicts('kubeconfig'),
-    new Option('--cert-dir <dir>', 'standalone: where ca.crt, tls.crt and tls.key are made and kept').default(
-      'certs',
-    ),
+    new Option(
+      '--cert-dir <dir>',
+      'without a cluster: the folder in which to create ca.crt, tls.crt and tls.key',
+    ).default('certs'),
     new Option('--tls-cert <file>', 'your own certificate, reloaded when it changes'),
-    new Option('--tls-key <file>', 'its key'),
+    new Option('--tls-key <file>', 'the private key for --tls-cert'),
     new Option('--client-ca <file>', 'require a client certificate from this CA on /mutate'),
-    new Option('--kubeconfig <file>', 'join this cluster; outside a pod, none is joined without it'),
+    new Option(
+      '--kubeconfig <file>',
+      'connect to this cluster; outside a pod, serve runs without a cluster unless you give this',
+    ),
     new Option(
       '--namespace <name>',
       "the namespace of taintkeeper's own pod, Service, Secret and Lease",
     ).argParser(checkedBy(namespaceName)),
-    nameOption('--pod-name <name>', "taintkeeper's own pod"),
+    nameOption('--pod-name <name>', "the name of taintkeeper's own pod"),
     nameOption(
       '--service-name <name>',
-      'the Service that the certificate names; also names the Lease',
+      "the name of the webhook's Service, also used for the certificate and the Lease",
     ).default('taintkeeper'),
-    nameOption('--secret-name <name>', 'the Secret for the self-made certificates').default(
+    nameOption('--secret-name <name>', 'the Secret for the certificates that taintkeeper generates').default(
       'taintkeeper-tls',
     ),
     nameOption('--webhook-name <name>', 'the MutatingWebhookConfiguration').default('taintkeeper'),
-    new Option('--enable-taints', 'let NodeTaintRules act; without it they are dry runs'),
+    new Option('--enable-taints', 'let NodeTaintRules taint nodes; without it they are dry runs'),
     new Option('--replace-nodes', 'let onTimeout: Replace delete Nodes; without it such a gate acts as Keep'),
-    new Option('--max-remediations <limit>', 'the most nodes in remediation: a count, or a share rounded up')
+    new Option(
+      '--max-remediations <limit>',
+      'the most nodes in remediation at once: a number, or a percentage (rounded up)',
+    )
       .argParser(limit)
       .default(DEFAULT_SETTINGS.maxRemediations),
     durationOption(
@@ -102,12 +112,17 @@ export function serveOptions(): Option[] {
     new Option('--no-repair', 'only report DaemonSets that lack a toleration'),
     durationOption(
       '--cert-validity <duration>',
-      'lifetime of a self-made serving certificate',
+      'lifetime of a generated serving certificate',
       '6s',
       '2160h',
     ),
-    durationOption('--ca-validity <duration>', 'lifetime of a self-made CA', '20s', '43800h'),
-    durationOption('--lease-duration <duration>', 'how long a silent leader keeps the lease', '2s', '15s'),
+    durationOption('--ca-validity <duration>', 'lifetime of a generated CA', '20s', '43800h'),
+    durationOption(
+      '--lease-duration <duration>',
+      'how long a leader keeps the Lease after it stops renewing it',
+      '2s',
+      '15s',
+    ),
     durationOption(
       '--watch-timeout <duration>',
       'how often each watch is restarted, in case it has gone silent',

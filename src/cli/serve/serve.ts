@@ -47,7 +47,7 @@ function chooseCertificates(
 ): Promise<CertificateKeeper> {
   if (tlsCert === undefined && tlsKey === undefined) return mode.makeCertificates();
   if (tlsCert === undefined || tlsKey === undefined)
-    throw new UsageError('--tls-cert and --tls-key go together');
+    throw new UsageError('give both --tls-cert and --tls-key, or neither');
   return pollCertificate(certificate, () => readKeyPair(tlsCert, tlsKey), RELOAD_INTERVAL_MS, log).catch(
     asUsageError,
   );
@@ -74,7 +74,9 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const whyNotReady = (): string | undefined => {
     if (terminating.signal.aborted) return 'shutting down';
     if (!webhook) return certificate.pair ? 'reading the cluster' : 'waiting for a certificate';
-    return certificate.isTrusted ? undefined : "the registration's caBundle does not verify this replica";
+    return certificate.isTrusted
+      ? undefined
+      : "the webhook's caBundle does not verify this replica's certificate";
   };
   const host = flags.host || (joinsFromPod ? undefined : '127.0.0.1');
   const metrics = admissionMetrics(registry);

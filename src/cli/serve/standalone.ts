@@ -15,7 +15,8 @@ export async function standaloneMode(flags: ServeFlags, { log, now, certificate 
   const { policies, operatorPod } = await loadPolicyFiles(flags);
   for (const { reason, message } of describeAll(ruleMistakes(policies))) log.warn({ reason }, message);
   for (const { id, unknownAfter } of policies.gates) {
-    if (unknownAfter.length > 0) log.warn({ policy: id, unknownAfter }, '`after` names no gate in force');
+    if (unknownAfter.length > 0)
+      log.warn({ policy: id, unknownAfter }, 'spec.after names a gate that is missing or not active');
   }
   const { host = '0.0.0.0', certDir } = flags;
   const names = [

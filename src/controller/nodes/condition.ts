@@ -23,6 +23,6 @@ export async function patchCondition(
   });
   const stored = trimNode(written);
   if (own(stored.conditions, type) !== to?.status || stored.timeoutMessage !== to?.message)
-    throw new Error(`admission changed the condition ${type} in the write`);
+    throw new Error(`a webhook or admission policy changed the condition ${type} in the write`);
   return written;
 }

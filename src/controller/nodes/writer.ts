@@ -50,16 +50,17 @@ function requireStored(
   { metadata, spec }: RawNode,
 ): void {
   const missing = taints.find((taint) => !spec?.taints?.some((each) => sameTaint(each, taint)));
-  if (missing) throw new Error(`admission took ${formatTaint(missing)} out of the write`);
+  if (missing)
+    throw new Error(`a webhook or admission policy removed ${formatTaint(missing)} from the write`);
   if (own(metadata.annotations, RECORD_ANNOTATION) !== recordText)
-    throw new Error(`admission changed ${RECORD_ANNOTATION} in the write`);
+    throw new Error(`a webhook or admission policy changed ${RECORD_ANNOTATION} in the write`);
 }
 
 function requireLifted({ node, plan }: Planned, { spec }: RawNode): void {
   const has = (taints: readonly Taint[], taint: Taint): boolean =>
     taints.some((each) => sameTaint(each, taint));
   const back = spec?.taints?.find((taint) => has(node.taints, taint) && !has(plan.taints, taint));
-  if (back) throw new Error(`admission put ${formatTaint(back)} back into the write`);
+  if (back) throw new Error(`a webhook or admission policy put ${formatTaint(back)} back into the write`);
 }
 
 function report(context: LeaderContext, planned: Planned): void {

@@ -11,5 +11,5 @@ export function checkNodeCondition(
   const [found, since] = [own(node.conditions, type), timeOnNode(node.conditionsSince, type, node)];
   return found === status
     ? { name, readySince: since, lack: `${name} has not been reported since the reboot` }
-    : { name, unreadySince: since, lack: `${name} does not hold: it is ${found ?? 'absent'}` };
+    : { name, unreadySince: since, lack: `${name} is not met: it is ${found ?? 'absent'}` };
 }

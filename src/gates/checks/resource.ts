@@ -4,6 +4,6 @@ import type { Check } from './check.ts';
 
 export function checkResource(resource: string, node: NodeView): Check {
   const name = `the resource ${resource}`;
-  const lack = `the node has none of ${name} allocatable`;
+  const lack = `${name} is not allocatable on the node`;
   return { name, lack, readySince: timeOnNode(node.resourcesSince, resource, node) };
 }

@@ -68,6 +68,8 @@ export async function apiLatency() {
     return performance.now() - started;
   };
   await interleave(namespaces, timeOne, 2 * CREATES);
+  const reviews = () => replica.metric(/^taintkeeper_admission_reviews_total/);
+  const reviewsBefore = await reviews();
   const rounds: any[] = [];
   while (rounds.length < ROUNDS) rounds.push(await interleave(namespaces, timeOne, CREATES));
   const added = (name) => rounds.map((times) => median(times[name]) - median(times.none));
@@ -79,6 +81,7 @@ export async function apiLatency() {
   report('added by a MutatingAdmissionPolicy, ms', added('policy'), 2);
   report('added by taintkeeper, ms', added('taintkeeper-side'), 2);
   report('taintkeeper / MutatingAdmissionPolicy', ratios(added('taintkeeper-side'), added('policy')), 2);
+  report('reviews for each create', [((await reviews()) - reviewsBefore) / (ROUNDS * CREATES)], 2);
   await replica.stop();
   await cluster.stop();
 }

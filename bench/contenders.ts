@@ -39,14 +39,20 @@ export async function prepareContenders() {
   const pair = await issueServing(ca, ['127.0.0.1'], Date.now(), 86_400_000);
   const [cert, key] = [write('tls.crt', pair.cert), write('tls.key', pair.key)];
   const operator = write('operator.json', pod('operator', { spec: { nodeSelector: INHERITED } }));
-  const taintkeeper = (...flags) =>
-    launchTaintkeeper([`--tls-cert=${cert}`, `--tls-key=${key}`, `--operator-pod=${operator}`, ...flags]);
+  const args = [`--tls-cert=${cert}`, `--tls-key=${key}`, `--operator-pod=${operator}`];
+  const taintkeeper = (...flags) => launchTaintkeeper([...args, ...flags]);
   const [opaPort, peprPort] = await freePorts(2);
 
   return {
     ca: ca.cert,
     write,
     taintkeeper,
+    builtIn(checkout) {
+      const program = resolve(checkout, 'dist/taintkeeper.js');
+      if (!existsSync(program))
+        throw new Error(`${program} does not exist. Run \`npm run build\` in ${checkout}.`);
+      return launchTaintkeeper(args, {}, undefined, program);
+    },
     withManyPolicies: () => taintkeeper(`--policy=${write('policies.json', manyPolicies(1000))}`),
     async bare(...mode) {
       const [port] = await freePorts(1);

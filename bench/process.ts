@@ -41,7 +41,7 @@ export const NODE_FLAGS =
   JSON.parse(/^ENTRYPOINT (.*)/m.exec(DOCKERFILE)![1]!).slice(1, -1);
 
 /** `serve` with its default logging and metrics. */
-export async function launchTaintkeeper(args, env = {}, httpsPort?) {
+export async function launchTaintkeeper(args, env = {}, httpsPort?, program = PROGRAM) {
   const [port, metricsPort] = await freePorts(2);
   const flags = [
     '--host=127.0.0.1',
@@ -49,7 +49,7 @@ export async function launchTaintkeeper(args, env = {}, httpsPort?) {
     `--metrics-port=${metricsPort}`,
     '--shutdown-delay=0s',
   ];
-  const served = launch(process.execPath, [...NODE_FLAGS, PROGRAM, 'serve', ...args, ...flags], {
+  const served = launch(process.execPath, [...NODE_FLAGS, program, 'serve', ...args, ...flags], {
     ...IMAGE_ENV,
     ...env,
   });

@@ -7,7 +7,7 @@ import { condaBin } from '../test/harness/binaries.ts';
 import { succeed, until } from '../test/harness/processes.ts';
 import { patchOf, send } from '../test/harness/program.ts';
 import { prepareContenders } from './contenders.ts';
-import { interleave, ratios, report } from './figures.ts';
+import { interleave, median, ratios, report, ROUNDS } from './figures.ts';
 import { benchPod, INHERITED } from './objects.ts';
 
 /** Checks the server's answer, and returns a function that puts it under load for some seconds. */
@@ -50,8 +50,49 @@ async function loadFor({ ca, write }, server, size = 1) {
   };
 }
 
+const [WARM_UP_SECONDS, TURNS] = [3, 7];
+
+/** Two builds differ by less than the machine's noise, so turns are short, and each round has new processes. */
+async function againstBaseline(contenders, checkout) {
+  const rounds: any[] = [];
+  while (rounds.length < ROUNDS) {
+    const servers = {
+      baseline: await contenders.builtIn(checkout),
+      taintkeeper: await contenders.taintkeeper(),
+    };
+    const loads = {};
+    for (const [name, server] of Object.entries(servers)) {
+      loads[name] = await loadFor(contenders, server);
+      await loads[name](WARM_UP_SECONDS);
+    }
+    const takeTurn = async (name) => {
+      const before = servers[name].cpuMs();
+      const { rate, count } = await loads[name](1);
+      return { rate, cpu: (1000 * (servers[name].cpuMs() - before)) / count };
+    };
+    rounds.push(await interleave(Object.keys(servers), takeTurn, TURNS));
+    for (const server of Object.values(servers)) await server.stop();
+  }
+  for (const [figure, label] of Object.entries({ rate: 'reviews a second', cpu: 'µs of CPU for a review' })) {
+    const of = (turns) => turns.map((turn) => turn[figure]);
+    for (const name of ['baseline', 'taintkeeper'])
+      report(
+        `${name}: ${label}`,
+        rounds.map((round) => median(of(round[name]))),
+      );
+    const shares = rounds.map(({ taintkeeper, baseline }) => median(ratios(of(taintkeeper), of(baseline))));
+    report(`taintkeeper / baseline: ${label}`, shares, 2);
+  }
+}
+
+/** BENCH_BASELINE names a built checkout of another commit, which then takes the place of the peers. */
 export async function reviews() {
   const contenders = await prepareContenders();
+  const checkout = process.env.BENCH_BASELINE;
+  await (checkout ? againstBaseline(contenders, checkout) : againstPeers(contenders));
+}
+
+async function againstPeers(contenders) {
   const servers = {
     'bare node:https': await contenders.bare(),
     'bare node:https, batched': await contenders.bare('batched'),

@@ -16,7 +16,7 @@ import {
   type Entry,
   type Registration,
 } from './registration.ts';
-import { canonical, contains, scopesByPolicy, type Scope } from './scopes.ts';
+import { canonical, pickAllOf, scopesByPolicy, withoutOverlaps, type Scope } from './scopes.ts';
 
 /** As JSON. Each copy repeats the CA bundle, and etcd's 1.5 MiB must leave an injector room to enlarge them all. */
 const MAX_COPIES_SIZE = 524_288;
@@ -54,7 +54,7 @@ function narrowEntries(wide: Entry, scopes: readonly Scope[]): Entry[] {
   const rules = wide.rules?.filter((rule) => !isForPods(rule));
   const copies = [
     { ...wide, name: `daemonsets${NARROW_SUFFIX}`, rules },
-    ...(scopes.length > 0 ? scopes : [PROBES]).map((scope, index) => ({
+    ...(scopes.length > 0 ? withoutOverlaps(scopes) : [PROBES]).map((scope, index) => ({
       ...within(wide, scope),
       name: `pods-${index + 1}${NARROW_SUFFIX}`,
     })),
@@ -98,11 +98,11 @@ export function covers(registration: Registration, scopes: readonly Scope[]): bo
   const { webhooks = [] } = registration;
   const wide = wideEntry(registration);
   if (!wide || !webhooks.some(isMuted)) return true;
-  const sent = webhooks.filter((entry) => isNarrow(entry) && entry.rules?.some(isForPods)).map(scopeOfEntry);
-  return scopes.every((scope) => {
-    const needed = scopeOfEntry(within(wide, scope));
-    return sent.some((each) => contains(each, needed));
-  });
+  const sent = webhooks
+    .filter((entry) => isNarrow(entry) && entry.rules?.some(isForPods))
+    .toSorted((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }))
+    .map(scopeOfEntry);
+  return scopes.every((scope) => pickAllOf(sent, scopeOfEntry(within(wide, scope))));
 }
 
 /** The ids of the policies that have pods which the API server does not send. */

@@ -10,7 +10,7 @@ import { asRequirements, requirementsOf } from '../scheduling/selectors.ts';
 /** The pods that meet every requirement. */
 export type Scope = Record<'namespace' | 'object', Requirement[]>;
 
-/** The API server tries each entry on every pod, and a pod that several select is sent once for each. */
+/** The API server tries each entry on every pod. */
 export const MAX_SCOPES = 32;
 /** As JSON. Every API server keeps the registration in memory, and etcd takes 1.5 MiB. */
 const MAX_SIZE = 65_536;
@@ -57,14 +57,59 @@ export function scopesByPolicy(policies: PolicySet): Map<string, Scope[]> {
 function implies(stricter: Requirement, looser: Requirement): boolean {
   if (stricter.key !== looser.key || stricter.operator !== looser.operator) return false;
   const [few, many] = looser.operator === 'NotIn' ? [looser, stricter] : [stricter, looser];
-  return (few.values ?? []).every((value) => many.values?.includes(value));
+  const allowed = new Set(many.values);
+  return (few.values ?? []).every((value) => allowed.has(value));
+}
+
+/** The requirements of `outer` that some pod of `inner` may fail. */
+function unmet(outer: Scope, inner: Scope): { part: keyof Scope; requirement: Requirement }[] {
+  return (['namespace', 'object'] as const).flatMap((part) =>
+    outer[part]
+      .filter((looser) => !inner[part].some((stricter) => implies(stricter, looser)))
+      .map((requirement) => ({ part, requirement })),
+  );
 }
 
 /** True only if `outer` picks every pod of `inner`. It may be false even so, which costs an entry. */
-export function contains(outer: Scope, inner: Scope): boolean {
-  return (['namespace', 'object'] as const).every((part) =>
-    outer[part].every((looser) => inner[part].some((stricter) => implies(stricter, looser))),
-  );
+function contains(outer: Scope, inner: Scope): boolean {
+  return unmet(outer, inner).length === 0;
+}
+
+const OPPOSITE: Record<string, string> = {
+  In: 'NotIn',
+  NotIn: 'In',
+  Exists: 'DoesNotExist',
+  DoesNotExist: 'Exists',
+};
+
+/** Leaves out the pods that `other` picks. A selector has no "or", so they stay unless one requirement tells them apart. */
+function without(scope: Scope, other: Scope): Scope {
+  const [only, ...more] = unmet(other, scope);
+  const operator = only && OPPOSITE[only.requirement.operator];
+  if (!operator || more.length > 0) return scope;
+  return { ...scope, [only.part]: [...scope[only.part], { ...only.requirement, operator }] };
+}
+
+/**
+ * The API server sends a pod once for each entry that selects it. So each scope leaves out the pods of those before it,
+ * as far as `without` and the size limit allow. Together they pick the same pods.
+ */
+export function withoutOverlaps(scopes: readonly Scope[]): readonly Scope[] {
+  const length = ({ namespace, object }: Scope): number => namespace.length + object.length;
+  const apart: Scope[] = [];
+  for (const scope of scopes.toSorted((a, b) => length(a) - length(b)))
+    apart.push(apart.reduce(without, scope));
+  return textOf(apart).length > MAX_SIZE ? scopes : apart;
+}
+
+/** True only if the scopes pick every pod of `needed` between them. They must be in the order of `withoutOverlaps`. */
+export function pickAllOf(scopes: readonly Scope[], needed: Scope): boolean {
+  let rest = needed;
+  for (const scope of scopes) {
+    if (contains(scope, rest)) return true;
+    rest = without(rest, scope);
+  }
+  return false;
 }
 
 /** Makes one of the scopes that differ only in the values of their last `In`. */

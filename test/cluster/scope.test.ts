@@ -32,12 +32,13 @@ const isPatched = async (each) => (await cluster.admit(each)).spec.tolerations.l
 const cli = async (...args) => (await taintkeeper([...args, '--kubeconfig', cluster.kubeconfig])).stdout;
 const helm = (command, ...args) => cluster.helm([command, 'taintkeeper', ...args, '-n', NAMESPACE]);
 const upgrade = (...flags) => helm('upgrade', CHART, '--reuse-values', ...flags);
-async function isSent(each) {
+async function timesSent(each) {
   const reviews = () => replica.metric('taintkeeper_admission_reviews_total{kind="Pod"');
   const before = await reviews();
   await cluster.admit(each);
-  return (await reviews()) > before;
+  return (await reviews()) - before;
 }
+const isSent = async (each) => (await timesSent(each)) > 0;
 const expectNoWrites = () =>
   atRest(1500, async () => (await cluster.api.get(REGISTRATION)).metadata.resourceVersion);
 /** Admits an agent's pod without pause while `during` runs. */
@@ -81,6 +82,12 @@ test('then only the pods that a policy can match are, and every DaemonSet', asyn
   const { spec } = await cluster.api.get(paths.daemonSets({ namespace: 'default', name: 'agent' }));
   expect(spec.template.spec.tolerations).toHaveLength(1);
   expect(await cli('doctor')).toMatch(/^ok .*webhook/m);
+});
+
+test('a pod that both default policies pick is sent once', async () => {
+  expect(
+    await timesSent(pod('both', { labels: { ...DATADOG_AGENT, 'taintkeeper.dev/inherit': 'true' } })),
+  ).toBe(1);
 });
 
 test('a policy that is added or changed holds from the moment it is Ready, in a new namespace too', async () => {

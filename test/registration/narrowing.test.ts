@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { mutate } from '../../src/admission/mutate.ts';
 import { readReview } from '../../src/admission/review.ts';
 import { matches } from '../../src/policy/matcher.ts';
-import { covers, hasEntries, wantedEntries } from '../../src/registration/narrowing.ts';
+import { covers, hasEntries, policiesLeftOut, wantedEntries } from '../../src/registration/narrowing.ts';
 import { CHART_SELECTOR, WIDE_NAME } from '../../src/registration/registration.ts';
 import { fewestScopes, MAX_SCOPES, scopesByPolicy } from '../../src/registration/scopes.ts';
 import { selects } from '../../src/scheduling/selectors.ts';
@@ -30,13 +30,15 @@ const narrowed = (registration, policies) => ({
   webhooks: wantedEntries(registration, scopesOf(policies)),
 });
 const inUse = ({ webhooks }) => webhooks.filter(({ rules }) => rules);
-const sends = ({ webhooks }, podLabels, namespaceLabels) =>
-  webhooks.some(
+const timesSent = ({ webhooks }, podLabels, namespaceLabels) =>
+  webhooks.filter(
     ({ rules, objectSelector, namespaceSelector }) =>
       rules.some(({ resources }) => resources.includes('pods')) &&
       selects(objectSelector, podLabels) &&
       selects(namespaceSelector, namespaceLabels),
-  );
+  ).length;
+const sends = (registration, podLabels, namespaceLabels) =>
+  timesSent(registration, podLabels, namespaceLabels) > 0;
 
 const namespace = fc.constantFrom('one', 'two', 'three');
 const selector = fc.oneof(
@@ -151,4 +153,51 @@ test('a policy is not covered until it has an entry', () => {
   const registration = narrowed(registrationOf(), gates(1, byOwnKey));
   const scopes = scopesByPolicy(gates(2, byOwnKey));
   expect([...scopes.values()].map((each) => covers(registration, each))).toEqual([true, false]);
+});
+
+test('a pod that several policies pick by one label each is sent once', () => {
+  const team = { namespaceSelector: { matchLabels: { team: 'a' } } };
+  const agents = [byOwnKey(0), byOwnKey(1), team, { namespace: 'one', ...app('a') }];
+  const registration = narrowed(
+    registrationOf(),
+    gates(4, (at) => agents[at]),
+  );
+  const podLabels = { 'key-0': 'x', 'key-1': 'x', ...app('a').podSelector.matchLabels };
+  expect(timesSent(registration, podLabels, { team: 'a', 'kubernetes.io/metadata.name': 'one' })).toBe(1);
+});
+
+test('a long list of values is not repeated in the other entries', () => {
+  const many = gates(1030, (at) => (at < 30 ? byOwnKey(at) : app(`an-application-with-a-long-name-${at}`)));
+  expect(narrowed(registrationOf(), many).webhooks).toHaveLength(33);
+});
+
+test('with entries lost or in another order, a policy is covered only if its pods are sent', () => {
+  const seen = { covered: 0, leftOut: 0 };
+  fc.assert(
+    fc.property(
+      fc.array(matcher, { minLength: 2, maxLength: 6 }),
+      fc.nat(),
+      pods,
+      (targets, lost, candidates) => {
+        const compiled = compile(...targets.map((each, at) => placement(`p${at}`, { targets: [each] })));
+        const whole = narrowed(registrationOf(), compiled);
+        expect(policiesLeftOut({ ...whole, webhooks: whole.webhooks.toReversed() }, compiled)).toEqual([]);
+        const webhooks = whole.webhooks.filter(({ name }) => !name.startsWith(`pods-${1 + (lost % 3)}.`));
+        const leftOut = policiesLeftOut({ ...whole, webhooks }, compiled);
+        seen.leftOut += leftOut.length;
+        for (const [podLabels, name, more] of candidates) {
+          const namespaceLabels = { ...more, 'kubernetes.io/metadata.name': name };
+          const subject = { namespace: name, labels: podLabels, namespaceLabels };
+          if (
+            !targets.some((each, at) => matches(each, subject) && !leftOut.includes(`PlacementPolicy/p${at}`))
+          )
+            continue;
+          seen.covered++;
+          expect(sends({ webhooks }, podLabels, namespaceLabels)).toBe(true);
+        }
+      },
+    ),
+    { seed: 14, numRuns: 400 },
+  );
+  expect(Math.min(seen.covered, seen.leftOut)).toBeGreaterThan(200);
 });

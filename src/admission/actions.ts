@@ -10,7 +10,10 @@ export type Addition = { policy: string } & (
 );
 
 export type Action = (Addition | { policy: string; type: 'taint'; taint: Taint }) & {
-  /** Absent for what was done. Otherwise, whether switching the dry runs on would start or stop doing it. */
+  /**
+   * Absent if the action really happened. Otherwise, whether switching the dry runs on would start or stop
+   * this action.
+   */
   dryRun?: 'starts' | 'stops';
 };
 

@@ -1,7 +1,7 @@
 import { describeAction, type Action } from './actions.ts';
 import type { AdmissionContext, Mutation } from './types.ts';
 
-/** A line that would be reported either way is no difference. */
+/** The actions that only the first mutation has, compared by their descriptions. */
 function onlyIn({ actions }: Mutation, other: Mutation, dryRun: Action['dryRun']): Action[] {
   const shared = new Set(other.actions.map(describeAction));
   return actions.filter((each) => !shared.has(describeAction(each))).map((each) => ({ ...each, dryRun }));

@@ -12,7 +12,7 @@ const noteSchema = z.object({
 });
 export type InheritedNote = z.infer<typeof noteSchema>;
 
-/** The constraints as the author wrote them. Whatever no longer matches the note has become the author's. */
+/** The constraints as the author wrote them. Anything that no longer matches the annotation counts as the author's. */
 export function withoutInherited(current: NodeConstraints, annotation: unknown): NodeConstraints {
   const note = parseStored(noteSchema, annotation);
   if (!note) return current;

@@ -17,7 +17,10 @@ export function toJsonPatch(operations: readonly Operation[]) {
   return operations.map((operation) => ({ ...operation, path: toPointer(operation.path) }));
 }
 
-/** Gives a patched copy. Going through JSON also parts what YAML aliases share, so that one is not patched for all. */
+/**
+ * Gives a patched copy. Copying through JSON also separates objects that YAML aliases share, so a patch
+ * changes only one of them.
+ */
 export function applyOperations(original: unknown, operations: readonly Operation[]): unknown {
   const [result, copies]: [unknown, Operation[]] = JSON.parse(JSON.stringify([original, operations]));
   for (const operation of copies) {

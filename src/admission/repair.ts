@@ -25,7 +25,10 @@ export interface Forbidden extends Missed {
   refused: Toleration[];
 }
 
-/** Sorts what gates and rules grant a DaemonSet and it lacks. If any new pod of it is refused, nothing may roll it. */
+/**
+ * Classifies the tolerations that a DaemonSet is granted but lacks. If its new pods would be refused, it must
+ * not be repaired.
+ */
 function lacking(daemonSet: DaemonSetView, context: RepairContext) {
   const { namespace, spec } = daemonSet;
   const subject = subjectOfDaemonSet(daemonSet, context);
@@ -54,7 +57,10 @@ export function forbiddenTo(daemonSet: DaemonSetView, context: RepairContext): F
   return missing.length > 0 ? { daemonSet, missing, refused } : undefined;
 }
 
-/** Whether lacking the grant is a fault on a node with these taints. A cloud controller waits at an initialised one. */
+/**
+ * Whether the grant is needed on a node with these taints. A cloud controller needs it only until the node is
+ * initialised.
+ */
 export function isNeededOn(grant: Grant, spec: PodSpec, taints: readonly Taint[]): boolean {
   return !grant.isForCloudController || mayInitialise(spec, taints);
 }

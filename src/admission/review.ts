@@ -21,7 +21,7 @@ function fieldsOf(value: unknown): Record<string, unknown> {
   return isRecord(value) ? value : {};
 }
 
-/** Returns the review, or why the body is none. What the object holds is not looked at here. */
+/** Returns the review, or why the body is not one. What the object holds is not looked at here. */
 export function readReview(body: unknown): Review | string {
   if (!isRecord(body) || body.kind !== 'AdmissionReview') return 'the body is not an AdmissionReview';
   if (body.apiVersion !== API_VERSION) return `the AdmissionReview's apiVersion must be ${API_VERSION}`;

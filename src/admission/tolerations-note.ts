@@ -44,7 +44,7 @@ export function addedEarlier({ oldObject }: Request, given: readonly Toleration[
   const isAuthors = isAmong([...(note?.own ?? []), ...tolerationsOf(applied)]);
   const isKnown = isAmong([...(note?.added ?? []), ...given]);
   const others = tolerationsOf(oldObject).filter((each) => !isAuthors(each));
-  // With no note, go by position: admission appends, so what follows one of its tolerations is its too.
+  // With no note, go by position: admission appends, so any toleration after one that it added was added by it too.
   const first = note ? -1 : others.findIndex(isKnown);
   return others.filter(
     (each, index) => isKnown(each) || (first >= 0 && index > first && hasGrantsForm(each)),
@@ -59,7 +59,7 @@ function hasRoomFor(text: string, object: unknown): boolean {
   return new TextEncoder().encode(JSON.stringify(annotations)).length <= MAX_ANNOTATION_BYTES;
 }
 
-/** Adds to a DaemonSet's patch the note on the tolerations that it ends with. */
+/** Extends a DaemonSet's patch with the annotation that describes its final tolerations. */
 export function withNote(
   mutation: Mutation,
   request: Request,

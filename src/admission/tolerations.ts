@@ -9,7 +9,7 @@ import { daemonSetOwner, type PodSpec, type Toleration } from '../scheduling/obj
 import { placeFor, secondsTolerated, type Need } from '../scheduling/tolerations.ts';
 import type { Workload } from './types.ts';
 
-/** The deferred ones come last, so that a toleration which is granted both ways does not count as one. */
+/** The deferred ones come last, so that a toleration which is also granted normally does not count as deferred. */
 export function grantsFor(
   subject: Subject,
   policies: PolicySet,
@@ -49,7 +49,10 @@ export function cloudGrantsFor(spec: PodSpec, grants: readonly Grant[], policies
   return policies.cloudGrants.filter(({ policy }) => !isNamed || policy === NO_GATE);
 }
 
-/** Past this many pairs of a need and a toleration, a need is served only by its exact copy, and goes last. */
+/**
+ * Above this many pairs of needed and existing tolerations, only an exact copy counts as present, and missing
+ * ones are appended.
+ */
 const MAX_COMPARISONS = 250_000;
 
 function identify({ key, operator, value, effect, tolerationSeconds }: Toleration): string {
@@ -61,13 +64,13 @@ function appendMissing<N extends Need>(existing: readonly Toleration[], needs: r
   for (const need of needs)
     if (!missing.has(identify(need.toleration))) missing.set(identify(need.toleration), need);
   for (const toleration of existing) missing.delete(identify(toleration));
-  // The longest-lived lead, because eviction goes by the first match.
+  // The longest-lived come first, because eviction goes by the first match.
   const added = [...missing.values()].toReversed();
   return { tolerations: [...existing, ...added.map(({ toleration }) => toleration)], added };
 }
 
 /**
- * Adds each needed toleration that nothing in the list serves. The shortest-lived go in first: none can then land
+ * Adds each needed toleration that the list does not cover yet. The shortest-lived go in first: none can then land
  * ahead of a longer one and cut it short, which would make a second pass add more.
  */
 export function addTolerations<N extends Need>(

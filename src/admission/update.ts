@@ -66,7 +66,10 @@ function isAdmittedForm(
   );
 }
 
-/** The stored tolerations, if the update would end with the same ones. Their order depends on when each policy came. */
+/**
+ * The stored tolerations, if the update would end with the same ones. Their order depends on when each policy
+ * was created.
+ */
 export function storedOrder(
   workload: Workload,
   needs: readonly Need[],
@@ -78,7 +81,7 @@ export function storedOrder(
   return addTolerations(stored, needs).added.length === 0 ? stored : undefined;
 }
 
-/** A manifest that is applied again comes without what admission added, which is no change of its author's. */
+/** A manifest that is applied again lacks what admission added. That does not count as a change by its author. */
 function isSameTemplate(workload: Workload, stored: Pod, given: Given): boolean {
   const { request, pod, templatePath } = workload;
   const read = (object: unknown, { spec }: Pod) => {
@@ -138,14 +141,14 @@ export function alreadyGiven(workload: Workload, grants: readonly Grant[]): Gran
   return grants.filter(({ toleration }) => present.has(spellingOf(toleration)));
 }
 
-/** Those of the tolerations that admission added earlier which stay, because dropping them alone would roll the pods. */
+/** The tolerations that admission added earlier and keeps, because removing only them would restart the pods. */
 export function keptFrom(workload: Workload, earlier: Given, given: Given): Given {
   if (earlier.length === 0 || BY_HAND.includes(workload.request.fieldManager ?? '')) return [];
   const stored = storedPod(workload);
   return stored && isSameTemplate(workload, stored, [...given, ...earlier]) ? earlier : [];
 }
 
-/** Where a roll is forbidden, whatever has the form of a policy's toleration is taken for one. */
+/** If a rollout is forbidden, any toleration that looks like a policy's is treated as one. */
 function presumedGiven({ request, metadata }: Workload, stored: Pod): Toleration[] {
   if (!refusesRepair(metadata, request.object) || BY_HAND.includes(request.fieldManager ?? '')) return [];
   return (stored.spec.tolerations ?? []).filter((each) => isPodsOwn(each) || hasGrantsForm(each));

@@ -28,7 +28,7 @@ const FIELDS = Object.keys(tolerationSchema.shape).map(
   (name) => [name, new RegExp(`^${name}$`, 'iu')] as const,
 );
 
-/** Go matches field names in any case, and passes over null. */
+/** Go matches field names in any case, and ignores null. */
 function asGoReads(entry: Record<string, unknown> | null): unknown {
   const given = Object.entries(entry ?? {}).filter(([, value]) => value !== null);
   return Object.fromEntries(
@@ -89,7 +89,7 @@ function indexOf(whitelist: Whitelist): Map<string, number> {
   return index;
 }
 
-/** Stricter than the scheduler: an omitted operator passes for `Equal` in the entry, but not in the toleration. */
+/** Stricter than the scheduler: an omitted operator counts as `Equal` in the entry, but not in the toleration. */
 export function isAllowed(toleration: Toleration, whitelist: Whitelist | undefined): boolean {
   if (!whitelist) return true;
   const index = indexOf(whitelist);

@@ -35,7 +35,7 @@ interface Choice {
 interface Inherited extends Inheritance {
   policy: string;
   needs: (Need & { policy: string })[];
-  /** The source's tolerations that a stored template may have inherited, but that are not handed on. */
+  /** The source's tolerations that a stored template may have inherited, but that are not inheritable. */
   withheld: Toleration[];
 }
 
@@ -43,7 +43,7 @@ function isOptedOut({ labels }: Subject): boolean {
   return own(labels, INHERIT_LABEL) === 'false';
 }
 
-/** The first policy, in order of precedence, that targets a subject. Within it, a narrowing target leads. */
+/** The first policy, in order of precedence, that targets a subject. Within it, a narrowing target wins. */
 function choiceFor(subject: Subject, context: AdmissionContext): Choice | undefined {
   if (isOptedOut(subject)) return undefined;
   const choices = context.policies.targets.lookup(subject).filter(({ policy }) => {
@@ -114,7 +114,10 @@ function noteOf(inherited: Inherited | undefined): string | undefined {
   return JSON.stringify({ version: 1, policy: inherited.policy, ...inherited.taken } satisfies InheritedNote);
 }
 
-/** Pools are told apart by labels that only the nodes know, so two selectors that agree on paper may match none. */
+/**
+ * Two selectors that do not contradict each other may still match no node together, and admission cannot see
+ * the nodes. So warn.
+ */
 function narrowing(authors: NodeConstraints, { policy, taken }: Inherited): string[] {
   if (!(taken.nodeSelector ?? taken.nodeAffinity) || !isPlaced(authors, (key) => !PLATFORM_LABEL.test(key)))
     return [];

@@ -1,4 +1,4 @@
-// Whether the autoscalers have been told the truth about taintkeeper's taints.
+// Whether the autoscalers are configured correctly for taintkeeper's taints.
 import { GROUP_LABELS, KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
 import { isTooUnready, STARTUP_MS } from '../autoscaler/readiness.ts';
@@ -40,11 +40,11 @@ export type PoolFault =
 
 export interface PoolPatch {
   pool: string;
-  /** Where a report folds pools that need the same patch: all of them. */
+  /** All the pools, if a report combines several that need the same patch. */
   pools?: string[];
   isReadOnly?: boolean;
   faults: PoolFault[];
-  /** Those that change, as they are with every fault mended. */
+  /** The lists that change, with every fault fixed. */
   lists: { taints?: Taint[]; startupTaints?: Taint[] };
 }
 
@@ -135,14 +135,14 @@ export function haltedScaling(
   );
 }
 
-/** A pool's two lists, which each step mends further. */
+/** A pool's `taints` and `startupTaints`, with the fixes made so far. */
 interface Draft {
   taints: Taint[];
   startupTaints: Taint[];
   faults: PoolFault[];
 }
 
-/** Takes out a taint that nothing would lift. */
+/** Takes out a taint that nothing would remove. */
 function withdraw(draft: Draft, fit: PoolFit, gate: Gate): void {
   const { taint: wanted } = gate.spec;
   const isIt = (taint: Taint): boolean => fit.gates.some(({ spec }) => declares(spec.taint, taint));
@@ -159,7 +159,7 @@ function withdraw(draft: Draft, fit: PoolFit, gate: Gate): void {
   draft.startupTaints = draft.startupTaints.filter((taint) => !isStartup(taint));
 }
 
-/** Leaves what the pool says of the taint as one right entry in `startupTaints`. */
+/** Replaces the pool's entries for the taint with one correct entry in `startupTaints`. */
 function correct(draft: Draft, fit: PoolFit, gate: Gate, gates: readonly Gate[]): void {
   const { taint: wanted } = gate.spec;
   const isRight = (taint: Taint): boolean => fit.gates.some(({ spec }) => declares(spec.taint, taint));
@@ -183,13 +183,13 @@ function correct(draft: Draft, fit: PoolFit, gate: Gate, gates: readonly Gate[])
   draft.startupTaints = kept.includes(entry) ? kept : [...kept, entry];
 }
 
-/** An agent that lifts its own taint does so whether or not the gate selects the node. */
+/** An agent that removes its own taint does so whether or not the gate selects the node. */
 function liftsItself(pool: NodePoolView, gate: Gate, input: AutoscalerInput): boolean {
   const anywhere = { ...gate, spec: { ...gate.spec, nodeSelector: undefined } };
   return gate.spec.removal === 'External' && poolFit(pool, [anywhere], input).type !== 'no-agent';
 }
 
-/** The shared taint is lifted from a node that no gate selects, so any pool can list it, under either key. */
+/** The shared taint is removed from a node that no gate selects, so any pool can list it, under either key. */
 function mendShared(draft: Draft, pool: NodePoolView, input: AutoscalerInput): void {
   const listed = [...pool.startupTaints, ...pool.taints].find(({ key }) => isSharedKey(key));
   const taint = { key: listed?.key ?? KARPENTER_KEY, effect: 'NoSchedule' } as const;
@@ -228,7 +228,7 @@ function poolFindings(pool: NodePoolView, input: AutoscalerInput): AutoscalerFin
     const { taint } = gate.spec;
     const isDisregarded = karpenterDisregards(taint.key, input.karpenterVersion) === 'yes';
     const isDeclared = draft.startupTaints.some((each) => sameIdentity(each, taint));
-    // Declared on a pool that is only partly gated, the taint shuts the other nodes for good.
+    // Declared on a pool that is only partly gated, the taint keeps the other nodes closed for ever.
     if (fit.type === 'some' && (isDeclared || !isDisregarded))
       findings.push({ type: 'pool-partly-gated', pool: pool.name, gate: gate.name, taint });
     if (fit.type !== 'all' || isDeclared || isDisregarded) continue;

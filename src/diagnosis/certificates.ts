@@ -17,7 +17,7 @@ export interface CertificateFacts {
     | {
         leaf: Validity;
         /**
-         * Each run of signatures from the leaf to the bundle, whatever the dates: intermediates, then the CA. It is
+         * Each chain of signatures from the leaf to the bundle, whatever the dates: intermediates, then the CA. It is
          * empty for a leaf that is in the bundle itself.
          */
         paths: Validity[][];
@@ -52,7 +52,7 @@ function judgeDates({ notBefore, notAfter }: Validity, subject: Subject, now: nu
   return leftMs < EXPIRY_WARNING_MS ? [{ type: 'certificate-expiring', leftMs, ...subject }] : [];
 }
 
-/** A client needs only one: a path that holds now before any that does not, and then the one that lasts longest. */
+/** A client needs only one: prefer a path that is valid now, and then the one that lasts longest. */
 function bestPath(paths: readonly Validity[][], now: number): Validity[] {
   const holds = (path: Validity[]): number =>
     Number(path.every(({ notBefore, notAfter }) => notBefore <= now && now < notAfter));

@@ -9,7 +9,7 @@ export interface Statement {
 export interface Report {
   /** Whether the policy is in force. */
   ready: Statement & { status: boolean };
-  /** What needs attention all the same. The first gives `Degraded` its reason. */
+  /** Problems to report even if the policy is Ready. The first gives `Degraded` its reason. */
   problems?: Statement[];
   /** Of a NodeRemediation. */
   drained?: Report['ready'];

@@ -15,7 +15,7 @@ import { someOf } from './text.ts';
 import { isDrainFinding } from './wording/drains.ts';
 import { describe } from './wording/table.ts';
 
-/** While `pods` is unknown, what was said `before` stands, so that a change of leader changes nothing. */
+/** While `pods` is unknown, the conditions from `before` are kept, so that a change of leader changes nothing. */
 export function drained(
   request: Remediation,
   node: NodeView | undefined,
@@ -46,7 +46,7 @@ export function drained(
     : stating(false, 'Pending', `The pods have left ${nodeName}, and the taint is not NoExecute yet.`);
 }
 
-/** Node Health Check goes on to its next remediator at False, so that is said only where waiting is of no use. */
+/** Node Health Check goes on to its next remediator at False, so False is used only when waiting cannot help. */
 export function succeeded(
   request: Remediation,
   node: NodeView | undefined,

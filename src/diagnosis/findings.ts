@@ -31,7 +31,7 @@ export interface KeptOff {
   obstacle: Obstacle;
 }
 
-/** Why no gate in force lifts a taint that one did. */
+/** Why no gate in force removes a taint that one did. */
 export type GateFate = 'deleted' | 'dry-run' | 'invalid' | 'changed' | 'uninstalled';
 
 type GateOnNode = { policy: string } & (
@@ -77,10 +77,10 @@ type GateOnNode = { policy: string } & (
 /** Facts that are counted, and need no words. */
 type Counted = { policy: string } & ({ type: 'waiting' } | { type: 'would-open' } | { type: 'skipped' });
 
-/** How one node stands with one policy. */
+/** The state of one node under one policy. */
 export type NodeState = {
   node: string;
-  /** It would be so if the policy were not a dry run. */
+  /** The policy is a dry run, and this is what would happen otherwise. */
   dryRun?: true;
 } & (
   | PlanFinding

@@ -18,14 +18,17 @@ import type { Observed } from '../model/observed.ts';
 import { describeLacks, describeWaits } from './wording/waits.ts';
 import { verdictOn } from '../gates/replace.ts';
 
-/** Kubernetes drops repeats of an Event, so an old refusal still stands for a pod that has not come in this time. */
+/** Kubernetes drops repeats of an Event, so an old refusal still explains a pod that has been missing for this long. */
 export const POD_CREATION_MS = 10_000;
 
 function keptOff({ daemonSet, obstacle }: Exclusion): KeptOff {
   return { daemonSet: named(daemonSet), obstacle };
 }
 
-/** The taints that a DaemonSet must tolerate to start while gates are closed. Lifecycle taints lift unaided. */
+/**
+ * The taints that a DaemonSet must tolerate to start while gates are closed. Lifecycle taints go away by
+ * themselves.
+ */
 function taintsWhileClosed(node: NodeView, { policies }: Observed) {
   const lasting = lastingTaints(node.taints, policies);
   return { lasting, all: [...lasting, ...node.taints.filter(({ key }) => policies.gatesByKey.has(key))] };
@@ -60,7 +63,8 @@ function keptOffByTaints(
   return [...daemonSets].flatMap((daemonSet) => {
     const obstacle = daemonObstacle(daemonSet.spec, node, toPass);
     if (obstacle?.type !== 'taint' || isAccountedFor(daemonSet)) return [];
-    // A pool's taint is there to keep DaemonSets off, unless one tries to tolerate it and misses.
+    // A pool's taint is there to keep DaemonSets off, so it is a problem only if a DaemonSet has a toleration
+    // that nearly matches.
     const isAwaited = checks.some((check) => check.daemonSet === daemonSet);
     const type =
       lasting.includes(obstacle.taint) && !obstacle.nearest && !isAwaited ? 'kept-off-by-pool' : 'kept-off';

@@ -1,4 +1,4 @@
-// From one node and its plan to how it stands. The leader and the commands both ask here, so they agree.
+// Works out a node's states from the node and its plan. The leader and the commands both ask here, so they agree.
 import type { NodeView } from '../model/node.ts';
 import type { Change } from '../model/outcomes.ts';
 import { soonest } from '../gates/situation.ts';
@@ -20,7 +20,7 @@ export interface NodeDiagnosis {
   recheckAt: number;
 }
 
-/** These follow from a dry run giving no tolerations and writing nothing. */
+/** Not reported for a dry run, where they arise only because it adds no tolerations and writes nothing. */
 const NOT_IN_A_DRY_RUN = new Set<NodeState['type']>([
   'kept-off',
   'would-evict',
@@ -45,7 +45,10 @@ function policiesBehind(change: Change): string[] {
   return 'policy' in change ? [change.policy] : [];
 }
 
-/** A write that only notes a gate's state has no Event, and is owed to every gate with something to note. */
+/**
+ * The policies behind a write. One that only updates the record is attributed to every gate that has state to
+ * store.
+ */
 function policiesChanging({ changes, gates }: Plan): string[] {
   return changes.length > 0
     ? changes.flatMap(policiesBehind)
@@ -93,7 +96,7 @@ function diagnoseDryRuns(node: NodeView, cluster: Observed, now: number): Omit<N
   const states = statesIn(plan, node, switchedOn, now)
     .filter(({ policy = '', type }) => dryRuns.ids.has(policy) && !NOT_IN_A_DRY_RUN.has(type))
     .map((state) => ({ ...state, dryRun: true as const }));
-  // A dry run keeps no clocks, so its timeouts would recede for ever.
+  // A dry run stores no start times, so its deadlines keep moving. Do not schedule a recheck for them.
   return { states, recheckAt: soonest(now, ...plan.waits.map(({ settledAt }) => settledAt)) };
 }
 
@@ -106,7 +109,8 @@ export function diagnoseNode(
 ): NodeDiagnosis {
   const plan = planNode(node, cluster, now, memory);
   const refusal = cluster.writeRefusal(node.name, plan.isChange);
-  // What cannot be written is known to the leader alone, so such a node is judged by the cluster's objects.
+  // After a refused write, only the leader knows the planned state. Report from the cluster's objects, as the
+  // commands do.
   const reported = refusal === undefined ? plan : planUnrecorded(node, cluster, now);
   const condition = conditionChange(node, reported.gates);
   const dryRuns = diagnoseDryRuns(node, cluster, now);

@@ -43,7 +43,10 @@ export function targetsNamespace({ spec }: PlacementPolicy, { name, labels }: Na
   );
 }
 
-/** The namespaces that a placement targets as such, and whose whitelist forbids a toleration that it hands on. */
+/**
+ * The namespaces that a placement targets as such, and whose whitelist forbids a toleration that its
+ * workloads inherit.
+ */
 export function forbiddenPlacement(
   policy: PlacementPolicy,
   handedOn: Placement | undefined,

@@ -40,7 +40,10 @@ export function admitAgain(pod: Pod, context: AdmissionContext): Mutation & { ad
   return { ...mutation, additions: additionsIn(mutation, pod.spec) };
 }
 
-/** What the pod has of all that admission would give one that came with nothing. Nothing records who wrote it. */
+/**
+ * The additions that admission would make to a bare pod and that this pod has. Its author may also have
+ * written them.
+ */
 export function givenTo(pod: Pod, context: AdmissionContext): Addition[] {
   const bare = { ...pod, spec: { ...pod.spec, tolerations: null, nodeSelector: null, affinity: null } };
   return admitAgain(bare, context).additions.filter((addition) => has(pod.spec, addition));

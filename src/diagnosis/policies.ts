@@ -22,7 +22,7 @@ export interface GateSetting {
   isOnSomeNode(taintKey: string): boolean;
 }
 
-/** A gate that closes no node and finds its taint nowhere can do no harm, if it has no agent or nobody asked for it. */
+/** A gate is unused if it closes no node, its taint is on none, and either it has no agent or it is only a default. */
 export function isInUse(gate: Gate, setting: GateSetting): boolean {
   return (
     gate.spec.taintNewNodes ||

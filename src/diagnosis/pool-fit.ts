@@ -94,12 +94,12 @@ export function poolFit(pool: NodePoolView, sharing: Gate[], { cluster, nodes }:
   const possible = possibleLabels(withLabelsSeen(pool, seen, asked), asked);
   const selecting = (labels: Labels): Gate[] =>
     sharing.filter(({ spec }) => selects(spec.nodeSelector, labels));
-  const whyShut = (labels: Labels): string | undefined =>
+  const whyClosed = (labels: Labels): string | undefined =>
     selecting(labels)
       .map((gate) => whyNoAgent(gate, labels, pool, cluster))
       .find(Boolean);
   const isSelected = (labels: Labels): boolean => selecting(labels).length > 0;
-  const opens = (labels: Labels): boolean => isSelected(labels) && !whyShut(labels);
+  const opens = (labels: Labels): boolean => isSelected(labels) && !whyClosed(labels);
 
   const all = [...possible, ...seen];
   const gates = sharing.filter(({ spec }) => all.some((labels) => selects(spec.nodeSelector, labels)));
@@ -112,12 +112,12 @@ export function poolFit(pool: NodePoolView, sharing: Gate[], { cluster, nodes }:
     const isTainted = possible.every((labels) => selecting(labels).some(({ spec }) => spec.taintNewNodes));
     if (seen.length === 0 && possibleLabels(grown, asked).some(opens))
       return { type: isTainted ? 'all' : 'unknown', gates };
-    const why = all.map(whyShut).find(Boolean);
+    const why = all.map(whyClosed).find(Boolean);
     return why ? { type: 'no-agent', gates, why } : { type: 'unselected', gates: sharing };
   }
 
   // Labels that are left to the provider depend on each other in ways that only it knows. So nodes are told apart by
-  // the values that the pool lists, and an agent that shuns a few instance types still counts as running on the pool.
+  // the values that the pool lists, and an agent that avoids a few instance types still counts as running on the pool.
   const listed = asked.map(({ key }) => key).filter((key) => poolListsValues(pool, key));
   const kindOf = (labels: Labels): string => JSON.stringify(listed.map((key) => own(labels, key)));
   const kinds = [...new Set(possible.map(kindOf))].map((kind) =>

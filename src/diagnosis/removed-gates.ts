@@ -17,7 +17,7 @@ interface Gates {
   policies: PolicySet;
   knownGates: readonly KnownGate[];
   daemonSets?: ClusterView['daemonSets'];
-  /** Nothing lifts the shared taint any more. */
+  /** Nothing removes the shared taint any more. */
   isUninstalled?: boolean;
 }
 
@@ -66,7 +66,10 @@ export function removedGatesIn(pool: NodePoolView, gates: Gates): PolicyFinding[
   );
 }
 
-/** What stays shut without taintkeeper: the gates' taints that others put on nodes, and the NodePools that set them. */
+/**
+ * What stays closed without taintkeeper: the gates' taints that others put on nodes, and the NodePools that
+ * set them.
+ */
 export function leftBehind(
   nodes: readonly NodeView[],
   pools: readonly NodePoolView[],
@@ -99,7 +102,7 @@ export function leftBehind(
 /** The most that are remembered. The oldest are forgotten first. */
 const MAX_KNOWN_GATES = 64;
 
-/** Adds the gates in force. The shared taint is lifted with or without a gate, so its gates are left out. */
+/** Adds the gates in force. The shared taint is removed with or without a gate, so its gates are left out. */
 export function rememberGates(known: readonly KnownGate[], { gates }: PolicySet): KnownGate[] {
   const keys = new Set(gates.map(({ spec }) => spec.taint.key));
   const inForce = gates

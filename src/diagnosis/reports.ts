@@ -182,7 +182,7 @@ export function remediationReport(
 ): Report {
   const { id, nodeName, spec, nodeUid, bootId } = request;
   const pinned = node && request.hasFinalizer && isMeant(request, node) ? node : undefined;
-  // Until someone vouches that the machine is off, a reboot is just another attempt at repair.
+  // Until someone sets `fenced`, a reboot is just another attempt to fix the node, so follow its boot ID.
   const keepsBoot = !pinned || (spec.fenced && bootId !== undefined);
   return {
     ready: remediationReadiness(request, node, index),

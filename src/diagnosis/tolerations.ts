@@ -1,4 +1,4 @@
-// DaemonSets that lack a toleration which the next new node, or their next pod, will ask of them.
+// DaemonSets that lack a toleration that they will need on the next new node, or for their next pod.
 import { forbiddenTo, isNeededOn, missedBy, type Forbidden, type Missed } from '../admission/repair.ts';
 import type { AdmissionContext } from '../admission/types.ts';
 import { agentDaemonSets } from '../policy/agents.ts';
@@ -25,7 +25,7 @@ interface Question {
   setting: GateSetting;
 }
 
-/** Whether the taint meets the DaemonSet on nodes like those it runs on. `hosts` are those nodes. */
+/** Whether the taint would block the DaemonSet on nodes like those it runs on. `hosts` are those nodes. */
 function blocks(
   grant: Grant,
   daemonSet: DaemonSetView,
@@ -74,7 +74,7 @@ function tolerationsOf(grants: readonly Grant[]): Toleration[] {
   return grants.map(({ toleration }) => toleration);
 }
 
-/** Those of the missing grants whose taint will meet the DaemonSet. */
+/** The missing grants whose taint will block the DaemonSet. */
 function neededOf({ daemonSet, missing }: Missed, question: Question): Grant[] {
   const { cluster, nodes } = question.snapshot;
   const { spec } = daemonSet;

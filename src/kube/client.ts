@@ -23,14 +23,14 @@ export interface WriteGuard {
 
 export interface ListReader<T> {
   onItem(item: T): void;
-  /** The list starts again, so the items so far are void. */
+  /** The list starts again, so discard the items received so far. */
   onRestart(): void;
 }
 
 const DEFAULT_TIMEOUT_MS = 15_000;
 const LIST_TIMEOUT_MS = 60_000;
 
-/** The API server holds a page whole, and must send it in time however large tenants make their objects. */
+/** The API server keeps a whole page in memory, and must send it before the deadline even if the objects are huge. */
 function pageSizeOf(path: string): number {
   return path.endsWith('/nodes') ? 500 : 100;
 }
@@ -148,7 +148,7 @@ export class KubeClient {
     options: RequestOptions,
     onItem: (item: T) => void,
   ): Promise<Page<T>['metadata']> {
-    // An error of the caller's must not pass for one of the connection.
+    // An error thrown by the caller must not be reported as a connection error.
     let failure: unknown;
     const passOn = (item: T): void => {
       try {
@@ -167,7 +167,7 @@ export class KubeClient {
 
   #write<T>(method: string, path: string, type: string, body: object, options: RequestOptions): Promise<T> {
     const text = JSON.stringify(body);
-    // Node.js gives a DELETE no length by itself, and the API server then ignores its body.
+    // Node.js does not set Content-Length on a DELETE, and the API server then ignores its body.
     const headers = { 'content-type': type, 'content-length': String(Buffer.byteLength(text)) };
     const call = { method, path, headers, body: text };
     return this.#request(call, { timeoutMs: this.guard?.timeoutMs(), ...options }, this.guard);
@@ -202,7 +202,8 @@ export class KubeClient {
         return await this.connection.call({ ...call, path, timeoutMs, signal, onSend }, read);
       } catch (error) {
         if (!(error instanceof ApiError) || !error.retryAfterMs) throw error;
-        // A write may have landed in spite of a 5xx. A leader must know that, since it may hold a slot of a budget.
+        // A write may have been applied despite a 5xx. The leader must know that, because the write may count
+        // against a budget.
         const mayRetry = error.status === 429 ? retryThrottled : !guard;
         if (!mayRetry || performance.now() + error.retryAfterMs >= deadline) throw error;
         await sleep(error.retryAfterMs, signal);

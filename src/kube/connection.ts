@@ -16,7 +16,7 @@ import { ServerClock } from './server-clock.ts';
 /** Loading credentials reads files, so the answer is kept for a moment. */
 const CREDENTIALS_TTL_MS = 5000;
 
-/** As client-go's for the TLS handshake. A list has a minute, which a dead route must not use up. */
+/** The same as client-go's TLS handshake timeout. A list may take a minute, but a dead route should fail sooner. */
 const SEND_TIMEOUT_MS = 10_000;
 
 const text = z.string().optional();
@@ -24,7 +24,7 @@ const causesSchema = z.array(z.object({ reason: text, message: text, field: text
 
 export interface Call {
   method: string;
-  /** With its query. */
+  /** Includes the query string. */
   path: string;
   headers?: Record<string, string>;
   body?: string;
@@ -40,7 +40,7 @@ export interface LoginResult {
   validForMs: number;
 }
 
-/** Credentials beside those that client-node finds. Only one `load` runs at a time. */
+/** Credentials in addition to those that client-node finds. Only one `load` runs at a time. */
 export interface Login {
   load(): Promise<LoginResult>;
   /** The API server refused what was loaded. */
@@ -115,7 +115,7 @@ export class Connection {
         this.login?.forget();
       }
       if ((response.statusCode ?? 0) >= 300) throw await this.#refusal(response);
-      // A refusal may come from a proxy, with that machine's time.
+      // An error response may come from a proxy, whose Date header is not the API server's time.
       this.clock.observe(response.headers.date, sentAt, performance.now());
       return await read(response);
     } catch (error) {
@@ -142,7 +142,7 @@ export class Connection {
     );
   }
 
-  /** When one connection has gone silent, its idle neighbours most likely have too. */
+  /** When one connection has gone silent, the idle ones probably have too. */
   #dropIdleSockets(): void {
     for (const socket of Object.values(this.#pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
   }

@@ -1,4 +1,5 @@
-// Runs a kubeconfig's credential plugin. client-node's runner hides its prompts, tells it nothing, and runs it again
+// Runs a kubeconfig's credential plugin. client-node's runner hides its prompts, passes it no exec info, and
+// runs it again
 // for each request when its answer has no expiry.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';

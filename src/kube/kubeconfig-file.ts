@@ -98,7 +98,7 @@ function readYaml(file: string): unknown {
     const source = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
     const [document] = parseAllDocuments(source, { merge: true, uniqueKeys: false, logLevel: 'error' });
     const [fault] = document?.errors ?? [];
-    // Not the parser's message, which quotes the file, credentials and all.
+    // The parser's message is not shown, because it quotes the file, which may hold credentials.
     if (fault) throw new Error(`invalid YAML on line ${fault.linePos?.[0].line} (${fault.code})`);
     return document?.toJS();
   } catch (error) {

@@ -26,19 +26,19 @@ export interface ElectionOptions {
   namespace: string;
   name: string;
   identity: string;
-  /** While the API server answers promptly. The slower it is, the longer the lease. */
+  /** The duration while the API server answers promptly. A slower server gets a longer lease. */
   durationMs: number;
   /** Asked at each renewal, with the Lease as it stands. The first set that the API server accepts is written, or none. */
   annotations(lease: Lease | undefined): Annotations[];
 }
 
-/** One spell as leader. The client refuses to write once the signal has aborted. */
+/** One period as leader. The client refuses to write once the signal has aborted. */
 export interface Term {
   client: KubeClient;
   signal: AbortSignal;
 }
 
-// Shares of the lease's duration. The last write starts by 0.6 and ends by 0.6 + 0.33, before a successor may
+// Fractions of the lease's duration. The last write starts by 0.6 and ends by 0.6 + 0.33, before a successor may
 // begin at 1, so a new leader's first list shows everything that the old one wrote.
 const RETRY = 0.13;
 const RENEW_DEADLINE = 0.6;
@@ -50,7 +50,7 @@ const MAX_STRETCHED_MS = 120_000;
 /** How much of a slow answer's time still counts at the next request. */
 const LATENCY_DECAY = 0.8;
 
-/** For onlookers, who have only the timestamps. Candidates go by their own clocks instead. */
+/** For the commands, which have only the Lease's timestamps. Candidates for leader use their own clocks instead. */
 export function isHeld({ spec }: Lease, now: number): boolean {
   return (
     !!spec.holderIdentity && now < Date.parse(spec.renewTime ?? '') + (spec.leaseDurationSeconds ?? 0) * 1000
@@ -137,7 +137,7 @@ export class Election {
       const lease = await this.#timed((options) => unlessMissing(client.get<Lease>(path, options)));
       const isMine = lease?.spec.holderIdentity === identity;
       if (!isMine && !this.#isFree(lease)) return 'lost';
-      // No candidate can see this renewal, and start to wait it out, before it is sent.
+      // Count from the moment of sending: no other candidate can have seen this renewal any earlier.
       const started = performance.now();
       const durationMs = this.#durationMs;
       // A Lease's times must have six fractional digits.
@@ -169,7 +169,7 @@ export class Election {
     }
   }
 
-  /** Others may have filled the Lease's annotations, or a policy may forbid ours. Neither may cost the lead. */
+  /** Others may have filled the Lease's annotations, or a policy may forbid ours. The renewal must succeed anyway. */
   async #writeAnnotated(
     choices: Annotations[],
     write: (annotations?: Annotations) => Promise<unknown>,
@@ -195,7 +195,7 @@ export class Election {
   #isFree(lease: Lease | undefined): boolean {
     const { holderIdentity, renewTime, leaseDurationSeconds = 0 } = lease?.spec ?? {};
     if (lease && !holderIdentity) return true;
-    // Deleting a Lease does not stop its holder, so one that was seen held is still waited out.
+    // Deleting a Lease does not stop its holder, so wait until the deleted one would have expired.
     const state = lease ? `${holderIdentity} ${renewTime}` : this.#observed.state;
     if (state !== this.#observed.state)
       this.#observed = { state, at: performance.now(), durationMs: leaseDurationSeconds * 1000 };

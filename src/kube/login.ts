@@ -21,7 +21,7 @@ function impersonationHeaders(user: UserEntry): Record<string, string[]> {
   return headers;
 }
 
-/** The file wins while it can be read. */
+/** The token file takes precedence, as long as it can be read. */
 async function tokenOf({ token, tokenFile }: UserEntry): Promise<string | undefined> {
   if (!tokenFile) return token;
   try {

@@ -24,7 +24,7 @@ async function* inPieces(chunks: AsyncIterable<string>): AsyncGenerator<string> 
   yield withoutProto(piece);
 }
 
-/** Passes on each item once it is whole, and lets go of it. */
+/** Passes on each item once it is complete, and keeps no reference to it. */
 export async function readPage<T>(
   chunks: AsyncIterable<string>,
   onItem: (item: T) => void,

@@ -1,8 +1,9 @@
 // A list and a watch, kept as a trimmed cache. client-node's informer stops for good after a 500 or a reset, never
 // notices a silent connection and keeps whole objects.
 //
-// After etcd is restored, versions are used a second time, and a watch from one is accepted with no sign of the gap.
-// A restore restarts the API servers, so a watch is resumed only from one that ended on time. Any break takes a list.
+// After etcd is restored, resource versions are reused, and the API server accepts a watch from an old one with no sign
+// that changes were missed. A restore restarts the API servers and so breaks every watch. A watch is therefore resumed
+// only if it ended on time. After any other end, the objects are listed again.
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import type { KubeClient, Query } from './client.ts';
@@ -32,7 +33,7 @@ export interface ReflectorOptions<Raw, T> {
   optional?: boolean;
   /** Keeps what is needed of an object, or nothing. */
   trim(raw: Raw, previous: T | undefined): T | undefined;
-  /** In place of the usual limit on what is kept of one object. */
+  /** Overrides the usual limit on what is kept of one object. */
   maxKeptKib?: number;
   /** Not called when a change leaves the trimmed object as it was. */
   onChange?(before: T | undefined, after: T | undefined): void;
@@ -96,7 +97,7 @@ export class Reflector<Raw extends KubeObject, T> {
     return Array.from(this.#entries.values(), ({ value }) => value);
   }
 
-  /** Takes in a response that is ahead of the watch. An object that the watch saw go does not come back. */
+  /** Stores a response that is newer than the watch. An object whose deletion the watch has seen is not added again. */
   offer(raw: Raw): void {
     const entry = this.#entries.get(keyOf(raw.metadata));
     if (entry && isOlder(entry.version, raw.metadata.resourceVersion)) this.#store(raw, this.#lists);
@@ -130,7 +131,7 @@ export class Reflector<Raw extends KubeObject, T> {
     const path = this.#path;
     const resource = resourceOf(path);
     const fault = { resource, cause: messageOf(error), isMissing: hasStatus(error, 404) };
-    // A server that sheds load is spared the list.
+    // Do not list again when the server is shedding load.
     if (!hasStatus(error, 429)) this.#position = undefined;
     if (fault.isMissing) {
       this.#unserved = (this.#unserved + 1) % (olderPaths.length + 1);
@@ -205,10 +206,13 @@ export class Reflector<Raw extends KubeObject, T> {
     return !isSilent || !(await this.#isAheadOfServer(signal));
   }
 
-  /** A watch from the future gets not even a bookmark. That is how it shows when API servers restart one by one. */
+  /**
+   * A watch from a version that the server has not reached gets no events, not even bookmarks. That is the
+   * only sign of a restore when API servers restart one by one.
+   */
   async #isAheadOfServer(signal: AbortSignal): Promise<boolean> {
     const { query: { fieldSelector } = {} } = this.options;
-    // A selector would make the server search, but the right to list may be for one name only.
+    // A selector would make the server search, but RBAC may allow a list for one name only.
     const query = {
       limit: '1',
       fieldSelector: fieldSelector?.startsWith('metadata.name=') ? fieldSelector : undefined,

@@ -7,7 +7,7 @@ function localOffset(): number {
 
 /**
  * The API server's time. It starts at the local time and runs on the monotonic clock, so setting the local clock does
- * not move it. Only an answer that shows it to be more than a second out does.
+ * not move it. It is corrected only when a response shows that it is more than a second off.
  */
 export class ServerClock {
   #offset = localOffset();

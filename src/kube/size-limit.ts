@@ -6,11 +6,11 @@ import { isRecord } from '../scheduling/objects.ts';
 import { keyOf, type KubeObject } from './paths.ts';
 
 const MAX_KEPT_KIB = 32;
-/** No text that decides anything is so long. */
+/** No string that affects a decision is this long. */
 const MAX_TEXT_LENGTH = 8192;
-/** What a value weighs beside its text. */
+/** The size counted for each value, in addition to its text. */
 const VALUE_BYTES = 8;
-/** Large by design. Only taintkeeper's own Lease is kept, and a tenant has no right to NodeFeatures. */
+/** Large by design. Only taintkeeper's own Lease is kept, and a tenant may not write NodeFeatures. */
 const EXEMPT = new Set(['leases', 'nodefeatures']);
 
 /** The room that is left after `value`. It stops counting below zero. */

@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 /** Milliseconds since the epoch. */
 export type Clock = () => number;
 
-/** Node runs a longer timer at once. */
+/** Node.js fires a timer with a longer delay immediately. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Ends early, and quietly, when the signal aborts. */

@@ -55,7 +55,7 @@ export class WorkQueue {
     this.#timers.set(key, { due, timer });
   }
 
-  /** Drops what waits, and resolves when what runs has ended. */
+  /** Drops the queued keys, and resolves when the running ones have finished. */
   async stop(): Promise<void> {
     this.#isStopped = true;
     this.#ready.clear();
@@ -100,7 +100,7 @@ export class WorkQueue {
     this.#schedulePump();
   }
 
-  /** A 429 speaks of the server, not of one key, so everything waits. */
+  /** A 429 means that the server is overloaded, so every key waits. */
   #pauseFor(ms: number): void {
     if (this.#isStopped) return;
     clearTimeout(this.#pause);

@@ -29,7 +29,10 @@ export function withExtraTolerations(
   return { ...spec, tolerations: [...(spec.tolerations ?? []), ...extraTolerations] };
 }
 
-/** Whom admission takes for a gate's agents. An entry that requires no label value would pick nearly every pod. */
+/**
+ * The matchers that admission uses for a gate's agents. An entry that requires no label value would pick
+ * nearly every pod.
+ */
 export function admittedAgents({ agents }: { agents: readonly PodMatcher[] }): PodMatcher[] {
   return agents.map((matcher) =>
     requirementsOf(matcher.podSelector).some(({ operator }) => operator === 'In')

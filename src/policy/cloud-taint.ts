@@ -13,7 +13,7 @@ export function isCloudTaint({ key }: Taint): boolean {
   return key === CLOUD_TAINT.key;
 }
 
-/** Only a toleration by name is a sign of the controller. Many agents tolerate everything. */
+/** Only a toleration that names this key suggests a cloud controller. Many agents tolerate everything. */
 export function namesCloudTaint({ tolerations }: PodSpec): boolean {
   return !!tolerations?.some(({ key }) => key === CLOUD_TAINT.key);
 }

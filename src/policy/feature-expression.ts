@@ -20,7 +20,7 @@ const fields = z.strictObject({
 });
 export type Expression = z.infer<typeof fields>;
 
-/** Three-valued: what cannot be decided says why. */
+/** True, false, or unknown with the reason. */
 export type Verdict = boolean | { unknown: string };
 
 /** A flag has no value, which is null here. An absent element is undefined. */

@@ -1,4 +1,5 @@
-// Whether a rule matches a node's features, in three-valued logic: an unknown decides nothing that the rest decides.
+// Whether a rule matches a node's features, in three-valued logic: an unknown term matters only if the others
+// leave the result open.
 import { own } from '../scheduling/objects.ts';
 import { compileExpression, type Verdict } from './feature-expression.ts';
 import type { FeatureTerm, RuleEntry } from './node-taint-rule.ts';

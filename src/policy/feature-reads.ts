@@ -38,7 +38,10 @@ export function covers(kept: FeatureReads, wanted: FeatureReads): boolean {
   });
 }
 
-/** `matchName` asks for some name, so one stands for all: the first that passes, or else the first that is unknown. */
+/**
+ * `matchName` asks for some name, so it is enough to keep one: the first that passes, or else the first that
+ * is unknown.
+ */
 function decidingName(test: ValueTest, names: readonly string[]): string[] {
   let unknown: string | undefined;
   for (const name of names) {

@@ -22,7 +22,7 @@ export interface Gate {
   generation?: number;
   /** The gates that this one comes after, directly or not. */
   earlier: Pick<Gate, 'id' | 'spec' | 'agents'>[];
-  /** Names in `after` that are no gate in force. They are passed over, so that deleting one gate strands no node. */
+  /** Names in `after` that match no active gate. They are ignored, so that deleting one gate strands no node. */
   unknownAfter: string[];
   /** Greater than the rank of every gate that this one waits for. Gates that share a taint share a rank. */
   rank: number;

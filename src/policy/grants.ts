@@ -14,7 +14,10 @@ import { awaitedPods } from './startup-gate.ts';
 export interface Grant extends Need {
   taint: Taint;
   policy: string;
-  /** Not worth a rollout. A stored template gains it when it changes anyway, or when the taint blocks it. */
+  /**
+   * Not worth restarting pods for. A DaemonSet gets it when its template changes anyway, or when the taint
+   * blocks it.
+   */
   isDeferred?: boolean;
   /** For a cloud controller. Only a repair adds it, and only a node that is not initialised calls for one. */
   isForCloudController?: boolean;
@@ -25,7 +28,7 @@ export interface Grant extends Need {
 /** Listed on demand, since listing them for all gates at once is quadratic. */
 type Granted = [PodMatcher, () => Grant[]];
 
-/** No taint can have this value, so only a toleration of every value serves for it. */
+/** No taint can have this value, so only a toleration of every value matches it. */
 const ANY_VALUE = '*';
 
 const BLOCKING_EFFECTS = ['NoSchedule', 'NoExecute'];
@@ -81,7 +84,7 @@ function extraGrants({ id, spec }: Gate): Grant[] {
   }));
 }
 
-/** Other pods with an agent's labels pass the gate, but have no business on a reserved pool. */
+/** Other pods with an agent's labels pass the gate, but must not get onto a reserved pool. */
 function grantExtras(gate: Gate): Granted[] {
   if (gate.spec.extraTolerations.length === 0) return [];
   const daemons = gate.agents.map((matcher) => ({ ...matcher, isForDaemonSets: true }));
@@ -94,9 +97,9 @@ function grantTo(matchers: readonly PodMatcher[], list: () => Grant[]): Granted[
   return matchers.map((matcher) => [matcher, once]);
 }
 
-/** A grant for each of the gates' taints, and the further ones for the other forms that such a taint can have. */
+/** A grant for each of the gates' taints, and deferred grants for the other forms that such a taint can have. */
 function gateTaints(gates: readonly Gate[]) {
-  // Of the gates that share a taint, the first speaks for all.
+  // If gates share a taint, the grant is attributed to the first.
   const byTaint = new Map(
     gates
       .toReversed()

@@ -34,7 +34,7 @@ function anchorsOf({ namespace, namespaceSelector, podSelector }: PodMatcher): A
 
 /**
  * Finds the matchers that pick a pod without trying them all. Each is filed under the anchor that the fewest
- * others share, so a lookup costs what the pod has labels, however many policies there are.
+ * others share, so the cost of a lookup depends on the pod's labels, and not on the number of policies.
  */
 export class MatcherIndex<T> {
   readonly #filed: Record<Scope, Map<string, Map<string, Entry<T>[]>>> = {

@@ -18,7 +18,10 @@ export function excepts({ except }: PodMatcher, namespace: string, daemonSet: Su
   return !!daemonSet && !!except?.includes(`${namespace}/${daemonSet}`);
 }
 
-/** By labels, whomever the matcher trusts. That is enough for a toleration, since any author can write one. */
+/**
+ * Matches without checking which namespaces the matcher trusts. That is enough for a toleration, since any
+ * author can write one.
+ */
 export function matches(matcher: PodMatcher, subject: Subject): boolean {
   if (matcher.isForDaemonSets && !subject.isDaemon) return false;
   if (matcher.namespace !== undefined && matcher.namespace !== subject.namespace) return false;

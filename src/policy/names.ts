@@ -6,9 +6,9 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 export const IGNORE_LABEL = `${GROUP}/ignore`;
 export const INHERIT_LABEL = `${GROUP}/inherit`;
 export const INHERITED_ANNOTATION = `${GROUP}/inherited`;
-/** On a source pod: the keys of its nodeSelector, separated by commas, that are for its own sake. */
+/** On a source pod: the keys of its nodeSelector, separated by commas, that workloads must not inherit. */
 export const NOT_INHERITED_ANNOTATION = `${GROUP}/not-inherited`;
-/** "false" on a DaemonSet: only its author rolls it. */
+/** "false" on a DaemonSet: taintkeeper never causes a rollout of it. */
 export const REPAIR_ANNOTATION = `${GROUP}/repair`;
 /** "true" on taintkeeper's Deployment: the chart has the backstop. For `plan`. */
 export const BACKSTOP_ANNOTATION = `${GROUP}/backstop`;
@@ -32,7 +32,10 @@ export const ABANDONED_ANNOTATION = `${GROUP}/abandoned`;
 export const PROBE_LABEL = `${GROUP}/probe`;
 /** The field manager by which admission recognises a repair. */
 export const REPAIR_MANAGER = 'taintkeeper-repair';
-/** That of a repair which also gets a cloud controller past the shared taint, while no gate uses that. */
+/**
+ * The field manager of a repair that also lets a cloud controller tolerate the shared taint, while no gate
+ * uses that taint.
+ */
 export const UNGATED_REPAIR_MANAGER = 'taintkeeper-repair-ungated';
 
 /** On what taintkeeper creates, so that it can be found and removed. */

@@ -28,7 +28,7 @@ export interface InvalidPolicy {
   problem: Problem;
   /** A gate's key, which stays guarded. */
   taintKey?: string;
-  /** For a gate on the shared taint: the nodes that it may select, from which that taint is not lifted. */
+  /** For a gate on the shared taint: the nodes that it may select, from which that taint is not removed. */
   holdsShared?: { nodeSelector: StartupGateSpec['nodeSelector'] };
 }
 export type ParsedPolicy = Policy | InvalidPolicy;

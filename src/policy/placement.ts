@@ -62,14 +62,20 @@ export function sourceFrom(pod: Pod): Source {
   };
 }
 
-/** How soon a pod leaves a lost node is its own affair, and the API server derives `memory-pressure` from its QoS class. */
+/**
+ * Each pod decides for itself how soon it leaves a lost node, and the API server derives `memory-pressure`
+ * from its QoS class.
+ */
 export function isPodsOwn({ key, tolerationSeconds }: Toleration): boolean {
   if (key === 'node.kubernetes.io/memory-pressure') return true;
   const isLostNode = key === 'node.kubernetes.io/not-ready' || key === 'node.kubernetes.io/unreachable';
   return isLostNode && typeof tolerationSeconds === 'number';
 }
 
-/** The parts that a policy hands on. A toleration with no key would pass every gate and cordon, so it never is. */
+/**
+ * The parts that workloads inherit. A toleration with no key is never inherited, because it would pass every
+ * gate and cordon.
+ */
 export function inheritable(
   { nodeSelector, tolerations, nodeAffinity }: Placement,
   { inherit }: PlacementPolicySpec,

@@ -34,7 +34,7 @@ export interface PolicySet {
   placements: PlacementPolicy[];
   /** By policy id. These change nothing. */
   invalid: Map<string, InvalidPolicy>;
-  /** By policy id: fields of a later release. */
+  /** By policy id: the fields that this version does not know. */
   ignoredFields: Map<string, string[]>;
   /** Taint keys for which a toleration is never inherited. */
   guardedKeys: Set<string>;
@@ -120,7 +120,7 @@ export function withDryRuns(policies: PolicySet): PolicySet {
   return policies.dryRuns?.switchedOn ?? policies;
 }
 
-/** The set that speaks for one policy. */
+/** The set to use when reporting on one policy. */
 export function setOf(id: string, policies: PolicySet): PolicySet {
   return policies.dryRuns?.ids.has(id) ? policies.dryRuns.switchedOn : policies;
 }

@@ -17,7 +17,7 @@ export function formatProblem({ path, message }: Problem): string {
   return path.length > 0 ? `${formatPath(path)}: ${message}` : message;
 }
 
-/** The problem to fix first. An unknown field leads, because a misspelling also causes the others. */
+/** The problem to fix first. An unknown field comes first, because a misspelling also causes the others. */
 export function firstProblem(error: z.ZodError, input: unknown): Problem {
   const issue = error.issues.find(({ code }) => code === 'unrecognized_keys') ?? error.issues[0];
   if (!issue) return { path: [], message: error.message };

@@ -1,4 +1,4 @@
-// What Node Health Check copies into a NodeRemediation. It is no policy, and taintkeeper never acts on one.
+// What Node Health Check copies into a NodeRemediation. It is not a policy, and taintkeeper never acts on one.
 import * as z from 'zod';
 import { nodeRemediationSpec } from './node-remediation.ts';
 

@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 
-/** The API server stores no more, but checks that only after admission. */
+/** The most that the API server stores. It checks this limit only after admission. */
 const MAX_ANNOTATIONS = 256 * 1024;
 
 /** Reads JSON that was kept in an annotation. Anyone may have edited it, so undefined stands for unreadable. */

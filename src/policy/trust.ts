@@ -60,7 +60,10 @@ export function namespacesOf(objects: readonly Pick<Labelled, 'namespace'>[]): s
   return [...new Set(objects.map(({ namespace }) => namespace))].toSorted(compareText);
 }
 
-/** A matcher keeps the first of the `known` pins that is for it. One with none is pinned to the DaemonSets that it matches. */
+/**
+ * A matcher keeps its first pin in `known`. If it has none, it is pinned to the namespaces of the DaemonSets
+ * that it matches.
+ */
 export function pinsFor(
   matchers: readonly PodMatcher[],
   known: readonly Pin[],

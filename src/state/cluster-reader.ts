@@ -110,7 +110,7 @@ export class ClusterReader {
     return this.list(paths.namespaces(), ({ metadata }: KubeObject) => viewOfNamespace(metadata));
   }
 
-  /** None, for a user who may not list them. */
+  /** Empty if the user may not list them. */
   async runtimeClasses(): Promise<RuntimeClassView[]> {
     const list = this.listIfInstalled(paths.runtimeClasses(), (raw) => runtimeClassSchema.parse(raw));
     return (await ifAllowed('RuntimeClasses', list)) ?? [];
@@ -142,7 +142,7 @@ export class ClusterReader {
     return (await Promise.all(lists)).flat();
   }
 
-  /** The first is the one that acts. */
+  /** The first is the active release. */
   releases(): Promise<InstalledRelease[]> {
     return (this.#releases ??= this.list(paths.webhooks(), releaseOf).then(oldestFirst));
   }
@@ -173,7 +173,7 @@ export class ClusterReader {
     return leases.toSorted((a, b) => renewedAt(b) - renewedAt(a))[0];
   }
 
-  /** Where Leases have taintkeeper's label, which anyone can give one. */
+  /** The namespaces that have a Lease with taintkeeper's label. Anyone can set that label. */
   async namespacesWithLeases(): Promise<string[]> {
     const namespaceOf = ({ metadata }: Lease) => metadata.namespace ?? undefined;
     return [...new Set(await this.list(paths.leases(), namespaceOf, OWN_OBJECTS))];

@@ -46,7 +46,7 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
   policies: PolicySet = { ...compilePolicies([]), areGatesRead: false };
   readonly sources: Sources;
   readonly pins = new Pins();
-  /** Resolves once answers are correct. */
+  /** Resolves once the caches are complete enough to answer reviews. */
   readonly ready: Promise<void>;
   readonly selectors: SelectorLookup = {
     namespaceSelector: (name) => this.#namespaces.get(name)?.nodeSelector,
@@ -136,7 +136,7 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
     return kinds.flatMap((kind) => this.#kinds.get(kind)?.values() ?? []);
   }
 
-  /** Takes in the response to a write, so that the next look does not repeat it. */
+  /** Stores the response to a write, so that the next reconcile does not repeat the write. */
   offer(kind: Kind, raw: RawPolicy): void {
     this.#kinds.get(kind)?.offer(raw);
   }
@@ -145,7 +145,10 @@ export class ClusterState extends EventEmitter<Events> implements AdmissionConte
     return this.sources.lastSeen(policy) ?? this.#heldInStatus(policy);
   }
 
-  /** Pins each matcher that has found its first DaemonSets. It holds at once, so none gets in before the status is written. */
+  /**
+   * Pins each matcher that has found its first DaemonSets. The pin applies at once, so no other namespace is
+   * trusted before the status is written.
+   */
   pinTo(daemonSets: readonly Labelled[]): void {
     const pinned = this.allStored(['StartupGate', 'NodeTaintRule']).filter((each) =>
       this.pins.update(each, daemonSets),

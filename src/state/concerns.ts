@@ -16,7 +16,10 @@ export interface NamespaceChange {
   after: NamespaceView | undefined;
 }
 
-/** The policies with and without the dry runs. Both are needed, because a dry run can put another policy out of force. */
+/**
+ * The policies with and without the dry runs. Both are needed, because switching on a dry run can make
+ * another policy invalid.
+ */
 function bothSets(policies: PolicySet): PolicySet[] {
   return [...new Set([policies, withDryRuns(policies)])];
 }

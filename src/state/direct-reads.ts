@@ -2,7 +2,7 @@
 import type { KubeClient } from '../kube/client.ts';
 import type { KubeObject } from '../kube/paths.ts';
 
-/** Well inside the registration's timeout. */
+/** Well below the webhook's timeout. */
 const READ_TIMEOUT_MS = 1000;
 /** How long a direct read, failed or not, stands in for the watch. */
 const READ_TTL_MS = 2000;

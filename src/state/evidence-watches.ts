@@ -21,7 +21,7 @@ export class EvidenceWatches {
     return [this.#csiNodes, this.#slices].every((watch) => watch?.reflector.synced ?? true);
   }
 
-  /** With no policies, every watch stops. What the first list holds has been there for ever. */
+  /** With no policies, every watch stops. Objects in the first list count as having always existed. */
   follow(policies: PolicySet | undefined): void {
     const { now } = this.context;
     this.#csiNodes = this.#follow(this.#csiNodes, !!policies && awaits('csiDriver', policies), {

@@ -18,7 +18,7 @@ export interface Sighting {
   now: number;
 }
 
-/** A change that a watch brings later than this may have happened well before. */
+/** If a watch delivers a change later than this, the time of arrival says little about when it happened. */
 const PROMPT_MS = 5000;
 
 /** When each of a field's owners last wrote to the object. */
@@ -92,7 +92,7 @@ export function conditionTimes(
   );
 }
 
-/** For what carries no time of its own. What was there at the first look has been there for ever. */
+/** For things that have no timestamp. Those that exist at the first read count as having always existed. */
 export function timesOf(names: readonly string[], previous: Times | undefined, now: number): Times {
   return Object.fromEntries(names.map((name) => [name, previous ? (own(previous, name) ?? now) : 0]));
 }

@@ -21,7 +21,7 @@ export function watchByNode<Raw extends KubeObject, T>(
   context: WatchContext,
   options: NodeWatchOptions<Raw, T>,
 ): NodeWatch<Raw, T> {
-  // Most nodes have one object, and a Set for it would weigh half as much as the object.
+  // Most nodes have one object, and a Set for it would use half as much memory as the object itself.
   const byNode = new Map<string, readonly T[]>();
   const refile = (item: T, change: (items: readonly T[]) => T[]): void => {
     const node = options.nodeOf(item);

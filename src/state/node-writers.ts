@@ -1,5 +1,6 @@
-// Where a program that manages nodes, such as an autoscaler or nidhogg, can really be. A tenant can copy its image or
-// its configuration, but cannot give a service account the right to change Nodes.
+// The namespaces in which a real node manager, such as an autoscaler or nidhogg, can run. A tenant can copy
+// its image or
+// its configuration, but cannot give a service account permission to change Nodes.
 import { resource, type KubeObject } from '../kube/paths.ts';
 import { ifAllowed, type ClusterReader } from './cluster-reader.ts';
 
@@ -25,7 +26,10 @@ function changesNodes({ rules }: ClusterRole): boolean {
   );
 }
 
-/** `kube-system`, and each namespace with such a service account, which whoever can create a pod there can use. */
+/**
+ * `kube-system`, and each namespace with such a service account. Anyone who can create a pod there can use
+ * that account.
+ */
 export async function readNodeWriterNamespaces(reader: ClusterReader): Promise<Set<string>> {
   const [roles = [], bindings = []] =
     (await ifAllowed(

@@ -13,7 +13,8 @@ function pinnableMatchers({ kind, spec }: Policy): PodMatcher[] {
 }
 
 /**
- * The status has the last word. Memory stands in while the status is being written, and after a leader of 0.1.0 has
+ * The policy's status takes precedence. Memory is used while the status is being written, and after a leader
+ * of 0.1.0 has
  * erased it during an upgrade.
  */
 export class Pins {
@@ -23,7 +24,7 @@ export class Pins {
     return this.#byUid.get(uid) ?? [];
   }
 
-  /** Only the leader gives `daemonSets`, and then all of them. Returns whether the policy's pins have changed. */
+  /** Only the leader passes `daemonSets`, and it passes all of them. Returns whether the policy's pins have changed. */
   update(policy: StoredPolicy, daemonSets: readonly Labelled[] = []): boolean {
     const { parsed, status, uid } = policy;
     const before = this.of(policy);

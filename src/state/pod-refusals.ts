@@ -30,7 +30,7 @@ export function trimRefusal({
 }: RawEvent): RefusalEvent {
   return {
     key: refusalKey({ namespace: metadata.namespace, uid: involvedObject.uid }),
-    // Each try names a new pod, which would make the same refusal read as another.
+    // Each try names a new pod, which would make the same refusal look like a new one.
     message: message
       .replace(/^.*?Error creating: (pods "[^"]*" is forbidden: )?/s, '')
       .slice(0, MAX_MESSAGE_LENGTH),

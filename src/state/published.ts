@@ -64,7 +64,7 @@ export function readReplacements(lease: Lease | undefined): Replacement[] {
 }
 
 const findingsSchema = z.object({
-  /** The annotation outlives its writer. */
+  /** The annotation stays on the Lease after the leader that wrote it has gone. */
   holder: z.string(),
   /** For how long the holder has not managed to read the cluster, if that is too long. */
   stalledSeconds: z.number().optional(),
@@ -117,7 +117,10 @@ export function readLeaderFindings(lease: Lease | undefined): LeaderFindings | u
   return findings?.holder === lease?.spec.holderIdentity ? findings : undefined;
 }
 
-/** Where the list is cut short, a write that is due and not listed is taken to be refused like the first. */
+/**
+ * If the list of refusals is truncated, assume that a due write which is not listed was refused for the same
+ * cause as the first.
+ */
 export function refusalOf(
   node: string,
   isDue: boolean,

@@ -1,4 +1,4 @@
-// An inventory from a cluster. Without Nodes or DaemonSets there is none; any other list may be refused.
+// An inventory from a cluster. It needs Nodes and DaemonSets; every other list is optional.
 import { sampleNodeSchema } from '../autoscaler/inputs.ts';
 import { readAutoscalerFlags } from '../autoscaler/recognised-taints.ts';
 import { isKarpenterImage } from '../autoscaler/versions.ts';
@@ -65,7 +65,7 @@ export async function readOthers(
   return withoutUntrusted(reader, others, ({ kind }) => kind === 'ConfigMap', "nidhogg's ConfigMap", warn);
 }
 
-/** Leaves out what claims to manage nodes from a namespace that has no right to. */
+/** Leaves out objects that claim to manage nodes, if their namespace has no permission to change Nodes. */
 async function withoutUntrusted<T extends OtherObject | Workload>(
   reader: ClusterReader,
   objects: T[],
@@ -141,7 +141,7 @@ export async function readClusterInventory(reader: ClusterReader, warn: Warn): P
     warnOfOldKarpenter(reader, warn),
   ]);
   const genuine = await withoutCopies(reader, deployments, warn);
-  // Listing every pod is costly, and the version bears only on NodePools.
+  // Listing every pod is costly, and the version matters only for NodePools.
   const running = nodePools.length > 0 ? await ifAllowed('Pods', readAutoscalers(reader)) : undefined;
   return {
     now: reader.client.now(),

@@ -6,7 +6,7 @@ function isPlain(value: unknown): value is Record<string, unknown> {
   return Array.isArray(value) || (isRecord(value) && Object.getPrototypeOf(value) === Object.prototype);
 }
 
-/** Replaces each part of `value` by the neighbour's, where the two are equal. That goes for texts too. */
+/** Where a part of `value` equals the neighbour's, reuses the neighbour's copy. That includes strings. */
 function share<T>(value: T, neighbour: unknown): T;
 function share(value: unknown, neighbour: unknown): unknown {
   if (value === neighbour) return neighbour;

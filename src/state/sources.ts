@@ -143,7 +143,10 @@ export class Sources {
     if ([...this.#matchers.values()].some(isAffected)) this.#rebuild(isAffected);
   }
 
-  /** A source that goes by labels alone stays where it first found its pod. The status decides, so that replicas agree. */
+  /**
+   * A source with only a podSelector keeps the namespace where it first found its pod. The status decides, so
+   * that replicas agree.
+   */
   #wantedMatchers(): Map<string, PodMatcher> {
     const held = new Map<string, Source | undefined>();
     for (const policy of this.#policies)
@@ -185,7 +188,7 @@ export class Sources {
 
   #remember(key: string, matcher: PodMatcher): void {
     const pods = this.#candidates.get(key) ?? [];
-    // Of several namespaces at the first look, the oldest pod's was the first.
+    // If several namespaces match at the first read, choose the namespace of the oldest pod.
     const home = goesByLabelsAlone(matcher) && pods[0] ? namespaceOf(pods[0]) : undefined;
     const newest = pods.findLast((pod) => home === undefined || namespaceOf(pod) === home);
     if (newest) this.#lastSeen.set(key, sourceFrom(newest));

@@ -23,7 +23,10 @@ export interface StoredPolicy {
   resourceVersion: string;
   generation: number;
   createdAt: number;
-  /** When it was created or last edited. Within the second of that stamp, when it was first seen. */
+  /**
+   * When it was created or last edited. If it was first seen within a second of that timestamp, the more
+   * exact time at which it was seen.
+   */
   changedAt: number;
   isDeleting: boolean;
   finalizers: string[];
@@ -74,7 +77,7 @@ export function isCompiledIn({ parsed, isDeleting }: StoredPolicy): boolean {
   return parsed.kind !== 'NodeRemediation' || (!isValid(parsed) && !isDeleting);
 }
 
-/** In a clash, a policy that is in force comes before one that has just been edited, and that before a newcomer. */
+/** In a clash, an active policy wins over one that has just been edited, which wins over a new one. */
 export function bySeniority(policies: readonly StoredPolicy[]): StoredPolicy[] {
   const rank = ({ status, generation }: StoredPolicy): number => {
     const ready = conditionIn(status, 'Ready');

@@ -20,7 +20,7 @@ export type RawAttachment = KubeObject & {
   spec: { nodeName: string; source?: { persistentVolumeName?: string } };
 };
 
-/** That of system-cluster-critical. Only it and system-node-critical can be so high. */
+/** The priority of system-cluster-critical. Only that class and system-node-critical can be this high. */
 const CRITICAL_PRIORITY = 2_000_000_000;
 
 /** A terminating pod counts, since it may still run. */

@@ -33,7 +33,7 @@ export interface RawNodeFeature extends KubeObject {
 
 export const NODE_NAME_LABEL = 'nfd.node.kubernetes.io/node-name';
 const WORKER_ANNOTATION = 'nfd.node.kubernetes.io/worker.version';
-/** In a graceful shutdown, among the kubelet's reasons for not being Ready. */
+/** What the kubelet puts in the Ready condition's message during a graceful shutdown. */
 const SHUTDOWN_MESSAGE = 'node is shutting down';
 
 function entriesOf(value: unknown): [string, unknown][] {
@@ -46,7 +46,7 @@ function textsIn(value: unknown): Labels {
   );
 }
 
-/** The chart's admission policy on deleting Nodes asks for the same marks. */
+/** The chart's admission policy on deleting Nodes checks the same things. */
 function karpenterOf(metadata: RawNode['metadata']): NodeView['karpenter'] {
   const { labels, annotations, finalizers, ownerReferences } = metadata;
   const pool = own(labels, KARPENTER_POOL_LABEL);

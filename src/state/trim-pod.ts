@@ -58,7 +58,10 @@ function problemOf(raw: RawPod): string | undefined {
   return failing?.message?.slice(0, MAX_PROBLEM_LENGTH);
 }
 
-/** The kubelet writes Ready=False as it takes a pod up, so a later time is a fall from True. */
+/**
+ * The kubelet writes Ready=False when it first handles a pod, so a later time means that the pod has been
+ * Ready before.
+ */
 function showsStart(raw: RawPod, unreadyAt: string | null | undefined): boolean {
   const { metadata, status } = raw;
   const hasFallen =
@@ -88,7 +91,7 @@ function isCrashLooping(container: ContainerStatus): boolean {
 }
 
 export interface CachedAgentPod extends AgentPod {
-  /** The Ready condition's own time. A new one means that the pod dropped out in between, unseen. */
+  /** The Ready condition's own time. If it changes, the pod was not Ready for a moment that the watch missed. */
   readyStamp: string | undefined;
 }
 
@@ -110,7 +113,7 @@ export function trimAgentPod(
   const readyStamp =
     ready &&
     [ready.lastTransitionTime ?? metadata.creationTimestamp, starts[0] ?? ''].toSorted(compareText)[1];
-  // A change that is seen happening is timed by this clock, which needs no agreement with the kubelet's.
+  // A change seen through the watch is timed by our clock, so the kubelet's clock does not have to agree.
   const becameReady = previous ? now : endOfSecond(Date.parse(readyStamp ?? ''), now);
   return {
     namespace: namespaceOf(raw),

@@ -3,7 +3,7 @@ import type { X509Certificate } from 'node:crypto';
 import type { CertificateFacts, Validity } from '../diagnosis/certificates.ts';
 import { parse, splitBundle } from './pem.ts';
 
-/** Go's crypto/x509 gives up after as many, which also bounds the paths through cross-signed certificates. */
+/** The same limit as in Go's crypto/x509. It also bounds the paths through cross-signed certificates. */
 const MAX_SIGNATURE_CHECKS = 100;
 
 function certificatesIn(pem: string): X509Certificate[] {

@@ -1,14 +1,15 @@
-// Replicas that differ in their flags or their time each find the other's certificates unfit, and replace them.
+// Replicas with different flags or clocks reject each other's certificates, and would replace them for ever.
+// This adds a back-off.
 import { backoffMs } from '../kube/timing.ts';
 import { keyMatches } from './pem.ts';
 import type { Authority } from './rotation.ts';
 
-/** A restore or an edit by hand is mended at once. */
+/** The first rewrites have no back-off, so that a restored or edited Secret is fixed at once. */
 const FREE_REWRITES = 2;
 const MAX_WAIT_MS = 300_000;
 
 export class Disputes {
-  /** The last serving certificate that this replica wrote or found fit. Its ageing is no dispute. */
+  /** The last serving certificate that this replica wrote or accepted. Renewing that one is not a dispute. */
   #accepted: string | undefined;
   #rewrites = 0;
   #retryAt = 0;
@@ -17,7 +18,7 @@ export class Disputes {
     this.#accepted = serving.cert;
   }
 
-  /** How long what is in the Secret must be left there. */
+  /** How long to wait before replacing the certificates in the Secret. */
   waitMs(found: Authority, now: number): number {
     return this.#isDisputed(found) ? Math.max(0, this.#retryAt - now) : 0;
   }
@@ -31,7 +32,7 @@ export class Disputes {
     this.accept(written);
   }
 
-  /** A missing or corrupt Secret is nobody's opinion. */
+  /** A missing or corrupt Secret was not written by another replica, so it is not a dispute. */
   #isDisputed({ ca, serving }: Authority): boolean {
     return serving.cert !== this.#accepted && keyMatches(ca) && keyMatches(serving);
   }

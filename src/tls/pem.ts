@@ -1,4 +1,4 @@
-// Questions about certificates. Malformed input is an answer, never an exception.
+// Questions about certificates. None of these functions throws on malformed input.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 

@@ -6,7 +6,7 @@ export interface Authority {
   ca: KeyPair;
   /** Its successor: trusted already, signing soon. */
   next?: KeyPair;
-  /** Earlier CAs, trusted until every replica has left them. */
+  /** Earlier CAs, trusted until no replica serves a certificate that they signed. */
   retired: string[];
   serving: KeyPair;
   /** When `retired` last grew. */
@@ -64,8 +64,9 @@ export function nextStep(
 }
 
 /**
- * Whether a replica should take up the Secret's certificate. API servers learn of a new bundle a moment after it is
- * written, so a certificate that still works is given up only once the bundle has stood for that moment.
+ * Whether a replica should start serving the Secret's certificate. API servers learn of a new bundle a moment
+ * after it is
+ * written, so a certificate that still works is replaced only after the bundle has been unchanged for that long.
  */
 export function shouldServe(
   candidate: string,

@@ -150,8 +150,8 @@ export async function prune(flags: PruneFlags): Promise<void> {
   const result: Result = { removed: [], failures: [] };
   const release = await reader.release();
   const left = await readLeftBehind(reader, release);
-  const stayShut = new Set(left.flatMap((finding) => ('node' in finding ? finding.node : [])));
-  await clean(nodesTarget(stayShut, readLeaseRecords(release.lease)), reader, dryRun, result);
+  const stayClosed = new Set(left.flatMap((finding) => ('node' in finding ? finding.node : [])));
+  await clean(nodesTarget(stayClosed, readLeaseRecords(release.lease)), reader, dryRun, result);
   // A finalizer comes off only after its taint.
   if (result.failures.length === 0) await clean(REMEDIATIONS, reader, dryRun, result);
   await clean(CONDITIONS, reader, dryRun, result);

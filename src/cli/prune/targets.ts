@@ -33,9 +33,9 @@ export interface Target<Raw extends KubeObject> {
   plan(raw: Raw, client: KubeClient): Cleaning | undefined;
 }
 
-/** The record of a node that stays shut is kept, so that the next run names the node again. */
+/** The record of a node that stays closed is kept, so that the next run names the node again. */
 export const nodesTarget = (
-  stayShut: ReadonlySet<string>,
+  stayClosed: ReadonlySet<string>,
   leaseRecords: ReadonlyMap<string, string>,
 ): Target<RawNode> => ({
   kind: 'node',
@@ -53,7 +53,7 @@ export const nodesTarget = (
       ...ownedOnLease(node, leaseRecords),
     ];
     const taints = node.taints.filter((taint) => !owned.includes(taint));
-    const held = stayShut.has(node.name)
+    const held = stayClosed.has(node.name)
       ? node.record.taints.filter((entry) => !entry.added && !isSharedTaint(entry))
       : [];
     const recordText = writeRecord({ taints: held });

@@ -7,7 +7,7 @@ import { kubectl } from '../text.ts';
 import type { Table } from './entry.ts';
 import { explainCommand, onPolicy, ownTolerationAdvice, ownTolerationFix, untaint } from './fixes.ts';
 
-export type HeldBack = Extract<
+type HeldBack = Extract<
   NodeFinding,
   {
     type:

@@ -7,10 +7,10 @@ import {
   UNNAMED,
   type NodePoolView,
 } from '../autoscaler/node-pools.ts';
-import { agentDaemonSets, withExtraTolerations } from '../policy/agents.ts';
+import { agentDaemonSets, exceptedBy, withExtraTolerations } from '../policy/agents.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
-import { whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
+import { daemonObstacle, whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
 import { own, type Labels, type Requirement } from '../scheduling/objects.ts';
 import { requirementsOf, selects } from '../scheduling/selectors.ts';
 import type { ClusterView } from '../model/view.ts';
@@ -41,13 +41,11 @@ export function whyNoAgent(
   cluster: Fleet['cluster'],
 ): string | undefined {
   const taints = lastingTaints(pool.taints, cluster.policies);
+  const node = { name: UNNAMED, labels };
   for (const matcher of gate.agents) {
+    if (exceptedBy(matcher, cluster).some(({ spec }) => !daemonObstacle(spec, node, taints))) continue;
     const reasons = (cluster.daemonSets(matcher) ?? []).map(({ namespace, name, spec }) => {
-      const why = whyDaemonDoesNotFit(
-        withExtraTolerations(spec, gate.spec),
-        { name: UNNAMED, labels },
-        taints,
-      );
+      const why = whyDaemonDoesNotFit(withExtraTolerations(spec, gate.spec), node, taints);
       return why && `${namespace}/${name}: ${why}`;
     });
     if (reasons.length > 0 && reasons.every(Boolean)) return reasons.join('; ');

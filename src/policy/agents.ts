@@ -2,6 +2,7 @@
 import type { PodSpec, Toleration } from '../scheduling/objects.ts';
 import { requirementsOf } from '../scheduling/selectors.ts';
 import type { PodMatcher } from './fields.ts';
+import { excepts } from './matcher.ts';
 import { withPins, type Pin } from './trust.ts';
 
 /** Gives each matcher the part of a gate's `except` that can concern it. */
@@ -47,4 +48,13 @@ export function agentDaemonSets<T>(
   cluster: { daemonSets(matcher: PodMatcher): readonly T[] | undefined },
 ): T[] {
   return [...new Set(agents.flatMap((matcher) => cluster.daemonSets(matcher) ?? []))];
+}
+
+/** The DaemonSets that an entry of `agents` would pick, if they were not in `except`. */
+export function exceptedBy<T extends { namespace: string; name: string }>(
+  matcher: PodMatcher,
+  cluster: { daemonSets(matcher: PodMatcher): readonly T[] | undefined },
+): T[] {
+  const picked = matcher.except && cluster.daemonSets({ ...matcher, except: undefined });
+  return (picked ?? []).filter(({ namespace, name }) => excepts(matcher, namespace, name));
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { summarize } from '../../src/diagnosis/cluster.ts';
 import { untrustedAgents } from '../../src/diagnosis/trust.ts';
 import { parsePolicy } from '../../src/policy/parse.ts';
 import { pinsFor } from '../../src/policy/trust.ts';
@@ -46,6 +47,25 @@ describe('except', () => {
       spec: { tolerate: [] },
     };
     expect(untrustedAgents(pinned, { daemonSets: () => found as any })).toEqual([]);
+  });
+
+  test.each([
+    ['no other DaemonSet', []],
+    ['one more DaemonSet, for other nodes', ['elsewhere']],
+  ])('an entry that has it and %s holds no node', (_, others) => {
+    const scene = newScene(gate('a', { agents: EVERY, except }));
+    scene.addAgent('b');
+    for (const name of others) scene.addAgent(name, { spec: { nodeSelector: { pool: 'other' } } });
+    scene.addNode('n', [SHUT]);
+    expect(scene.settle().taints()).toEqual([]);
+    expect(summarize(scene.snapshot())).toMatchObject({ findings: [], nodes: [] });
+  });
+
+  test('an entry whose agent is not installed still holds a node', () => {
+    const scene = newScene(gate('a', { except }));
+    scene.addAgent('b');
+    scene.addNode('n', [SHUT]);
+    expect(scene.settle().taints()).toEqual([SHUT]);
   });
 
   test("a rule's NoExecute taint does not wait for its pods", () => {

@@ -132,3 +132,10 @@ test('a gate that selects a label which the pool leaves open is said to open on 
   const { groups } = rehearsed(nodePool('p', { startupTaints: [gateTaint('a')] }), policy, AGENT);
   expect(groups).toMatchObject([{ outcome: 'opens', guesses: [expect.stringContaining(key)] }]);
 });
+
+test('a pool that runs only a DaemonSet in except is not said to lack its agent', () => {
+  const pool = nodePool('pool', { startupTaints: [gateTaint('a')] });
+  const elsewhere = daemonSet('a', { spec: { nodeSelector: { pool: 'other' } } });
+  const broad = gate('a', { agents: [{ namespace: 'default' }], except: ['default/b'] });
+  expect(rehearsed(pool, broad, elsewhere, daemonSet('b')).findings).toEqual([]);
+});

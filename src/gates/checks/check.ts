@@ -22,7 +22,7 @@ export interface Check {
   pod?: AgentPod;
   /** For an entry of `agents` that has no DaemonSet for the node: those that match, and what keeps each off. */
   excluded?: Exclusion[];
-  /** `whenNoAgent: Skip` passes over it, so it counts as Ready. */
+  /** `whenNoAgent: Skip` or `except` passes over it, so it counts as Ready. */
   isSkipped?: boolean;
   /** Set for an entry of `waitFor`. */
   evidence?: Evidence;

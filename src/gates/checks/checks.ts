@@ -1,6 +1,7 @@
 // Everything that a gate waits for on one node.
 import type { NodeView } from '../../model/node.ts';
 import type { ClusterView } from '../../model/view.ts';
+import { exceptedBy } from '../../policy/agents.ts';
 import type { PodMatcher } from '../../policy/fields.ts';
 import type { Gate } from '../../policy/gate-order.ts';
 import { EVIDENCE, type Evidence } from '../../policy/startup-gate.ts';
@@ -47,7 +48,9 @@ export function checksOn(node: NodeView, gate: Gate, cluster: ClusterView): Chec
 
 /** The entries of `agents` that no DaemonSet in the cluster matches. */
 export function absentAgents({ agents }: Gate, cluster: ClusterView): PodMatcher[] {
-  return agents.filter((matcher) => cluster.daemonSets(matcher)?.length === 0);
+  return agents.filter(
+    (matcher) => cluster.daemonSets(matcher)?.length === 0 && exceptedBy(matcher, cluster).length === 0,
+  );
 }
 
 /** A gate that has no agent anywhere, and waits for nothing else, has nothing to cover a node with. */

@@ -3,7 +3,7 @@ import { lastingTaints } from '../../model/known-taints.ts';
 import type { NodeView } from '../../model/node.ts';
 import type { AgentPod } from '../../model/pods.ts';
 import { nameOf, type ClusterView, type DaemonSetView } from '../../model/view.ts';
-import { agentDaemonSets, withExtraTolerations } from '../../policy/agents.ts';
+import { agentDaemonSets, exceptedBy, withExtraTolerations } from '../../policy/agents.ts';
 import type { PodMatcher } from '../../policy/fields.ts';
 import type { Gate } from '../../policy/gate-order.ts';
 import { describeMatcher } from '../../policy/matcher.ts';
@@ -74,5 +74,11 @@ export function checkDaemonSets(
     if (obstacle) excluded.push({ daemonSet, obstacle });
     else checks.push(check);
   }
-  return checks.length > 0 ? checks : [withoutDaemonSet(describeMatcher(matcher), excluded, gate)];
+  if (checks.length > 0) return checks;
+  const name = describeMatcher(matcher);
+  // Putting a DaemonSet in `except` must not turn a wait for it into a wait for the timeout.
+  const isExcepted = exceptedBy(matcher, cluster).some(
+    ({ spec }) => excluded.length === 0 || !daemonObstacle(spec, node, lasting),
+  );
+  return [isExcepted ? { name, isSkipped: true, readySince: 0 } : withoutDaemonSet(name, excluded, gate)];
 }

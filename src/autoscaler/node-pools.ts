@@ -56,9 +56,9 @@ export const INITIALIZED_LABEL = 'karpenter.sh/initialized';
 const OS_LABELS = ['kubernetes.io/os', 'beta.kubernetes.io/os'];
 const ARCH_LABELS = ['kubernetes.io/arch', 'beta.kubernetes.io/arch'];
 const ON_EVERY_NODE =
-  /^(topology\.kubernetes\.io\/(zone|region)|(node|beta)\.kubernetes\.io\/instance-type)$/;
-/** A provider's labels, which depend on the instance type. */
-const ON_SOME_NODES = /^(karpenter\.[\w.]+|topology\.k8s\.aws)\//;
+  /^((topology|failure-domain\.beta)\.kubernetes\.io\/(zone|region)|(node|beta)\.kubernetes\.io\/instance-type)$/;
+/** A provider's labels, which depend on the instance type or the OS. */
+const ON_SOME_NODES = /^((karpenter\.[\w.]+|topology\.k8s\.aws)\/|node\.kubernetes\.io\/windows-build$)/;
 /** Ten labels that each go both ways. Beyond that, combinations are left untried. */
 const MAX_LABEL_SETS = 1024;
 

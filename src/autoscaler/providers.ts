@@ -12,17 +12,22 @@ export interface Provider {
   builtInPools?: readonly string[];
 }
 
+const ON_AWS = ['topology.k8s.aws/zone-id', 'k8s.io/cloud-provider-aws'];
+
 /** By the API group of the pool's node class. */
 const PROVIDERS: Record<string, Provider> = {
   'eks.amazonaws.com': {
     labels: { 'eks.amazonaws.com/compute-type': 'auto' },
-    onEveryNode: ['topology.k8s.aws/zone-id'],
-    onSomeNodes: /^eks\.amazonaws\.com\/(instance-.+|nodeclass)$/,
+    onEveryNode: [...ON_AWS, 'eks.amazonaws.com/nodeclass', 'topology.ebs.csi.eks.amazonaws.com/zone'],
+    onSomeNodes: /^eks\.amazonaws\.com\/(instance|capacity-reservation)-/,
     builtInPools: ['general-purpose', 'system'],
   },
-  'karpenter.k8s.aws': { onEveryNode: ['topology.k8s.aws/zone-id', 'k8s.io/cloud-provider-aws'] },
+  'karpenter.k8s.aws': { onEveryNode: [...ON_AWS, 'karpenter.k8s.aws/ec2nodeclass'] },
   'karpenter.azure.com': {
-    onEveryNode: ['kubernetes.azure.com/cluster', 'kubernetes.azure.com/mode', 'kubernetes.azure.com/role'],
+    labels: { 'kubernetes.azure.com/role': 'agent' },
+    onEveryNode: ['cluster', 'mode', 'kubelet-identity-client-id'].map(
+      (name) => `kubernetes.azure.com/${name}`,
+    ),
     onSomeNodes: /^kubernetes\.azure\.com\//,
   },
 };

@@ -88,36 +88,37 @@ function unseenVersionNotes(gates: readonly Gate[], { groups, inventory }: Surve
   });
 }
 
-/** For the groups that no NodePool describes, and the gates with a key of their own. */
-function nodeGroupNotes(gates: readonly Gate[], { groups }: Survey, isAutoscalerSeen: boolean): string[] {
-  const gated = groups.flatMap((group) =>
+/** Each group that no NodePool describes, with each gate there that has a key of its own. */
+function gatedNodeGroups(gates: readonly Gate[], { groups }: Survey) {
+  return groups.flatMap((group) =>
     gates
       .filter(
         ({ isShared, spec }) =>
           !isShared && !group.pool && selects(spec.nodeSelector, labelsOf(group.sample)),
       )
-      .map(({ spec }) => ({ group, key: spec.taint.key })),
+      .map(({ spec }) => ({ group, key: spec.taint.key, isAdded: spec.taintNewNodes })),
   );
+}
+
+function nodeGroupNotes(gated: ReturnType<typeof gatedNodeGroups>, isAutoscalerSeen: boolean): string[] {
   const note = (pairs: typeof gated, word: (names: string, keys: string[]) => string): string[] =>
     pairs.length > 0
       ? [word(namesOf(pairs.map(({ group }) => group)), [...new Set(pairs.map(({ key }) => key))])]
       : [];
-  const isAdded = (key: string): boolean =>
-    gates.some(({ spec }) => spec.taint.key === key && spec.taintNewNodes);
   return [
     ...note(
       gated.filter(({ key }) => !isAutoscalerSeen && !whyDropped(key, {})),
-      (names, unknown) => `If Cluster Autoscaler scales ${names}, it needs ${unknown.map(flagFor).join(' ')}`,
+      (names, keys) => `If Cluster Autoscaler scales ${names}, it needs ${keys.map(flagFor).join(' ')}`,
     ),
     ...note(
-      gated.filter(({ group, key }) => !isAdded(key) && !carries(group, key)),
-      (names, unseen) =>
-        `A Node does not show what it registered with. Check that the configuration of ${names} sets ${unseen.join(', ')}, or those gates hold nothing there.`,
+      gated.filter(({ group, key, isAdded }) => !isAdded && !carries(group, key)),
+      (names, keys) =>
+        `A Node does not show which taints it registered with. Check that the configuration of ${names} sets ${keys.join(', ')}, or those gates hold no node there.`,
     ),
   ];
 }
 
-/** With `isForAll`, the only other keys are those that groups set already, so Cluster Autoscaler has nothing new to learn. */
+/** With `isForAll`, no group is asked to set a gate's own key, so only the groups that set one already get a note. */
 export function advise(
   survey: Survey,
   cluster: Cluster,
@@ -128,7 +129,8 @@ export function advise(
   const gates = cluster.policies.gates.filter((gate) =>
     drafts.some(({ spec }) => (spec.taint ? hasKeyOf(gate, spec.taint) : gate.isShared)),
   );
-  const autoscalers = isForAll ? [] : autoscalersIn(survey);
+  const autoscalers = autoscalersIn(survey);
+  const gated = gatedNodeGroups(gates, survey);
   const parts = diagnoseAutoscalers({
     gates,
     cluster: { ...cluster, remediations: [] },
@@ -143,7 +145,10 @@ export function advise(
     notes: [
       ...parts.flatMap(({ notes }) => notes),
       ...unseenVersionNotes(gates, survey),
-      ...(isForAll ? [] : nodeGroupNotes(gates, survey, autoscalers.length > 0)),
+      ...nodeGroupNotes(
+        isForAll ? gated.filter(({ group, key }) => carries(group, key)) : gated,
+        autoscalers.length > 0,
+      ),
     ],
   };
 }

@@ -28,6 +28,7 @@ import { reservedPoolWarnings } from './reserved-pools.ts';
 import { excludesByName, leavingOut, onlyFor } from './selecting.ts';
 import { carries, clusterWith, namesOf, surveyOf, without, type Survey } from './survey.ts';
 import { unknownTaints } from './unknown-taints.ts';
+import { splitByOs } from './windows.ts';
 import { ownedDaemonSetNotes } from './owned-daemon-sets.ts';
 
 export interface Proposal extends Drafted {
@@ -234,14 +235,14 @@ export function propose(inventory: Inventory, stage: Stage & Choice = {}): Propo
   const withDrafts = (drafts: readonly Draft[]) =>
     clusterWith(survey, [...existing, ...drafts.map(asPolicy).map(parsePolicyObject)]);
   const cluster = withDrafts(found.drafts);
+  const fit = (gate: GateDraft): Draft[] =>
+    splitByOs(gate, survey, cluster.policies).map((each) =>
+      offReadOnlyPools(whereAgentsRun(each, survey, cluster), survey),
+    );
   const fitted = joined(
-    found.drafts.map((draft) =>
-      staged(
-        isGate(draft) ? offReadOnlyPools(whereAgentsRun(draft, survey, cluster), survey) : draft,
-        chosen,
-        stage,
-      ),
-    ),
+    found.drafts
+      .flatMap((draft) => (isGate(draft) ? fit(draft) : draft))
+      .map((draft) => staged(draft, chosen, stage)),
   );
   const valid = admitted(fitted.drafts, existing);
   const { drafts, notes } = withCloudControllers(valid.drafts, survey, withDrafts(valid.drafts).policies);

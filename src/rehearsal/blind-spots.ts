@@ -4,7 +4,7 @@ import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
 import type { GroupFinding } from '../diagnosis/rehearsal.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import type { Evidence } from '../policy/startup-gate.ts';
-import { requirementsOfPod } from '../scheduling/affinity.ts';
+import { requirementsOfPod, selectsNoOs } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { own, type Labels, type PodSpec } from '../scheduling/objects.ts';
 import { requirementsOf, satisfies, selects } from '../scheduling/selectors.ts';
@@ -108,10 +108,7 @@ function ofGate(gate: Gate, { agents }: Wait, join: Join, groups: string[]): Gro
     },
     { type: 'selects-late-label', ...subject, labels: selected },
     ...onWindows
-      .filter(
-        ({ daemonSet }) =>
-          daemonSet && !requirementsOfPod(daemonSet.spec).some(({ key }) => key.endsWith(OS_LABEL)),
-      )
+      .filter(({ daemonSet }) => daemonSet && selectsNoOs(daemonSet.spec))
       .map(({ name }) => ({ type: 'windows-assumed' as const, ...subject, agent: name })),
   ];
   return findings.filter((each) => !('labels' in each) || each.labels.length > 0);

@@ -117,3 +117,8 @@ export function andTerms(terms: readonly Term[] | undefined, others: readonly Te
   }
   return [...inPlace, ...further];
 }
+
+/** Such a pod is scheduled on Windows nodes too, whatever its image is for. */
+export function selectsNoOs(spec: PodSpec): boolean {
+  return !requirementsOfPod(spec).some(({ key }) => /kubernetes\.io\/(os|windows-build)$/.test(key));
+}

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { presetPolicy } from '../../src/policy/presets.ts';
 import { KARPENTER_TAINT } from '../../src/policy/shared-taint.ts';
 import { asPolicy, propose } from '../../src/proposal/propose.ts';
@@ -7,7 +7,7 @@ import { passes, rehearse } from '../../src/rehearsal/rehearse.ts';
 import { app, daemonSet, policy, requirement, taint, workload } from '../builders.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
 import { inventoryOf, nodePool as poolWith } from '../rehearsal/inventories.ts';
-import { agent, karpenter, nodePool, proposed } from './proposals.ts';
+import { agent, karpenter, nodePool, proposed, WINDOWS } from './proposals.ts';
 
 const falco = daemonSet('falco', { namespace: 'falco' });
 const spegel = daemonSet('spegel', { namespace: 'kube-system' });
@@ -165,4 +165,59 @@ test('a GPU pool gets its gate before the operator has made any DaemonSet', () =
   });
   expect(passes(rehearse(adopted(objects, {})))).toBe(true);
   expect(propose(adopted(objects, {})).drafts).toEqual([]);
+});
+
+describe('a cluster with Windows nodes', () => {
+  const OS = 'kubernetes.io/os';
+  const groups = [
+    ['a NodePool', nodePool('win', { requirements: WINDOWS })],
+    ['a node group', nodeManifest('w', { labels: { agentpool: 'win', [OS]: 'windows' } })],
+  ] as const;
+  const istio = daemonSet('istio', { labels: { 'k8s-app': 'istio-cni-node' } });
+  const awaitedOn = (group, objects, choice) =>
+    rehearse(adopted([workers, ...objects], choice))
+      .groups.find(({ name }) => name === group)!
+      .agents.flatMap(({ name, role }) => (role === 'awaited' ? name : []));
+
+  test.each(groups)('%s does not wait for an agent that selects no OS', (_, windows) => {
+    for (const [object, choice] of [
+      [falco, { all: true }],
+      [falco, { agent: ['falco/falco'] }],
+      [istio, {}],
+    ]) {
+      expect(awaitedOn('win', [object, windows], choice)).toEqual([]);
+      expect(awaitedOn('workers', [object, windows], choice)).toHaveLength(1);
+      expect(proposed([object, workers, windows], choice).notes).toMatch(/Windows.*selects no OS/);
+    }
+  });
+
+  test.each([{ [OS]: 'windows' }, { agentpool: 'win' }])(
+    'an agent for %j is awaited there',
+    (nodeSelector) => {
+      const objects = [falco, daemonSet('sensor', { spec: { nodeSelector } }), groups[1][1]];
+      expect(awaitedOn('win', objects, { all: true })).toEqual(['default/sensor']);
+      expect(awaitedOn('workers', objects, { all: true })).toEqual(['falco/falco']);
+    },
+  );
+
+  test("a pool that sets the agent's taint keeps the gate that removes it", () => {
+    const sets = nodePool('sets', {
+      requirements: WINDOWS,
+      startupTaints: ['cni.istio.io/not-ready:NoSchedule'],
+    });
+    expect(awaitedOn('sets', [istio, sets], {})).toEqual(['default/istio']);
+  });
+});
+
+test('--all asks Cluster Autoscaler for the same flag as doctor does, where a group sets a taint already', () => {
+  const key = 'node.cilium.io/agent-not-ready';
+  const node = nodeManifest('m', { labels: { agentpool: 'sets' }, taints: [taint(`${key}:NoExecute`)] });
+  const autoscaler = workload('Deployment', 'ca', {
+    spec: { containers: [{ name: 'a', image: 'cluster-autoscaler:v1.33.0' }] },
+  });
+  const advice = (...objects) =>
+    proposed([...agent('cilium'), workers, ...objects], { all: true }).proposal.advice;
+  expect(advice(node, autoscaler).findings).toEqual([{ type: 'autoscaler-unaware', pod: 'default/ca', key }]);
+  expect(advice(node).notes).toEqual([`If Cluster Autoscaler scales sets, it needs --startup-taint=${key}`]);
+  expect(advice(autoscaler)).toEqual({ findings: [], notes: [] });
 });

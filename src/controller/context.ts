@@ -16,7 +16,6 @@ export interface LeaderContext extends WatchContext {
   events: EventRecorder;
   now: Clock;
   settings: Settings;
-  repair: boolean;
   webhookName: string;
   health: WatchHealth;
   publisher: Publisher;

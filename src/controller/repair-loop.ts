@@ -108,7 +108,8 @@ export class RepairLoop {
   }
 
   async #repairNext(): Promise<void> {
-    const { state, now, repair } = this.context;
+    const { state, now } = this.context;
+    const { repair } = this.context.settings;
     const daemonSets = this.cache.placedDaemonSets();
     if (!this.#missed) {
       const admitted = daemonSets.filter(({ isIgnored }) => !isIgnored);

@@ -9,7 +9,7 @@ import { isFinding, type Finding } from './findings.ts';
 import { unsatisfiedPlacements } from './placements.ts';
 import { isInUse } from './policies.ts';
 import { removedGatesIn } from './removed-gates.ts';
-import { missingTolerations } from './tolerations.ts';
+import { missingTolerations, withPendingRepairs } from './tolerations.ts';
 import { unnamedNamespaces } from './trust.ts';
 
 export interface DoctorInput extends Pick<AutoscalerInput, 'nodePools' | 'autoscalers' | 'karpenterVersion'> {
@@ -31,7 +31,7 @@ export function doctorFindings(snapshot: Snapshot, input: DoctorInput): Finding[
   return [
     ...general,
     ...nodes.flatMap(({ name }) => index.on(name).filter(isFinding)),
-    ...missingTolerations({ snapshot, index, setting }, input.namespaceLabels),
+    ...withPendingRepairs(missingTolerations({ snapshot, index, setting }, input.namespaceLabels), snapshot),
     ...[...trusting, ...cluster.policies.rules].flatMap((policy) => unnamedNamespaces(policy, cluster)),
     ...unsatisfiedPlacements(snapshot, input.sourceOf),
     ...diagnoseAutoscalers({ ...input, gates, cluster, nodes }),

@@ -152,6 +152,7 @@ export type InstallationFinding =
   | { type: 'no-leader'; home: Named }
   | { type: 'leader-stalled'; home: Named; seconds: number }
   | { type: 'second-release'; home: Named; second: Named & { instance: string | undefined } }
+  | { type: 'repair-pending'; daemonSets: (Named & { policy: string })[] }
   | { type: 'dra-not-served' }
   | { type: 'crd-missing'; resource: string }
   | { type: 'taints-abandoned'; nodeName: string; taints: Taint[] }

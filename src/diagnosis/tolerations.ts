@@ -14,7 +14,7 @@ import type { DaemonSetView } from '../model/view.ts';
 import type { NodeView } from '../model/node.ts';
 import { lastingTaints } from '../model/known-taints.ts';
 import type { Snapshot } from './cluster.ts';
-import { named, type Named, type PolicyFinding } from './findings.ts';
+import { named, type Finding, type Named, type PolicyFinding } from './findings.ts';
 import { EVERYTHING } from '../model/daemon-sets.ts';
 import { isInUse, type GateSetting } from './policies.ts';
 import type { StateIndex } from './state-index.ts';
@@ -132,4 +132,19 @@ export function missingTolerations(
       ...(policy ? [forbiddenFinding(policy, forbidden)] : []),
     ];
   });
+}
+
+/** A missing toleration is no problem if the leader will add it when a node needs it. Those become one note. */
+export function withPendingRepairs(
+  findings: PolicyFinding[],
+  { cluster, installation }: Snapshot,
+): Finding[] {
+  const isLeaderDown = installation.some(({ type }) => type === 'no-leader' || type === 'leader-stalled');
+  const pending = findings
+    .filter((each) => each.type === 'toleration-missing')
+    .filter(({ isIgnored, refusesRepair }) => !isIgnored && !refusesRepair);
+  if (isLeaderDown || !cluster.settings.repair || pending.length === 0) return findings;
+  const daemonSets = pending.map(({ daemonSet, policy }) => ({ ...daemonSet, policy }));
+  const others = findings.filter((finding) => !pending.some((each) => each === finding));
+  return [...others, { type: 'repair-pending', daemonSets }];
 }

@@ -88,12 +88,14 @@ export interface Remediation {
 export interface Settings {
   enableTaints: boolean;
   replaceNodes?: boolean;
+  repair: boolean;
   maxRemediations: NodeLimit;
   budgetRestMs: number;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
   enableTaints: false,
+  repair: true,
   maxRemediations: '10%',
   budgetRestMs: 300_000,
 };

@@ -89,6 +89,7 @@ export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): 
   const args = ownWorkload?.spec.template.spec.containers?.flatMap((each) => each.args ?? []) ?? [];
   const enableTaints = inventory.settings.enableTaints || args.includes('--enable-taints');
   const replaceNodes = inventory.settings.replaceNodes || args.includes('--replace-nodes');
+  const repair = inventory.settings.repair && !args.includes('--no-repair');
   const policies = compilePolicies(parsed, { enableTaints });
 
   const deployments = running.map(podOf);
@@ -112,12 +113,12 @@ export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): 
   return {
     inventory,
     policies,
-    settings: { ...inventory.settings, enableTaints, replaceNodes },
+    settings: { ...inventory.settings, enableTaints, replaceNodes, repair },
     admission,
     daemonSets: new DaemonSetIndex(() => views, admission).pickedBy,
     repairs: stored.flatMap(({ workload, view }) => {
       const missed = missedBy(view, admission);
-      const isAllowed = !view.isIgnored && !view.refusesRepair && !args.includes('--no-repair');
+      const isAllowed = repair && !view.isIgnored && !view.refusesRepair;
       return missed ? { ...missed, repaired: isAllowed ? readmitted(workload, admission) : undefined } : [];
     }),
     deployments,

@@ -27,6 +27,7 @@ const taint: z.ZodType<Taint> = taintSchema;
 const settingsSchema = z.object({
   enableTaints: z.boolean(),
   replaceNodes: z.boolean().optional(),
+  repair: z.boolean().default(true),
   maxRemediations: nodeLimit,
   budgetRestMs: z.number(),
 });

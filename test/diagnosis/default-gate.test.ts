@@ -28,5 +28,5 @@ test.each([
   { pool: { taints: [DATADOG_TAINT] } },
   { spec: { taintNewNodes: true } },
 ])('with %j it is judged like any other', (setUp) => {
-  expect(findings(setUp)).toEqual(expect.arrayContaining(['toleration-missing', 'autoscaler-unaware']));
+  expect(findings(setUp)).toEqual(expect.arrayContaining(['repair-pending', 'autoscaler-unaware']));
 });

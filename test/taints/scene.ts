@@ -77,7 +77,12 @@ export function newScene(...policies) {
     },
     /** By node: why writes to it are refused. */
     writeRefusals: {},
-    settings: { enableTaints: true, maxRemediations: '100%' as NodeLimit, budgetRestMs: 300_000 },
+    settings: {
+      enableTaints: true,
+      repair: true,
+      maxRemediations: '100%' as NodeLimit,
+      budgetRestMs: 300_000,
+    },
 
     addNode(name, taints: any[] = [], labels = {}) {
       const spec = { taints: taints.map((each) => (typeof each === 'string' ? taint(each) : each)) };

@@ -48,7 +48,7 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
     onWatchError: (resource) => runtime.metrics.watchErrors.inc({ resource }),
   };
   const { enableTaints = false, replaceNodes, maxRemediations, budgetRest, repair } = flags;
-  const settings = { enableTaints, replaceNodes, maxRemediations, budgetRestMs: budgetRest };
+  const settings = { enableTaints, replaceNodes, repair, maxRemediations, budgetRestMs: budgetRest };
   const state = new ClusterState(context, ownPod, settings);
   const metrics = controllerMetrics(registry);
   const events = new EventRecorder({
@@ -87,7 +87,6 @@ export async function clusterMode(flags: ServeFlags, runtime: Runtime): Promise<
           events,
           now,
           settings,
-          repair,
           webhookName,
           health,
           publisher,

@@ -1,10 +1,11 @@
 // Findings on taintkeeper itself.
+import { nameOf } from '../../model/view.ts';
 import { ABANDONED_ANNOTATION, GROUP } from '../../policy/names.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import type { InstallationFinding } from '../findings.ts';
 import { kubectl, shellCommand } from '../text.ts';
 import type { Table } from './entry.ts';
-import { showLogs, untaint } from './fixes.ts';
+import { readmit, showLogs, untaint } from './fixes.ts';
 
 const WEBHOOK = { severity: 'problem', check: 'webhook' } as const;
 const WATCHES = { severity: 'problem', check: 'watches' } as const;
@@ -105,6 +106,17 @@ export const INSTALLATION: Table<InstallationFinding> = {
     reason: 'CRDMissing',
     message: ({ resource }) => `The CRD ${resource}.${GROUP} is missing, so no policy of that kind works.`,
     fix: ({ resource }) => [kubectl('apply', '--server-side', '-f', `deploy/chart/crds/${resource}.yaml`)],
+  },
+  'repair-pending': {
+    reason: 'RepairPending',
+    severity: 'note',
+    check: 'agent-tolerations',
+    message: ({ daemonSets }) =>
+      `These DaemonSets still lack a toleration: ${daemonSets.map(nameOf).join(', ')}. taintkeeper adds it when a node first needs it, which restarts their pods once.`,
+    fix: ({ daemonSets }) => [
+      '# To restart them now instead:',
+      ...daemonSets.map((each) => readmit(each, each.policy)),
+    ],
   },
   'dra-not-served': {
     ...WATCHES,

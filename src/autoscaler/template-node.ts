@@ -100,9 +100,9 @@ function misleadingTaints({ nodes, sample }: NodeGroup, { policies, flags }: Tem
           : policies.gatesByKey.get(key)?.[0]?.id;
     const dropped = whyDropped(key, flags);
     if (owner && dropped === 'status taint' && key !== REMEDIATION_TAINT)
-      return `the autoscaler would take ${key}, the taint of ${owner}, as a status taint: ${STATUS_TAINT_COST}; give it ${flagFor(key)} instead`;
+      return `the autoscaler would treat ${key}, the taint of ${owner}, as a status taint: ${STATUS_TAINT_COST}; give it ${flagFor(key)} instead`;
     if (!owner || dropped) return [];
-    return `the autoscaler would take ${key}, the taint of ${owner}, as permanent; give it ${flagFor(key)}`;
+    return `the autoscaler would treat ${key}, the taint of ${owner}, as permanent; give it ${flagFor(key)}`;
   });
 }
 

@@ -1,6 +1,8 @@
 // `taintkeeper init`: prints a proposal as policies or as chart values, with its reasons as comments.
+import type { AutoscalerFinding } from '../diagnosis/autoscalers.ts';
 import { oneLine } from '../diagnosis/text.ts';
-import { describeAll } from '../diagnosis/wording/table.ts';
+import { patchesFor } from '../diagnosis/wording/autoscalers.ts';
+import { entryOf } from '../diagnosis/wording/table.ts';
 import { toYaml } from '../manifests/yaml-splice.ts';
 import { API_VERSION } from '../policy/names.ts';
 import { presetPolicy } from '../policy/presets.ts';
@@ -34,19 +36,21 @@ function yamlLines(value: unknown): string[] {
   return toYaml(value).trimEnd().split('\n');
 }
 
+function findingLines(finding: AutoscalerFinding): string[] {
+  const entry = entryOf(finding.type);
+  const patches = patchesFor(finding);
+  return [
+    ...comment(entry.message(finding)),
+    ...entry
+      .fix(finding)
+      .flatMap((line) => (patches.includes(line) ? `#   ${safe(line)}` : comment(line.replace(/^# /, '')))),
+  ];
+}
+
 function adviceLines({ advice }: Proposal): string[] {
-  const lines = [
-    ...describeAll(advice.findings).map(({ message, fix }) => [
-      ...comment(message),
-      ...fix
-        .split('\n')
-        .flatMap((line) =>
-          line.startsWith('kubectl ') ? `#   ${safe(line)}` : comment(line.replace(/^# /, '')),
-        ),
-    ]),
-    ...advice.notes.map(comment),
-  ].flatMap((paragraph) => ['#', ...paragraph]);
-  // Nothing lifts a gate's own key before the gate exists, whereas the shared taint is always lifted.
+  const paragraphs = [...advice.findings.map(findingLines), ...advice.notes.map(comment)];
+  const lines = paragraphs.flatMap((paragraph) => ['#', ...paragraph]);
+  // Nothing removes a gate's own taint before the gate exists, whereas the shared taint is always removed.
   const addsOwnKey = advice.findings.some(
     (each) => each.type === 'pool-taints' && each.faults.some(({ taint }) => !isSharedKey(taint.key)),
   );
@@ -100,7 +104,7 @@ function helmWarning(proposal: Proposal): string[] {
   const existing = existingIn(proposal);
   return existing.length > 0 && proposal.drafts.length > 0
     ? [
-        `Helm replaces a list whole. Copy in the presets and policies that your release has, or the upgrade deletes them. These exist: ${existing.join(', ')}.`,
+        `Helm does not merge lists. Copy your release's presets and policies into these values, or the upgrade deletes them. These exist: ${existing.join(', ')}.`,
       ]
     : [];
 }
@@ -127,7 +131,7 @@ function ownTolerationLines({ drafts }: Proposal): string[] {
   return [
     '#',
     ...comment(
-      "taintkeeper's own pods must tolerate these gates, or a cold start may deadlock. Use -o values, which sees to that, or first upgrade the release with these added to the chart's value tolerations:",
+      "taintkeeper's own pods must tolerate these gates, or a cold start may deadlock. Use -o values, which adds the tolerations. Or first add these to the chart's tolerations, and upgrade the release:",
     ),
     ...[...new Set(keys)].map((key) => `# - {key: ${JSON.stringify(key)}, operator: Exists}`),
   ];

@@ -24,7 +24,7 @@ const VERBS: Record<Step['type'], string> = {
   assumed: 'assumed',
   tainted: 'tainted',
   opens: 'gate opens',
-  lifted: 'agent lifts',
+  lifted: 'agent removes',
   released: 'no gate needs',
   'times-out': 'times out',
   stays: 'stuck behind',
@@ -101,11 +101,9 @@ function sayColdStart({ coldStart, findings }: Rehearsal): void {
   else say(`Cold start: ${outcome}`, outcome === 'starts' ? 'green' : 'red');
   sayTable(
     [
-      ...(hasTaintkeeper
-        ? []
-        : [['taintkeeper', 'is taken to find a place: its Deployment is not in the input']]),
-      ...placed.map(({ name, group }) => [name, `finds a place on ${group}`]),
-      ...lockedOut.map((name) => [name, 'finds no place']),
+      ...(hasTaintkeeper ? [] : [['taintkeeper', 'is assumed to start: its Deployment is not in the input']]),
+      ...placed.map(({ name, group }) => [name, `starts on ${group}`]),
+      ...lockedOut.map((name) => [name, 'cannot be scheduled']),
     ],
     '  ',
   );

@@ -83,7 +83,7 @@ function unseenVersionNotes(gates: readonly Gate[], { groups, inventory }: Surve
       (group) => group.pool && !group.pool.isReadOnly && sharing.some((gate) => isUnlisted(group, gate)),
     );
     return pools.length > 0
-      ? `Karpenter's version was not seen. From ${formatVersion(READINESS_PREFIX_SINCE)} it needs no change. If it is older, add ${key} to the startupTaints of ${namesOf(pools)}, or it launches node after node. taintkeeper plan prints the patch.`
+      ? `Karpenter's version was not seen. With ${formatVersion(READINESS_PREFIX_SINCE)} or later, nothing needs to change. With an older version, add ${key} to the startupTaints of ${namesOf(pools)}, or it launches node after node. taintkeeper plan prints the patch.`
       : [];
   });
 }

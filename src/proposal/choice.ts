@@ -36,7 +36,8 @@ export function checkChoice(
   for (const name of agent) {
     check('--agent', name);
     if (skip.includes(name)) throw new UsageError(`${name} is given to both --agent and --skip`);
-    if (hooks.includes(name)) throw new UsageError(`--agent: ${name} is a Helm hook, which does not stay`);
+    if (hooks.includes(name))
+      throw new UsageError(`--agent: ${name} is a Helm hook, which Helm removes again`);
   }
 }
 
@@ -117,7 +118,7 @@ export function allAgents(
   ];
   if (stuck.length > 0)
     notes.push(
-      `It leaves out what lacks the shared taint's tolerations and may not be repaired: ${stuck.join(', ')}.`,
+      `It leaves out the DaemonSets that do not tolerate the shared taint and may not be repaired: ${stuck.join(', ')}.`,
     );
   if (tolerate.length > 0) notes.push('tolerate lets through the pods that known agents depend on.');
   // One entry for them all, since every entry must have a pod on every node.

@@ -41,7 +41,7 @@ export function withCloudControllers(drafts: Draft[], survey: Survey, policies: 
   if (keptOff.length === 0) return { drafts, notes: [] };
 
   const names = keptOff.map(({ metadata }) => nameOf(metadata)).join(', ');
-  const why = `${names} may be the cloud controller, and no gate opens a node before that has initialised it`;
+  const why = `${names} may be the cloud controller, which must initialise a node before any gate can open it`;
   const entries = keptOff.map(podsOf);
   if (!drafts.some(waitsForController))
     return { drafts, notes: [`${why}. Add to tolerate in ${gates[0]?.id}: ${JSON.stringify(entries)}`] };

@@ -121,12 +121,14 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
     ),
     ...byReason(leftOut.filter(isPartly), (names, why) => `It leaves out some nodes of ${names} (${why}).`),
     ...(unseen.length > 0
-      ? [`Check that the configuration of ${namesOf(unseen)} does not set this taint, which would stay.`]
+      ? [
+          `Check that the configuration of ${namesOf(unseen)} does not set this taint, because nothing would remove it there.`,
+        ]
       : []),
     ...byReason(
       staying,
       (names, why) =>
-        `An agent cannot run on some or all nodes of ${names} (${why}). whenNoAgent: Skip opens those that a selector keeps it off, but those that a taint keeps it off time out. Give them a label, and leave it out in nodeSelector.`,
+        `An agent cannot run on some or all nodes of ${names} (${why}). Where the agent's selector excludes a node, whenNoAgent: Skip opens it. Where a taint keeps the agent off, the node times out: label such nodes, and exclude that label in nodeSelector.`,
     ),
   ];
   return {

@@ -40,13 +40,13 @@ function gateFor(agent: DaemonSetView, config: Config, source: string): GateDraf
     `From ${source}. As with nidhogg, a timeout opens no node.`,
     'Stop nidhogg once this gate is in force on every pool: until then both write the taint.',
     closesAgain
-      ? 'nidhogg taints at once whenever the pod is not Ready. closeAgain waits for unreadyFor, stops at maxNodes and sits out a rollout.'
+      ? 'nidhogg taints at once whenever the pod is not Ready. closeAgain waits for unreadyFor, stops at maxNodes and ignores a rollout.'
       : 'Does not carry over: tainting again when the pod fails. A gate closes again only with NoSchedule.',
     "Does not carry over: the Node's ready-since annotation.",
     ...unknownFieldNotes(config, configSchema.shape),
   ];
   if ((config.nodeSelector?.length ?? 0) > 1)
-    notes.push("Here every entry of nodeSelector must hold. pelotech's nidhogg heeds only the last.");
+    notes.push("Here every entry of nodeSelector must hold. pelotech's nidhogg uses only the last.");
   return { kind: 'StartupGate', name: `${agent.namespace}.${agent.name}`, spec, notes };
 }
 

@@ -86,7 +86,7 @@ function translations(
       ? gates.find(({ spec }) => spec.taint?.key === draft.spec.taint?.key)
       : existing.find((each) => policyId(each) === policyId(draft));
     return twin
-      ? notTranslated(draft.name, `${draft.kind}/${twin.name} stands for it already.`)
+      ? notTranslated(draft.name, `${draft.kind}/${twin.name} covers it already.`)
       : { drafts: [draft], notes: [] };
   });
   return joined([{ drafts: [], notes }, ...fresh]);
@@ -104,10 +104,10 @@ function staged(draft: Draft, survey: Survey, { group, asDryRun }: Stage): Draft
   if (!group && !asDryRun) return { drafts: [draft], notes: [] };
   const leave = (why: string) => ({
     drafts: [],
-    notes: [`${policyId(draft)} is left for the whole fleet: ${why}.`],
+    notes: [`${policyId(draft)} is not proposed with --group or --as-dry-run: ${why}.`],
   });
   if (isDefaultGate(draft))
-    return leave("it would take the chart's default gate away from nodes that need it");
+    return leave("it would replace the chart's default gate, which other nodes may need");
   if (!isGate(draft))
     return group
       ? leave('a rule has no nodeSelector')

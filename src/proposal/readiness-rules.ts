@@ -36,7 +36,8 @@ function whyStricter({ conditions, conditionPolicy }: RuleSpec): string | undefi
     return 'It has conditionPolicy anyOf, and a gate waits for all of its conditions.';
   const optional = conditions.find((each) => (each.defaultStatus ?? 'Unknown') === each.requiredStatus);
   return (
-    optional && `By its defaultStatus a node without ${optional.type} passes, and a gate would keep it shut.`
+    optional &&
+    `By its defaultStatus a node without ${optional.type} passes, and a gate would keep it closed.`
   );
 }
 
@@ -60,7 +61,7 @@ export function fromReadinessRule(name: string, rawSpec: unknown): Drafted<GateD
   };
   const notes = [
     `From ${source}. As with the rule, a timeout opens no node.`,
-    'Delete the rule once this gate is in force on every pool, and no node is waiting: that lifts its taint.',
+    'Delete the rule once this gate is in force on every pool, and no node is waiting, because deleting a rule removes its taint.',
     'If the pods that report the conditions do not tolerate the taint, name them under tolerate.',
     ...unknownFieldNotes(parsed.data, ruleSpec.shape),
     ...conditions.flatMap((each) => unknownFieldNotes(each, condition.shape)),

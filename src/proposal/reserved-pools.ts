@@ -51,6 +51,6 @@ export function reservedPoolWarnings(gate: GateDraft, survey: Survey, policies: 
     const tolerations = (alike[0]?.taints ?? []).map(
       ({ key, effect }) => `{key: ${JSON.stringify(key)}, operator: Exists, effect: ${effect}}`,
     );
-    return `Nodes of ${namesOf(alike.map(({ group }) => group))} run without ${agents}, kept off by ${taints}. To cover them, see that the nodeSelector of StartupGate/${gate.name} takes them in, and add extraTolerations: [${tolerations.join(', ')}]`;
+    return `Nodes of ${namesOf(alike.map(({ group }) => group))} run without ${agents}, kept off by ${taints}. To cover them, make sure that StartupGate/${gate.name} selects them, and add extraTolerations: [${tolerations.join(', ')}]`;
   });
 }

@@ -26,7 +26,7 @@ function draftsFor(key: string, survey: Survey): Drafted<GateDraft> {
   const subject = `The startup taint ${key} is set by ${namesOf(carriers)}`;
   const leave = (why: string) => ({
     drafts: [],
-    notes: [`${subject}, and gets no gate: ${why}. Unless something else lifts it, new nodes stay shut.`],
+    notes: [`${subject}, and gets no gate: ${why}. Unless something else removes it, new nodes stay closed.`],
   });
   const preset = PRESETS.find(({ spec }) => spec.taint.key === key);
   if (preset) return leave(`no agent of the preset ${preset.name} was found that can run there`);
@@ -35,7 +35,7 @@ function draftsFor(key: string, survey: Survey): Drafted<GateDraft> {
   );
   if (!owner) return leave('no DaemonSet names it in a toleration');
   if (more.length > 0)
-    return leave(`${more.length + 1} DaemonSets name it in a toleration, so whose it is is unclear`);
+    return leave(`${more.length + 1} DaemonSets name it in a toleration, so its agent is unknown`);
 
   // Lifting it at Ready could be earlier than whoever lifts it today means to.
   const isOthers = survey.inventory.others.some(({ kind, spec }) =>
@@ -55,10 +55,10 @@ function draftsFor(key: string, survey: Survey): Drafted<GateDraft> {
       ...(isLifted ? { removal: 'External' } : { onTimeout: 'Keep' }),
     },
     notes: [
-      `${subject}. Only ${nameOf(owner)} names it in a toleration, so it is taken for the agent. Check that.`,
+      `${subject}. Only ${nameOf(owner)} names it in a toleration, so that is assumed to be the agent. Check this.`,
       isLifted
-        ? 'Something lifts it today, so this gate leaves that to it.'
-        : 'Nothing was seen to lift it, so this gate does. If the agent does so itself, set removal: External.',
+        ? 'Something else removes the taint today, so this gate does not.'
+        : 'Nothing seems to remove the taint today, so this gate does. If the agent does so itself, set removal: External.',
     ],
   };
   return { drafts: withCarriedTaints(draft, survey), notes: [] };

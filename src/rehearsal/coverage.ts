@@ -44,7 +44,7 @@ function whyAbsent({ spec }: DaemonSetView, obstacle: Obstacle, { newNode, state
   const why = `it ${describeObstacle(obstacle)}`;
   // With no node running, only the labels that a gate's DaemonSets need are taken to come.
   if (obstacle.type === 'nodeSelector' && LATE_LABEL.test(obstacle.key) && !newNode.lateLabels)
-    return 'it selects a label that an operator sets, which the node is taken not to get';
+    return 'it selects a label that an operator sets, which the node is assumed not to get';
   if (obstacle.type !== 'affinity') return why;
   const unmet = requirementsOfPod(spec).filter((each) => !satisfies(own(node.labels, each.key), each));
   const labels = unmet.map(({ key }) =>

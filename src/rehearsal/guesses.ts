@@ -8,11 +8,11 @@ import { needsRecentKarpenter } from './pool-limits.ts';
 /** Clauses that follow "assuming that". */
 function guessesBehind(finding: GroupFinding): string[] {
   if (finding.type === 'labels-assumed') return ['an operator labels it'];
-  if (finding.type === 'left-to-provider') return finding.labels.map((key) => `the provider's ${key} suits`);
+  if (finding.type === 'left-to-provider') return finding.labels.map((key) => `its ${key} matches`);
   if (finding.type === 'selects-late-label') return finding.labels.map((key) => `it registers with ${key}`);
   if (finding.type === 'evidence-assumed') return [`it gets ${finding.evidence}`];
   if (finding.type === 'windows-assumed') return [`${finding.agent} runs on Windows`];
-  if (finding.type === 'remover-assumed') return [`${finding.remover} lifts ${finding.taint.key}`];
+  if (finding.type === 'remover-assumed') return [`${finding.remover} removes ${finding.taint.key}`];
   return [];
 }
 

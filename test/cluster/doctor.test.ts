@@ -77,9 +77,15 @@ test('a webhook that is not reached, no leader, and an agent that was missed mea
   ]);
   expect((await run('doctor')).code).toBe(1);
   await cluster.startReplica();
+  await expect.poll(findings).toEqual([]);
+  expect((await run('doctor')).stdout).toMatch(/^note .*lack a toleration: default\/missed/m);
+  await cluster.stopReplicas();
+  await cluster.startReplica(['--no-repair']);
   await expect.poll(findings).toEqual([missed]);
   await applyFix('agent-tolerations');
   expect(await findings()).toEqual([]);
+  await cluster.stopReplicas();
+  await cluster.startReplica();
   await cluster.kubectl(['delete', 'daemonset,startupgate', 'missed']);
 });
 
@@ -101,7 +107,6 @@ test('a policy that is not Ready, a gate with no agent, and taintkeeper not tole
   expect(await findings()).toEqual([
     finding('policies', /loop is not Ready.*cycle/, 'kubectl edit startupgate loop'),
     finding('agents', /app=lonely/, 'kubectl edit startupgate lonely'),
-    finding('agent-tolerations', /default\/agent.*lonely/, 'patch daemonset agent'),
     finding(
       'own-tolerations',
       /example.com\/lonely/,

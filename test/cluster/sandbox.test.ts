@@ -102,10 +102,11 @@ describe('the Adopting page', () => {
     await eventually(() => openings('worker-4')).toMatch(
       /all-agents removed startup-taint.cluster-autoscaler.*falcon-system\/falcon-sensor/,
     );
-    expect(readFileSync(`${folder}/fleet.yaml`, 'utf8')).not.toContain('--startup-taint');
     const diagnosis = await sh('taintkeeper doctor || true');
     expect(diagnosis).toContain('ok    No Karpenter NodePool is misled');
-    // It does ask Cluster Autoscaler for flags for the taints that Cilium and the EBS driver had before.
+    // Both ask Cluster Autoscaler for flags only for the taints that Cilium and the EBS driver had before.
+    const flagsIn = (text) => text.match(/--startup-taint=\S+/g).toSorted();
+    expect(flagsIn(readFileSync(`${folder}/fleet.yaml`, 'utf8'))).toEqual(flagsIn(diagnosis));
     expect(diagnosis).not.toMatch(/--startup-taint=.*taintkeeper|looks like an autoscaler/);
     await follow('When a pool must change');
     expect(await generations(AUTOSCALING)).toEqual(untouched);

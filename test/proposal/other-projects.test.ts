@@ -97,7 +97,7 @@ test.each([
   ],
   ['enforcementMode', [readinessRule({ enforcementMode: 'sometimes' })]],
   ['are reserved', [readinessRule({ taint: taint('node.kubernetes.io/x:NoSchedule') })]],
-  ['StartupGate/mine stands for it already', [readinessRule(), gate('mine', { taint: TAINT })]],
+  ['StartupGate/mine covers it already', [readinessRule(), gate('mine', { taint: TAINT })]],
   ['That DaemonSet was not found', [nidhogg()]],
   ['no nodeSelector for "cores>4"', [nidhogg({ nodeSelector: ['cores>4'] }), kiam]],
   [

@@ -90,7 +90,7 @@ test('nidhogg lifts its taint once the DaemonSet has started, and not otherwise'
   };
   const pool = nodePool('p', { startupTaints: [taint('nidhogg.uswitch.com/default.a:NoSchedule')] });
   expect(rehearsed(pool, config, daemonSet('a', TOLERANT)).groups).toMatchObject([
-    { outcome: 'opens', guesses: ['nidhogg lifts nidhogg.uswitch.com/default.a'] },
+    { outcome: 'opens', guesses: ['nidhogg removes nidhogg.uswitch.com/default.a'] },
   ]);
   expect(findingOf(rehearsed(pool, config, daemonSet('a')), 'TaintNeverLifted').message).toContain(
     'once default/a is Ready',

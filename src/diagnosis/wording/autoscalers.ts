@@ -50,15 +50,26 @@ function describePool({ pool, pools = [pool], faults }: PoolPatch): string {
   return `${subject} ${pools.join(', ')} ${describeFaults(faults)}`;
 }
 
-function patchPool({ pool, pools = [pool], isReadOnly, faults, lists }: PoolPatch): string[] {
-  if (isReadOnly)
+/** The command that fixes a finding, if one does. */
+export function patchesFor(finding: AutoscalerFinding): string[] {
+  if (finding.type === 'gate-taints-pool-without-agent') {
+    const { gate, matchExpressions } = finding;
+    return [mergePatch(`startupgates.${GROUP}`, [gate], { nodeSelector: { matchExpressions } })];
+  }
+  if (!('lists' in finding) || finding.isReadOnly) return [];
+  const { pool, pools = [pool], lists } = finding;
+  return [mergePatch('nodepools.karpenter.sh', pools, { template: { spec: lists } })];
+}
+
+function patchPool(finding: AutoscalerFinding & PoolPatch): string[] {
+  if (finding.isReadOnly)
     return [
       "# The platform manages this pool, so you cannot change it. Exclude it in the gate's nodeSelector.",
     ];
   return [
-    mergePatch('nodepools.karpenter.sh', pools, { template: { spec: lists } }),
+    ...patchesFor(finding),
     "# Karpenter then replaces the pool's nodes, as for any change to its template.",
-    ...(faults.some(({ type }) => type === 'no-agent' || type === 'unselected')
+    ...(finding.faults.some(({ type }) => type === 'no-agent' || type === 'unselected')
       ? ['# If these nodes are meant to be gated, make the gate and its agent select them instead.']
       : []),
   ];
@@ -142,8 +153,8 @@ export const AUTOSCALERS: Table<AutoscalerFinding> = {
     check: 'karpenter',
     message: ({ gate, taint, pools }) =>
       `StartupGate/${gate} puts ${formatTaint(taint)} on new nodes where an agent cannot run: ${pools.map(({ name, why }) => `NodePool ${name} (${why})`).join(', ')}.`,
-    fix: ({ gate, matchExpressions }) => [
-      mergePatch(`startupgates.${GROUP}`, [gate], { nodeSelector: { matchExpressions } }),
+    fix: (finding) => [
+      ...patchesFor(finding),
       '# If these nodes are meant to be gated, let the agent run there instead.',
     ],
   },

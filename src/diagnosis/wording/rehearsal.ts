@@ -16,22 +16,22 @@ function newNode(groups: readonly string[]): string {
   return `A new node of ${someOf(groups)}`;
 }
 
-function describeUnlifted(cause: Unlifted): string {
+function describeCause(cause: Unlifted): string {
   switch (cause.why) {
     case 'no-gate':
-      return 'no gate covers it, and nobody is known to lift it';
+      return 'no gate covers it, and nothing is known to remove it';
     case 'no-agent':
-      return `the agent of ${cause.preset}, which would lift it, does not start there`;
+      return `the agent of ${cause.preset}, which would remove it, does not start there`;
     case 'no-controller':
-      return `the cloud controller ${someOf(cause.daemonSets)}, which would lift it, does not start there`;
+      return `the cloud controller ${someOf(cause.daemonSets)}, which would remove it, does not start there`;
     case 'nidhogg-waits':
-      return `nidhogg lifts it once ${cause.daemonSet} is Ready, which does not start there`;
+      return `nidhogg removes it once ${cause.daemonSet} is Ready, but that DaemonSet does not start there`;
     case 'nidhogg-unseen':
-      return 'no ConfigMap of nidhogg that was read names its DaemonSet';
+      return 'the taint belongs to nidhogg, but no nidhogg ConfigMap in the input names its DaemonSet';
     case 'invalid-gate':
       return 'the shared taint stays while an invalid gate may select the node';
     case 'dry-run':
-      return `${cause.policy} is a dry run, which lifts nothing`;
+      return `${cause.policy} is a dry run, which removes no taint`;
     case 'unselected':
       return `${cause.policy} declares it but does not select the node`;
     case 'mismatch':
@@ -39,12 +39,12 @@ function describeUnlifted(cause: Unlifted): string {
   }
 }
 
-function mendUnlifted(cause: Unlifted): string {
+function fixFor(cause: Unlifted): string {
   switch (cause.why) {
     case 'no-gate':
       return cause.preset
         ? `# Add ${cause.preset} to the chart's presets.`
-        : '# Add a StartupGate for it, with removal: External if its agent lifts it.';
+        : '# Add a StartupGate for it, with removal: External if its agent removes the taint.';
     case 'no-agent':
       return `# Install that agent, or let it onto these nodes. The preset ${cause.preset} gets it past the other gates.`;
     case 'no-controller':
@@ -56,7 +56,7 @@ function mendUnlifted(cause: Unlifted): string {
     case 'invalid-gate':
       return '# Correct that gate, or delete it.';
     case 'dry-run':
-      return `${onPolicy('edit', cause.policy)}  # take dryRun away`;
+      return `${onPolicy('edit', cause.policy)}  # remove dryRun`;
     case 'unselected':
       return `${onPolicy('edit', cause.policy)}  # widen its nodeSelector`;
     case 'mismatch':
@@ -65,9 +65,9 @@ function mendUnlifted(cause: Unlifted): string {
 }
 
 function describeLockedOut({ deployment, lifts, group, obstacle, providesNetwork }: LockedOut): string {
-  const job = lifts ? `lifts ${lifts.join(', ')}` : 'opens the gates';
+  const job = lifts ? `removes ${lifts.join(', ')}` : 'opens the gates';
   const network = providesNetwork ? ' Meanwhile no pod without hostNetwork starts.' : '';
-  return `Deployment ${nameOf(deployment)}, which ${job}, finds no place. On a node of ${group} it ${describeObstacle(obstacle)}.${network}`;
+  return `Deployment ${nameOf(deployment)}, which ${job}, cannot be scheduled. On a node of ${group} it ${describeObstacle(obstacle)}.${network}`;
 }
 
 function letIn({ lifts, obstacle, policy, taints }: LockedOut): string[] {
@@ -91,18 +91,18 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     ...PROBLEM,
     reason: 'TimedOut',
     message: ({ groups, policy, phase, waitsFor, afterMs, opens, verdict }) =>
-      `${newNode(groups)} ${opens ? 'opens without its agents' : 'stays shut'}: ${describeTimeout(policy, phase, waitsFor, formatDuration(afterMs))}${andVerdict(verdict)}.`,
+      `${newNode(groups)} ${opens ? 'opens without its agents' : 'stays closed'}: ${describeTimeout(policy, phase, waitsFor, formatDuration(afterMs))}${andVerdict(verdict)}.`,
     fix: ({ policy }) => [
-      `${onPolicy('edit', policy)}  # let what it waits for start, with tolerate, or leave these nodes out of its nodeSelector`,
+      `${onPolicy('edit', policy)}  # add the pods that its agents need to tolerate, or leave these nodes out of its nodeSelector`,
     ],
   },
   'never-lifted': {
     ...PROBLEM,
     reason: 'TaintNeverLifted',
     message: ({ groups, taint, cause }) =>
-      `${newNode(groups)} is stuck behind ${formatTaint(taint)}: ${describeUnlifted(cause)}.`,
+      `${newNode(groups)} is stuck behind ${formatTaint(taint)}: ${describeCause(cause)}.`,
     fix: ({ cause }) => [
-      mendUnlifted(cause),
+      fixFor(cause),
       ...(cause.why === 'no-controller' ? [] : ['# Or take the taint out of the pool.']),
     ],
   },
@@ -110,7 +110,7 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     ...PROBLEM,
     reason: 'LaunchLoop',
     message: ({ groups, taints }) =>
-      `${newNode(groups)} gets ${taints.map(formatTaint).join(', ')} from taintNewNodes, but the NodePool does not list that, ${LAUNCH_LOOP}.`,
+      `${newNode(groups)} gets ${taints.map(formatTaint).join(', ')} from taintNewNodes, but the NodePool does not list it in startupTaints, ${LAUNCH_LOOP}.`,
     fix: () => [
       "# Leave the pool out of the gate's nodeSelector.",
       "# Or list the taint in the pool's startupTaints, once the gate and its agents cover every node of the pool.",
@@ -142,7 +142,7 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     ...NOTE,
     reason: 'ColdStartNeedsUntaintedNode',
     message: (finding) =>
-      `A cold start needs a node that registers while no replica answers, and so misses taintNewNodes. Until one does: ${describeLockedOut(finding)}`,
+      `A cold start works only if some node registers while taintkeeper is down, and so gets no taint from taintNewNodes. Otherwise: ${describeLockedOut(finding)}`,
     fix: letIn,
   },
   'locked-out-unpatched': {
@@ -156,25 +156,25 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     ...NOTE,
     reason: 'LabelAssumed',
     message: ({ groups, labels, isSeen }) =>
-      `${newNode(groups)} is taken to get ${someOf(labels)} later, from an operator, ${isSeen ? 'as its running nodes have' : 'which a rehearsal cannot see'}.`,
+      `${newNode(groups)} is assumed to get ${someOf(labels)} later, from an operator. ${isSeen ? 'The running nodes have such labels' : 'plan cannot check this'}.`,
     fix: ({ policy }) => [
-      `${onPolicy('edit', policy)}  # if what sets the label, or what the agent needs, is held back, add that to tolerate`,
+      `${onPolicy('edit', policy)}  # if the gate holds back that operator, or a pod that the agent needs, add it to tolerate`,
     ],
   },
   'label-may-come': {
     ...NOTE,
     reason: 'LabelUnseen',
     message: ({ groups, policy, labels }) =>
-      `${newNode(groups)} lacks ${someOf(labels)}, which an agent of ${policy} selects. A rehearsal cannot see a label that an operator sets later.`,
+      `${newNode(groups)} lacks ${someOf(labels)}, which an agent of ${policy} selects. plan cannot see a label that an operator sets later.`,
     fix: () => [
-      '# If something that starts behind the gate sets it, rehearse with a Node that has the label.',
+      '# If a pod sets the label while the gate is closed, run plan with a Node that has the label.',
     ],
   },
   'left-to-provider': {
     ...NOTE,
     reason: 'ProviderLabelAssumed',
     message: ({ groups, policy, labels }) =>
-      `${newNode(groups)} is taken to suit ${policy} and its agents, but the pool leaves ${someOf(labels)} open, so it may launch one that does not.`,
+      `${newNode(groups)} is assumed to match the selectors of ${policy} and its agents. But the pool does not list the values of ${someOf(labels)}, so it may launch a node that does not match.`,
     fix: () => ["# List the values that the agents run on in the NodePool's requirements."],
   },
   'would-also-roll': {
@@ -187,40 +187,40 @@ export const REHEARSAL: Table<RehearsalFinding> = {
     ...NOTE,
     reason: 'GateSelectsLateLabel',
     message: ({ groups, policy, labels }) =>
-      `${newNode(groups)} is taken to register with ${someOf(labels)}, which ${policy} selects. If an operator sets that later, the gate misses the node.`,
+      `${newNode(groups)} is assumed to register with ${someOf(labels)}, which ${policy} selects. If an operator sets that later, the gate misses the node.`,
     fix: ({ policy }) => [`${onPolicy('edit', policy)}  # select a label that the pool sets`],
   },
   'evidence-assumed': {
     ...NOTE,
     reason: 'EvidenceAssumed',
     message: ({ groups, policy, evidence, isLacking }) =>
-      `${newNode(groups)} is taken to get ${evidence}, which ${policy} waits for and a rehearsal cannot see.` +
+      `${newNode(groups)} is assumed to get ${evidence}, which ${policy} waits for. plan cannot check this.` +
       (isLacking ? ' No running node there has it.' : ''),
     fix: ({ policy }) => [
-      `${onPolicy('edit', policy)}  # if what provides it is held back, add that to tolerate`,
+      `${onPolicy('edit', policy)}  # if the gate holds back the pod that provides it, add that pod to tolerate`,
     ],
   },
   'windows-assumed': {
     ...NOTE,
     reason: 'WindowsAssumed',
     message: ({ groups, policy, agent }) =>
-      `${newNode(groups)} runs Windows, where ${agent}, an agent of ${policy}, is taken to become Ready. It selects no OS, so its image may be for Linux only.`,
+      `${newNode(groups)} runs Windows, where ${agent}, an agent of ${policy}, is assumed to become Ready. It selects no OS, so its image may be for Linux only.`,
     fix: ({ policy }) => [`${onPolicy('edit', policy)}  # if so, leave Windows out of its nodeSelector`],
   },
   'remover-assumed': {
     ...NOTE,
     reason: 'LifterAssumed',
     message: ({ groups, taint, remover }) =>
-      `${newNode(groups)} is taken to lose ${formatTaint(taint)} by ${remover}, which a rehearsal does not run.`,
-    fix: () => ['# To have it rehearsed, translate it to a gate:', 'taintkeeper init'],
+      `${newNode(groups)} has ${formatTaint(taint)}, and ${remover} is assumed to remove it. plan cannot check this.`,
+    fix: () => ['# For plan to check it, translate it to a gate:', 'taintkeeper init'],
   },
   'taint-unseen': {
     ...NOTE,
     reason: 'TaintUnseen',
     message: ({ groups, policy, taint }) =>
-      `${newNode(groups)} may or may not come with ${formatTaint(taint)}, the taint of ${policy}: no Node there has it, but one that is open no longer would.`,
+      `${newNode(groups)} may or may not register with ${formatTaint(taint)}, the taint of ${policy}. No Node of the group has it, but an open node would have lost it already.`,
     fix: () => [
-      '# If the pool sets it, rehearse with a Node that has it. If not, the gate holds nothing there.',
+      '# If the pool sets it, run plan with a Node that has it. If not, the gate holds no node there.',
     ],
   },
 };

@@ -143,6 +143,20 @@ export class KubeClient {
     });
   }
 
+  /** The first line of a watch. Undefined if it fails, or sends none in time. */
+  async firstEvent(
+    path: string,
+    options: RequestOptions & { timeoutMs: number; signal: AbortSignal },
+  ): Promise<string | undefined> {
+    const done = new AbortController();
+    let first: string | undefined;
+    await this.watch(path, { ...options, signal: AbortSignal.any([options.signal, done.signal]) }, (line) => {
+      first ??= line;
+      done.abort();
+    }).catch(() => {});
+    return first;
+  }
+
   async #page<T>(
     path: string,
     options: RequestOptions,

@@ -3,7 +3,7 @@
 //
 // After etcd is restored, resource versions are reused, and the API server accepts a watch from an old one with no sign
 // that changes were missed. A restore restarts the API servers and so breaks every watch. A watch is therefore resumed
-// only if it ended on time. After any other end, the objects are listed again.
+// only if it ended on time, or if the server can repeat its last change. Otherwise the objects are listed again.
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import type { KubeClient, Query } from './client.ts';
@@ -59,6 +59,7 @@ const FAILURES_TO_REPORT = 3;
 const MISSING_CRD_POLL_MS = 5000;
 /** The share of its timeout that a watch must last. It allows for two machines' clocks running at different rates. */
 const ON_TIME = 0.99;
+const REPEAT_TIMEOUT_MS = 5000;
 
 function isOlder(version: string, than: string): boolean {
   return Number(version) < Number(than);
@@ -73,8 +74,10 @@ export class Reflector<Raw extends KubeObject, T> {
   #lists = 0;
   /** How many of the resource's paths were found not to be served. */
   #unserved = 0;
-  /** Where the watch resumes; undefined when a list must come first. */
+  /** Where the watch resumes. Undefined at first, and after a break. */
   #position: string | undefined;
+  /** The last change as the server sent it, with the versions before and after it. */
+  #lastChange: { line: string; before: string | undefined; after: string } | undefined;
 
   constructor(
     private readonly context: WatchContext,
@@ -109,7 +112,7 @@ export class Reflector<Raw extends KubeObject, T> {
     while (!signal.aborted) {
       const started = performance.now();
       try {
-        this.#position ??= await this.#list(signal);
+        this.#position ??= (await this.#confirmLastChange(signal)) ?? (await this.#list(signal));
         if (!(await this.#watch(signal))) this.#position = undefined;
         // A server that ends every watch at once must not be hammered.
         failures = performance.now() - started < 500 ? failures + 1 : 0;
@@ -151,6 +154,23 @@ export class Reflector<Raw extends KubeObject, T> {
       backoffMs(failures, 200, MAX_BACKOFF_MS),
       error instanceof ApiError ? error.retryAfterMs : 0,
     );
+  }
+
+  /**
+   * The version of the last change, if the server repeats that change exactly. The API server cuts off a client that falls
+   * behind, and a list of every pod would then come at the worst moment.
+   */
+  async #confirmLastChange(signal: AbortSignal): Promise<string | undefined> {
+    const change = this.#lastChange;
+    this.#lastChange = undefined;
+    if (!change) return undefined;
+    const query = { ...this.options.query, resourceVersion: change.before };
+    const first = await this.context.client.firstEvent(this.#path, {
+      query,
+      timeoutMs: REPEAT_TIMEOUT_MS,
+      signal,
+    });
+    return first === change.line ? change.after : undefined;
   }
 
   async #list(signal: AbortSignal): Promise<string> {
@@ -197,9 +217,8 @@ export class Reflector<Raw extends KubeObject, T> {
     const started = performance.now();
     let isSilent = true;
     await this.context.client.watch(this.#path, { query, timeoutMs, signal, onOpen }, (line) => {
-      const event: WatchEvent<Raw> = JSON.parse(line);
       isSilent = false;
-      this.#apply(event);
+      this.#apply(line);
     });
     const lastedMs = performance.now() - started;
     if (lastedMs < seconds * 1000 * ON_TIME || lastedMs > timeoutMs) return false;
@@ -221,15 +240,18 @@ export class Reflector<Raw extends KubeObject, T> {
     return isOlder(metadata.resourceVersion, this.#position ?? '');
   }
 
-  #apply({ type, object }: WatchEvent<Raw>): void {
+  #apply(line: string): void {
+    const { type, object }: WatchEvent<Raw> = JSON.parse(line);
     if (type === 'ERROR') throw new ApiError(object.message, object.code);
-    this.#position = object.metadata.resourceVersion;
+    const [before, after] = [this.#position, object.metadata.resourceVersion];
+    this.#position = after;
     if (type === 'BOOKMARK') return;
     const key = keyOf(object.metadata);
     const entry = this.#entries.get(key);
-    if (entry?.offeredInList !== undefined && isOlder(this.#position, entry.version)) return;
+    if (entry?.offeredInList !== undefined && isOlder(after, entry.version)) return;
     if (type === 'DELETED') this.#forget(key);
     else this.#store(object);
+    this.#lastChange = { line, before, after };
   }
 
   #store(raw: Raw, offeredInList?: number): void {

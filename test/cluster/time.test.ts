@@ -121,3 +121,29 @@ test('what is idle is listed once', async () => {
   await until('two renewals of each watch', () => watch.mock.calls.length >= 6);
   expect(scan).toHaveBeenCalledTimes(2);
 });
+
+test('a watch that is cut off goes on with no list, and misses nothing', async () => {
+  const [scan, stop] = [vi.fn(cluster.api.scan.bind(cluster.api)), new AbortController()];
+  onTestFinished(() => stop.abort());
+  let cut = new AbortController();
+  const watch = (path, options, onLine) =>
+    cluster.api.watch(path, { ...options, signal: AbortSignal.any([options.signal, cut.signal]) }, onLine);
+  const context: any = {
+    client: { scan, watch, firstEvent: cluster.api.firstEvent.bind(cluster.api) },
+    log: pino({ level: 'silent' }),
+    watchTimeoutMs: 600_000,
+    onWatchError: () => (cut = new AbortController()),
+  };
+  const query = { labelSelector: 'cut' };
+  const reflector = new Reflector(context, { path: paths.namespaces(), query, trim: () => true });
+  const create = (name) =>
+    cluster.api.create(paths.namespaces(), { metadata: { name, labels: { cut: '' } } });
+  void reflector.run(stop.signal);
+  await until('the list', () => reflector.synced);
+  await create('before-the-cut');
+  await until('the watch', () => reflector.size === 1);
+  cut.abort();
+  await create('after-the-cut');
+  await until('the watch to go on', () => reflector.size === 2);
+  expect(scan).toHaveBeenCalledOnce();
+});

@@ -39,6 +39,22 @@ test.each([
   expect(resumedAt.slice(0, 2)).toEqual(['1', '1']);
 });
 
+test.each([
+  ['repeats its last change, it goes on from there', line('ADDED', thing('b', 2)), ['a=v', 'b=v', 'c=v']],
+  ['tells its last change differently, it lists again', line('ADDED', thing('b', 2, 'other')), ['listed=v']],
+  ['has forgotten its last change, it lists again', line('ERROR', { code: 410 }), ['listed=v']],
+  ['says nothing of its last change, it lists again', '', ['listed=v']],
+])('where a watch ends early and the server %s', async (_, repeated, expected) => {
+  let watches = 0;
+  const api = await fakeApi(({ query, reply, response }) => {
+    if (!query.watch) reply(200, watches > 0 ? list(9, thing('listed', 9)) : list(1, thing('a', 1)));
+    else if (++watches === 1) response.end(line('ADDED', thing('b', 2)));
+    else response.write({ 1: repeated, 2: line('ADDED', thing('c', 3)) }[query.resourceVersion] ?? '');
+  });
+  const reflector = reflect(api);
+  await expect.poll(() => reflector.values()).toEqual(expected);
+});
+
 test('after a 410 it lists again, page by page, and forgets what has gone', async () => {
   let isCompacted = false;
   const api = await fakeApi(({ query, reply, response }) => {

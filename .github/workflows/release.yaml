@@ -27,18 +27,18 @@ jobs:
           registry-url: ${{ vars.NPM_REGISTRY }}
       - uses: azure/setup-helm@v4
       - run: sudo apt-get update -qq && sudo apt-get install -y -qq buildah qemu-user-static
+      - name: Log in everywhere before anything is published
+        env:
+          REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
+          REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
+          GH_TOKEN: ${{ github.token }}
+        run: scripts/release/credentials.sh
       - run: npm ci
       - name: Build everything before anything is published
         run: for step in image chart npm krew; do "scripts/release/$step.sh"; done
-      - name: Publish the image and the chart
-        env:
-          USERNAME: ${{ secrets.REGISTRY_USERNAME }}
-          PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
-        run: |
-          buildah login --username "$USERNAME" --password-stdin "${REGISTRY%%/*}" <<<"$PASSWORD"
-          helm registry login --username "$USERNAME" --password-stdin "${REGISTRY%%/*}" <<<"$PASSWORD"
-          scripts/release/image.sh --publish
-          scripts/release/chart.sh --publish
+      - run: scripts/release/image.sh --publish
+      - run: scripts/release/chart.sh --publish
       - run: scripts/release/npm.sh --publish
         env:
           NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { cpSync, readFileSync, symlinkSync } from 'node:fs';
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import manifest from '../../package.json' with { type: 'json' };
 import { kubernetesTool } from '../harness/binaries.ts';
@@ -41,4 +41,32 @@ test('the release builds a chart that names its image, and a plugin that runs as
   });
   expect(mistagged).toMatchObject({ code: 1, stderr: expect.stringContaining('the tag is v99.0.0') });
   remove();
+});
+
+/** Runs the check with stand-ins for the tools that log in, so that nothing leaves the machine. */
+function checkCredentials({ refused = '', missing = '' }) {
+  const { path, remove } = scratchFolder();
+  onTestFinished(remove);
+  for (const tool of ['buildah', 'helm', 'npm', 'gh'])
+    writeFileSync(`${path}/${tool}`, `#!/bin/sh\nexit ${Number(tool === refused)}\n`, { mode: 0o755 });
+  const names = ['REGISTRY', 'REGISTRY_USERNAME', 'REGISTRY_PASSWORD', 'NODE_AUTH_TOKEN', 'GH_TOKEN'];
+  const secrets = Object.fromEntries(names.map((name) => [name, name === missing ? '' : 'value']));
+  const env = { ...secrets, PATH: `${path}:${process.env.PATH}`, RELEASE_DIR: path };
+  return run('scripts/release/credentials.sh', [], { env });
+}
+
+test('a release goes ahead only if every credential is set and accepted', async () => {
+  expect((await checkCredentials({})).code).toBe(0);
+  for (const refused of ['buildah', 'helm', 'npm', 'gh'])
+    expect(await checkCredentials({ refused })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`error: ${refused} `),
+    });
+  expect((await checkCredentials({ missing: 'NODE_AUTH_TOKEN' })).stderr).toContain(
+    'NODE_AUTH_TOKEN is not set',
+  );
+
+  const { steps } = parse(readFileSync('.github/workflows/release.yaml', 'utf8')).jobs.release;
+  const commands = steps.map((step) => step.run ?? '').filter((text) => /credentials|--publish/.test(text));
+  expect(commands[0]).toBe('scripts/release/credentials.sh');
 });

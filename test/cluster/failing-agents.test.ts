@@ -50,17 +50,21 @@ test('an agent that is deleted while the leader changes is not forgotten', async
 
 test('a healthy rollout of an agent writes to no Node', async () => {
   await running('roll', { closeAgain: { when: ['AgentUnready'], unreadyFor: '1s' } });
-  const version = async () => (await cluster.getNode('roll')).metadata.resourceVersion;
-  const [before, old] = [await version(), await cluster.podOn('roll', 'roll')];
+  // The controller manager writes to a new Node too, in its own time.
+  const ours = async () => {
+    const { metadata, spec } = await cluster.getNode('roll');
+    return JSON.stringify([metadata.annotations['taintkeeper.dev/taints'], spec.taints]);
+  };
+  const [before, old] = [await ours(), await cluster.podOn('roll', 'roll')];
   await cluster.kubectl(['rollout', 'restart', 'daemonset', 'roll']);
   await until('the old pod to stop', async () => (await cluster.pods('roll'))[0].metadata.deletionTimestamp);
   await cluster.setReady(old, false);
-  expect(await valuesDuring(1500, version)).toEqual([before]);
+  expect(await valuesDuring(1500, ours)).toEqual([before]);
   await cluster.killPod(old);
   const next = await cluster.podOn('roll', 'roll');
-  expect(await valuesDuring(1500, version)).toEqual([before]);
+  expect(await valuesDuring(1500, ours)).toEqual([before]);
   await cluster.setReady(next);
-  expect(await valuesDuring(500, version)).toEqual([before]);
+  expect(await valuesDuring(500, ours)).toEqual([before]);
 });
 
 test('a condition that fails beyond maxNodes is BudgetExhausted to all, and one node is marked', async () => {

@@ -1,10 +1,8 @@
 // One gate on the shared taint over 12 DaemonSets, as `init --all` proposes it, beside a bare client.
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { paths } from '../src/kube/paths.ts';
 import { policy } from '../test/builders.ts';
-import { until } from '../test/harness/processes.ts';
-import { interleave, ratios, report, ROUNDS } from './figures.ts';
+import { ratios, report, ROUNDS } from './figures.ts';
 import { overSixteenConnections, startFleet } from './fleet.ts';
 import { launchBareClient, trickle } from './nodes.ts';
 import { benchNode } from './objects.ts';
@@ -72,42 +70,32 @@ async function fill(fleet) {
   fleet.names.push(...nodes);
 }
 
-/** Resumes a paused contender, and waits until it has dealt with what it missed. */
-async function resume({ child, cpuMs }) {
-  child.kill('SIGCONT');
-  await until('the contender to be idle', async () => {
-    const before = cpuMs();
-    await sleep(1000);
-    return cpuMs() - before < 50;
-  });
-}
-
 export async function allAgents() {
   const fleet = await startFleet(undefined, { policies: [GATE] }, [], AGENTS);
   await fill(fleet);
-  // Each lists the pods only once, and is paused during the other's turn. A turn is shorter than the lease.
-  // They start one after the other, since the API server cannot serve both lists in time on two cores.
-  const bare = await launchBareClient(fleet);
-  const taintkeeper = await fleet.settledReplica();
-  const contenders = { taintkeeper, bare };
   const waiting = [...fleet.names];
-  const measure = async (name) => {
-    await Promise.all([resume(taintkeeper), resume(bare)]);
-    (name === 'bare' ? taintkeeper : bare).child.kill('SIGSTOP');
-    return trickle(fleet, contenders[name], waiting.splice(0, NODES_PER_TURN));
+  // The contenders do not take turns: a new one lists 60,000 pods, and so does a leader that was paused.
+  const measure = async (contender) => {
+    const rounds: any[] = [];
+    while (rounds.length < TURNS)
+      rounds.push(await trickle(fleet, contender, waiting.splice(0, NODES_PER_TURN)));
+    const peak = contender.peakRss();
+    await contender.stop();
+    return { rounds, peak };
   };
-  const results = await interleave(Object.keys(contenders), measure, TURNS);
-  await Promise.all([resume(taintkeeper), resume(bare)]);
+  const results = {
+    taintkeeper: await measure(await fleet.settledReplica()),
+    bare: await measure(await launchBareClient(fleet)),
+  };
 
   report('nodes', [NODES]);
   report('agent pods', [NODES * AGENTS.length]);
-  report("the leader's peak MiB", [taintkeeper.peakRss()]);
+  report("the leader's peak MiB", [results.taintkeeper.peak]);
   for (const share of ['p50', 'p99']) {
-    const of = (name) => results[name].map((each) => each[share]);
+    const of = (name) => results[name].rounds.map((each) => each[share]);
     report(`Ready to open, ${share} ms: taintkeeper`, of('taintkeeper'), 2);
     report(`Ready to open, ${share} ms: bare`, of('bare'), 2);
     report(`Ready to open, ${share} ms: taintkeeper / bare`, ratios(of('taintkeeper'), of('bare')), 2);
   }
-  await Promise.all([taintkeeper.stop(), bare.stop()]);
   await fleet.stop();
 }

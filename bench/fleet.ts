@@ -90,6 +90,8 @@ export async function startFleet(
     /** As the API server counts them. */
     requests: (resources, verbs = 'PATCH|PUT|POST|APPLY|DELETE') =>
       apiMetric(new RegExp(`^apiserver_request_total.*resource="(${resources})".*verb="(${verbs})"`)),
+    /** Watches that the API server ended because their client fell behind. */
+    watchesCutOff: () => apiMetric(/^apiserver_terminated_watchers_total/),
     apiServerCpuMs: async () => 1000 * (await apiMetric(/^process_cpu_seconds_total/)),
     remediate: (node) => cluster.apply(remediation(node, { forceAfter: '0s' })),
     /** Starts taintkeeper, and waits until it has recorded every node and sent its Events. */

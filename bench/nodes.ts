@@ -47,6 +47,8 @@ export async function trickle(fleet, controller, nodes = NODES.trickle) {
 /** `prepare` is not timed. */
 async function burst(fleet, cpuMs, prepare, release) {
   const nodes = NODES.burst;
+  const pagesRead = () => fleet.requests('pods|csinodes', 'LIST');
+  const [cutOffBefore, pagesBefore] = [await fleet.watchesCutOff(), await pagesRead()];
   await prepare(nodes);
   const [serverBefore, clientBefore] = [await fleet.apiServerCpuMs(), cpuMs()];
   let started;
@@ -58,6 +60,8 @@ async function burst(fleet, cpuMs, prepare, release) {
     seconds: (Math.max(...openedAt.values()) - started) / 1000,
     clientCpu: (cpuMs() - clientBefore) / 1000,
     serverCpu: ((await fleet.apiServerCpuMs()) - serverBefore) / 1000,
+    cutOff: (await fleet.watchesCutOff()) - cutOffBefore,
+    pages: (await pagesRead()) - pagesBefore,
   };
 }
 
@@ -169,6 +173,8 @@ async function againstBare(fleet) {
     compare(label, of('taintkeeper', figure), of('bare', figure));
     compare(`${label}, both inside the fence`, of('taintkeeper', figure), fenced);
   }
+  report('watches that the API server cut off in the burst', of('taintkeeper', 'cutOff'));
+  report('pages of pods and CSINodes listed in the burst', of('taintkeeper', 'pages'));
   report('peak MiB with every feature in use', of('taintkeeper', 'peak'));
   report('CPU ms for each node opened, at 5,000 nodes', of('taintkeeper', 'cpu'), 2);
 }

@@ -123,7 +123,9 @@ test('what is idle is listed once', async () => {
 });
 
 test('a watch that is cut off goes on with no list, and misses nothing', async () => {
-  const [scan, stop] = [vi.fn(cluster.api.scan.bind(cluster.api)), new AbortController()];
+  const stop = new AbortController();
+  let lists = 0;
+  const scan = (...args) => ++lists && cluster.api.scan(...args);
   onTestFinished(() => stop.abort());
   let cut = new AbortController();
   const watch = (path, options, onLine) =>
@@ -145,5 +147,5 @@ test('a watch that is cut off goes on with no list, and misses nothing', async (
   cut.abort();
   await create('after-the-cut');
   await until('the watch to go on', () => reflector.size === 2);
-  expect(scan).toHaveBeenCalledOnce();
+  expect(lists).toBe(1);
 });

@@ -69,5 +69,6 @@ export function leaderGauges(loops: Loops, now: Clock): LeaderGauges {
             : [];
         }),
     problems: () => problems(loops),
+    countUncovered: () => loops.nodes.coverage.flush(state.policies.gates, now()),
   };
 }

@@ -11,12 +11,37 @@ export interface LeaderGauges {
   oldestRemediation(): Sample[];
   policyReady(): Sample[];
   problems(): Sample[];
+  /** Adds the seconds that have passed to their counter. */
+  countUncovered(): void;
+}
+
+/** Whoever may create a DaemonSet in a gated namespace chooses its name, so the names must run out. */
+const MAX_AGENT_LABELS = 50;
+
+function agentReadyObserver(registry: Registry): (agent: string, seconds: number) => void {
+  const histogram = new Histogram({
+    name: 'taintkeeper_agent_ready_seconds',
+    help: `Time from a Node's creation until a gated DaemonSet was first Ready there. Agents after the first ${MAX_AGENT_LABELS} count as other.`,
+    labelNames: ['agent'],
+    buckets: [5, 10, 20, 30, 45, 60, 90, 120, 300, 600, 1800],
+    registers: [registry],
+  });
+  const named = new Set<string>();
+  return (agent, seconds) => {
+    if (named.size < MAX_AGENT_LABELS) named.add(agent);
+    histogram.observe({ agent: named.has(agent) ? agent : 'other' }, seconds);
+  };
 }
 
 export function controllerMetrics(registry: Registry) {
   const registers = [registry];
   const source: { gauges?: LeaderGauges; stalledSeconds?: () => number } = {};
-  const counted = (question: keyof LeaderGauges, name: string, help: string, labelNames: string[]): Gauge =>
+  const counted = (
+    question: Exclude<keyof LeaderGauges, 'countUncovered'>,
+    name: string,
+    help: string,
+    labelNames: string[],
+  ): Gauge =>
     new Gauge({
       name,
       help,
@@ -109,6 +134,14 @@ export function controllerMetrics(registry: Registry) {
       labelNames: ['gate'],
       buckets: [1, 5, 10, 20, 30, 60, 120, 300, 600, 900, 1800],
       registers,
+    }),
+    observeAgentReady: agentReadyObserver(registry),
+    uncoveredSeconds: new Counter({
+      name: 'taintkeeper_uncovered_seconds_total',
+      help: "Time that nodes were open without a gate's agents, summed over the nodes. Healthy rollouts do not count.",
+      labelNames: ['gate'],
+      registers,
+      collect: () => source.gauges?.countUncovered(),
     }),
     openLatency: new Histogram({
       name: 'taintkeeper_gate_open_latency_seconds',

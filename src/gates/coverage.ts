@@ -14,7 +14,7 @@ import { afterTimeout, recovered, type OpenPhase, type OpenState } from './state
 import { blockerOf, judgePause, tick } from './timeouts.ts';
 
 /** How long an agent is missing or failing before that is worth a write. */
-const RECORD_AFTER_MS = 30_000;
+export const RECORD_AFTER_MS = 30_000;
 
 /** The node opened without its agents, which holds until they are Ready. */
 const OPENED_WITHOUT: readonly UncoveredCause[] = ['timeout', 'hand', 'held-open', 'missed'];

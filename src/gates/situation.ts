@@ -19,6 +19,8 @@ export interface Unrecorded {
   failingSince?: Time;
   /** When a waiting node first turned Ready. Its condition says so too, for as long as it stays Ready. */
   firstReadyAt?: Time;
+  /** Since when a further agent has had no pod on a node that is uncovered already. */
+  missingSince?: Time;
 }
 
 /** One gate and one node, at one moment. */
@@ -75,6 +77,9 @@ export interface Transition {
   /** The node has rebooted, and a cold cache keeps the gate from acting on that yet. */
   isRebootPending?: boolean;
 }
+
+/** A step that has been taken. */
+export type Step = Situation & Pick<Transition, 'current' | 'next'> & { previous: GateState };
 
 export function stay(state: GateState, requeueAt = Infinity): Transition {
   return { current: state, next: state, events: [], requeueAt };

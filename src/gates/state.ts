@@ -84,6 +84,13 @@ export function isOpen(state: GateState): state is OpenState {
   return ['NotApplicable', 'Open', 'AgentUnready', 'Uncovered'].includes(state.phase);
 }
 
+/** The node is open, and an agent has been missing for long enough to be recorded. */
+export function lacksAgents<State extends GateState | OpenPhase>(
+  state: State,
+): state is Extract<State, { phase: 'AgentUnready' | 'Uncovered' }> {
+  return state.phase === 'AgentUnready' || state.phase === 'Uncovered';
+}
+
 export function isWaiting(state: GateState): state is ClosedState {
   return ['Queued', 'Waiting', 'Blocked', 'TimedOut'].includes(state.phase);
 }

@@ -12,6 +12,11 @@ export function endOfSecond(timestamp: number, now = Infinity): number {
   return Math.min(timestamp + 1000, now);
 }
 
+/** Whole seconds, cut as Kubernetes cuts its own timestamps. */
+export function unixTime(ms: Time): number {
+  return Math.floor(ms / 1000);
+}
+
 export function isoTime(ms: number): string {
   return new Date(ms).toISOString();
 }

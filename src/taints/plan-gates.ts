@@ -1,14 +1,16 @@
 // Steps every gate on one node, and holds, lifts or adds their taints accordingly.
 import type { Check } from '../gates/checks/check.ts';
 import { checksOn } from '../gates/checks/checks.ts';
+import { stepLog } from '../gates/log.ts';
 import { appliesTo, gatesBehind, gatesFor } from '../gates/membership.ts';
-import type { Transition, Unrecorded, Wait } from '../gates/situation.ts';
+import type { Situation, Transition, Unrecorded, Wait } from '../gates/situation.ts';
 import { isOpen, isWaiting, type ClosedState, type GateState } from '../gates/state.ts';
 import { step } from '../gates/step.ts';
 import { initializingTaint } from '../model/known-taints.ts';
 import type { NodeView } from '../model/node.ts';
 import type { PlanFinding } from '../model/outcomes.ts';
 import { entryFor } from '../model/ownership.ts';
+import type { GateLog } from '../model/record.ts';
 import type { Time } from '../model/time.ts';
 import type { ClusterView } from '../model/view.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
@@ -26,6 +28,9 @@ export interface GateOutcome extends Transition {
   checks: Check[] | undefined;
   previous: GateState;
   stored: StoredGate;
+  log: GateLog | undefined;
+  /** The log's change is worth a write of its own. */
+  isLogDue: boolean;
 }
 
 export interface WaitingGate extends GateOutcome, Wait {
@@ -68,33 +73,70 @@ export function strandingOf(taint: Taint, node: NodeView, policies: PolicySet): 
       }));
 }
 
+function situationOf(gate: Gate, taint: Taint | undefined, ledger: Ledger, input: PlanInput): Situation {
+  const { node, cluster, now, memory } = input;
+  const plannedTaints = ledger.taints;
+  const isLifting = node.taints.some((each) => !plannedTaints.some((kept) => sameIdentity(kept, each)));
+  return {
+    gate,
+    checks: taint || appliesTo(gate.spec, node) ? checksOn(node, gate, cluster) : undefined,
+    node,
+    cluster,
+    now,
+    taint,
+    plannedTaints,
+    mayOpen: true,
+    startsAt: isLifting ? now : input.startsAt,
+    unrecorded: memory?.get(gate.id) ?? {},
+  };
+}
+
+function outcomeOf(situation: Situation): GateOutcome {
+  const { gate, checks, node, now } = situation;
+  const previous = readGateState(gate, node, now);
+  const transition = step(previous, situation);
+  const { current, next } = transition;
+  const unrecorded = { ...situation.unrecorded, ...transition.unrecorded };
+  const { log, isDue, requeueAt, missingSince } = stepLog({
+    ...situation,
+    previous,
+    current,
+    next,
+    unrecorded,
+  });
+  return {
+    ...transition,
+    gate,
+    checks,
+    previous,
+    stored: writeGateState(gate, next),
+    log,
+    isLogDue: isDue,
+    requeueAt: Math.min(transition.requeueAt, requeueAt),
+    unrecorded: { ...transition.unrecorded, missingSince },
+  };
+}
+
+/** A taint goes only if every gate behind it would open the node, and nothing else keeps it on. */
+function isLifted(
+  taint: Taint,
+  votes: readonly GateOutcome[],
+  ledger: Ledger,
+  { node, cluster }: PlanInput,
+): boolean {
+  const hasTimedOut = votes.some(({ current }) => current.phase === 'TimedOut');
+  return (
+    votes.every(({ next }) => isOpen(next)) &&
+    ledger.mayLift(taint) &&
+    !awaitsUnknownGates(taint, node, cluster.policies, { hasTimedOut })
+  );
+}
+
 /** To be called once the ledger has the changes of rules and remediations. Gives one outcome for each gate. */
 export function planGates(ledger: Ledger, input: PlanInput): GateOutcome[] {
-  const { node, cluster, now, memory } = input;
+  const { node, cluster } = input;
   const { policies } = cluster;
   const outcomes = new Map<Gate, GateOutcome>();
-  const run = (gate: Gate, taint: Taint | undefined, mayOpen: boolean): GateOutcome => {
-    const previous = readGateState(gate, node, now);
-    const checks = taint || appliesTo(gate.spec, node) ? checksOn(node, gate, cluster) : undefined;
-    const unrecorded = memory?.get(gate.id) ?? {};
-    const plannedTaints = ledger.taints;
-    const isLifting = node.taints.some((each) => !plannedTaints.some((kept) => sameIdentity(kept, each)));
-    const startsAt = isLifting ? now : input.startsAt;
-    const situation = {
-      gate,
-      checks,
-      node,
-      cluster,
-      now,
-      taint,
-      plannedTaints,
-      mayOpen,
-      startsAt,
-      unrecorded,
-    };
-    const transition = step(previous, situation);
-    return { ...transition, gate, checks, previous, stored: writeGateState(gate, transition.next) };
-  };
 
   // By rank, so that a gate sees the gates before it open in the same plan.
   const closed = node.taints
@@ -103,24 +145,29 @@ export function planGates(ledger: Ledger, input: PlanInput): GateOutcome[] {
     .toSorted((a, b) => (a.gates[0]?.rank ?? 0) - (b.gates[0]?.rank ?? 0));
   for (const { taint, gates } of closed) {
     // An External gate can have several taints on a node. It still has one state.
-    const wishes = gates.map((gate) => outcomes.get(gate) ?? run(gate, taint, true));
-    const hasTimedOut = wishes.some(({ current }) => current.phase === 'TimedOut');
-    const opens =
-      wishes.every(({ next }) => isOpen(next)) &&
-      ledger.mayLift(taint) &&
-      !awaitsUnknownGates(taint, node, policies, { hasTimedOut });
-    const results = wishes.map((each) => (!opens && isOpen(each.next) ? run(each.gate, taint, false) : each));
-    for (const each of results) outcomes.set(each.gate, each);
-    if (opens) ledger.lift(taint);
-    else
-      ledger.hold(
-        taint,
-        results.flatMap(({ stored }) => stored.owner ?? []),
-      );
+    const votes = gates.map(
+      (gate) => outcomes.get(gate) ?? outcomeOf(situationOf(gate, taint, ledger, input)),
+    );
+    if (isLifted(taint, votes, ledger, input)) {
+      for (const vote of votes) outcomes.set(vote.gate, vote);
+      ledger.lift(taint);
+      continue;
+    }
+    // The gates that were outvoted go on waiting, so their step is taken again, with the taint kept on.
+    const held = votes.map((vote) =>
+      isOpen(vote.next)
+        ? outcomeOf({ ...situationOf(vote.gate, taint, ledger, input), mayOpen: false })
+        : vote,
+    );
+    for (const outcome of held) outcomes.set(outcome.gate, outcome);
+    ledger.hold(
+      taint,
+      held.flatMap(({ stored }) => stored.owner ?? []),
+    );
   }
 
   for (const gate of policies.gates.filter((each) => !outcomes.has(each))) {
-    const outcome = run(gate, undefined, true);
+    const outcome = outcomeOf(situationOf(gate, undefined, ledger, input));
     outcomes.set(gate, outcome);
     if (outcome.stored.owner) ledger.close(taintFor(gate, node), outcome.stored.owner);
   }

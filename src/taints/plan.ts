@@ -10,6 +10,7 @@ import {
   ownerIn,
   policiesIn,
   writeRecord,
+  type GateLog,
   type Settling,
   type TaintRecord,
 } from '../model/record.ts';
@@ -23,6 +24,7 @@ import type { Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
 import { bootToRecord } from './boot.ts';
 import { Ledger } from './ledger.ts';
+import { NOTE_BYTES, withLogs } from './logs.ts';
 import {
   planGates,
   strandingOf,
@@ -38,6 +40,8 @@ export interface Plan {
   taints: readonly Taint[];
   /** The annotation's new text; undefined removes it. */
   recordText: string | undefined;
+  /** The gates' logs in that text. */
+  logs: GateLog[];
   isChange: boolean;
   /** They have happened only once the plan is written. */
   changes: Change[];
@@ -103,9 +107,6 @@ function namedIn(record: TaintRecord | undefined): string[] {
   return [...new Set([...policiesIn(record), ...noted])];
 }
 
-/** More than a gate's note takes. */
-const NOTE_BYTES = 512;
-
 /** The gates that lack an agent on a node where they could never record since when. */
 function untimed(gates: readonly GateOutcome[], node: NodeView): PlanFinding[] {
   if (node.roomForRecord - (node.recordText?.length ?? 0) > NOTE_BYTES) return [];
@@ -150,11 +151,10 @@ function planFor(input: PlanInput, unmatched?: readonly string[]): Plan & { reco
     settling: rules.flatMap(({ settling }) => settling).filter((note) => !isMade(note, ledger)),
     boot: bootToRecord(gates, ledger, input),
   };
+  const logged = withLogs(record, gates, ledger, input);
   // An unreadable record may be a later release's, so it stays until there is a taint, or a wait for one, to record in its place.
   const recordText =
-    node.record || record.taints.length > 0 || record.settling?.length
-      ? writeRecord(record)
-      : node.recordText;
+    node.record || record.taints.length > 0 || record.settling?.length ? logged.text : node.recordText;
   const isReplaced = !node.record && recordText !== node.recordText;
   const evictsReplica = [
     ...ledger.changes.flatMap((change) => (change.type === 'taint-added' ? change.taint : [])),
@@ -166,6 +166,7 @@ function planFor(input: PlanInput, unmatched?: readonly string[]): Plan & { reco
     taints: ledger.taints,
     record,
     recordText,
+    logs: logged.logs,
     isChange,
     changes: [
       ...(isReplaced ? [{ type: 'record-replaced' } as const] : []),
@@ -203,12 +204,13 @@ function liftsOnly(plan: Plan & { record: TaintRecord }, node: NodeView): Plan {
   const stays = (taint: Taint): boolean => plan.taints.some((each) => sameIdentity(each, taint));
   const taints = node.taints.filter(stays);
   const isChange = taints.length < node.taints.length;
-  const shrunk = node.record && { ...node.record, taints: node.record.taints.filter(stays) };
+  const shrunk = node.record && { ...node.record, taints: node.record.taints.filter(stays), logs: [] };
   const recordText = shrunk ? writeRecord(shrunk) : node.recordText;
   return {
     ...plan,
     taints: isChange ? taints : node.taints,
     recordText,
+    logs: [],
     isChange: isChange || recordText !== node.recordText,
     changes: plan.changes.filter((change) => 'taint' in change && !stays(change.taint)),
     findings: [

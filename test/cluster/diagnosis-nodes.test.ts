@@ -209,6 +209,12 @@ test.each([
     version: 1,
     taints: [],
     gates: expect.arrayContaining([{ policy: `StartupGate/${name}`, wasReady: true }]),
+    logs: expect.arrayContaining([
+      expect.objectContaining({
+        policy: `StartupGate/${name}`,
+        periods: [expect.objectContaining({ to: expect.any(Number) })],
+      }),
+    ]),
   });
 });
 

@@ -46,7 +46,12 @@ describe('a node joins', () => {
       version: 1,
       taints: [],
       gates: expect.arrayContaining([{ policy: `StartupGate/${name}`, wasReady: true }]),
+      logs: expect.arrayContaining([
+        expect.objectContaining({ ready: { [`default/${name}`]: expect.any(Number) } }),
+      ]),
     });
+    expect(await replica.metric(`taintkeeper_agent_ready_seconds_count{agent="default/${name}"}`)).toBe(1);
+    expect(await replica.metric(`taintkeeper_uncovered_seconds_total{gate="${name}"}`)).toBe(0);
   });
 
   test('installing a gate and rolling its agent taint no running node', async () => {

@@ -1,10 +1,14 @@
 // Nodes that are joining, and nodes that have been open for an hour.
+import { expect } from 'vitest';
 import { gate } from '../builders.ts';
 import { newScene } from '../taints/scene.ts';
 
 export const SHUT = ['example.com/a=wait:NoSchedule'];
 
-export const WAS_READY = '{"version":1,"taints":[],"gates":[{"policy":"StartupGate/a","wasReady":true}]}';
+/** The record of an open node that has its agent, whatever its log says. */
+export const WAS_READY = expect.stringMatching(
+  /^\{"version":1,"taints":\[\],"gates":\[\{"policy":"StartupGate\/a","wasReady":true\}\],"logs":\[.*\]\}$/,
+);
 
 /** A node that has just joined, and waits for the agent `a`. */
 export function joining(spec = {}, ready = 'True') {

@@ -33,6 +33,23 @@ const VERSION_1 = JSON.stringify({
     },
   ],
   rested: [{ policy: 'NodeTaintRule/other', until: AT }],
+  logs: [
+    {
+      policy: 'StartupGate/a',
+      since: 1000,
+      ready: { 'ns/agent': 1031 },
+      join: { from: 1000, to: 1032, nodeReady: 1012 },
+      closed: { from: 5000, to: 5060, ready: { 'ns/agent': 5059 } },
+      periods: ['Missed', 'TimedOut', 'OpenedByHand', 'HeldOpen', 'AgentDown'].map((cause) => ({
+        cause,
+        from: 2000,
+        to: 2300,
+        agents: { 'ns/agent': { from: 2000, to: 2300 } },
+        more: true,
+      })),
+      dropped: 1500,
+    },
+  ],
 });
 
 test('a version 1 record opens whole, and is written back as it was', () => {

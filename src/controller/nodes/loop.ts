@@ -17,6 +17,7 @@ import { WriteConflicts } from '../../taints/write-conflicts.ts';
 import { memoryOf, type Plan, type PlanMemory } from '../../taints/plan.ts';
 import { reportFailure, type LeaderContext } from '../context.ts';
 import { patchCondition } from './condition.ts';
+import { CoverageMetrics } from './coverage-metrics.ts';
 import { Refusals } from './refusals.ts';
 import { tell, writePlan } from './writer.ts';
 import { StateIndex } from '../../diagnosis/state-index.ts';
@@ -41,6 +42,7 @@ export class NodeLoop extends EventEmitter<Events> {
   readonly index = new StateIndex();
   readonly refusals = new Refusals();
   readonly writeConflicts = new WriteConflicts();
+  readonly coverage: CoverageMetrics;
   readonly queue: WorkQueue;
   /** Apart from the taints' queue, so that a refused condition holds up no gate. */
   readonly conditionQueue: WorkQueue;
@@ -57,6 +59,7 @@ export class NodeLoop extends EventEmitter<Events> {
     private readonly cache: LeaderCache,
   ) {
     super();
+    this.coverage = new CoverageMetrics(context.metrics);
     this.queue = new WorkQueue({
       concurrency: CONCURRENCY,
       work: (name) =>
@@ -156,6 +159,7 @@ export class NodeLoop extends EventEmitter<Events> {
 
   #succeed(node: NodeView, plan: Plan): void {
     this.emit('written', node, plan);
+    this.coverage.written(node, plan, this.context.now());
     const { name } = node;
     const contested = this.writeConflicts.of(name).length;
     this.refusals.clear(name);
@@ -198,6 +202,7 @@ export class NodeLoop extends EventEmitter<Events> {
       recheckAt = Infinity,
     } = node ? diagnoseNode(node, this.view(), now, this.#memory.get(name)) : {};
     this.context.metrics.nodePlans.inc();
+    this.coverage.planned(name, node?.isDown ? undefined : plan, now);
     if (condition) this.#conditionsDue.set(name, condition);
     else if (this.#conditionsDue.delete(name)) this.#conditionRefusals.clear(name);
     const memory = plan && memoryOf(plan);

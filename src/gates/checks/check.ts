@@ -1,6 +1,6 @@
 // One thing that a gate waits for on one node. Each kind of evidence has a file beside this one.
 import type { AgentPod } from '../../model/pods.ts';
-import type { Time } from '../../model/time.ts';
+import { unixTime, type Time } from '../../model/time.ts';
 import type { DaemonSetView } from '../../model/view.ts';
 import type { Evidence } from '../../policy/startup-gate.ts';
 import type { Obstacle } from '../../scheduling/obstacles.ts';
@@ -37,6 +37,15 @@ export function unready(checks: readonly Check[] = []): Check[] {
 /** Since when all have held. Infinity unless they do. */
 export function allReadySince(checks: readonly Check[]): Time {
   return Math.max(0, ...checks.map(({ readySince = Infinity }) => readySince));
+}
+
+/** The DaemonSets that were Ready by a time, each with the second in which it turned Ready. */
+export function readyAgents(checks: readonly Check[] | undefined, by: Time): Map<string, number> {
+  return new Map(
+    checks?.flatMap(({ name, daemonSet, pod, readySince = Infinity }) =>
+      daemonSet && readySince <= by ? [[name, unixTime(readySince - (pod?.slackMs ?? 0))] as const] : [],
+    ),
+  );
 }
 
 /** Whether every DaemonSet that is awaited has a pod on the node. The rest is a matter of readiness. */

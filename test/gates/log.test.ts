@@ -46,9 +46,10 @@ describe("a node's start", () => {
     expect(scene.record()).toContain(`"logs":[{${start},${closed}}]`);
   });
 
-  test('has a time for each agent', () => {
+  test('has a time for each agent, and its Event names the slowest', () => {
     const scene = withAgents(['a', 'b']).run(5).setPod('b', 'n', true).run(20).setPod('a', 'n', true).run(5);
     expect([scene.writes, logOf(scene).ready]).toEqual([2, { [A]: 25, 'default/b': 5 }]);
+    expect(scene.events.at(-1).message).toContain('slowest: default/a;');
   });
 
   test('is not made up for a node that is older than its gate, or whose record was lost', () => {

@@ -5,7 +5,7 @@ import { RECORD_ANNOTATION } from '../../policy/names.ts';
 import { isSharedTaint } from '../../policy/shared-taint.ts';
 import type { Taint } from '../../scheduling/objects.ts';
 import { formatTaint, sameIdentity } from '../../scheduling/taints.ts';
-import { unready, type Check } from '../../gates/checks/check.ts';
+import { allReadySince, unready, type Check } from '../../gates/checks/check.ts';
 import type { NodeView } from '../../model/node.ts';
 import type { GateOutcome, WaitingGate } from '../../taints/plan-gates.ts';
 import { OUT_OF_SERVICE } from '../../model/known-taints.ts';
@@ -89,6 +89,13 @@ function timeoutEvent(outcome: WaitingGate, { node, cluster, now }: Written): Ev
   return warning('GateTimedOut', `${timeout}. ${formatTaint(taint)} ${opens ? 'is removed' : 'stays'}.`);
 }
 
+/** Undefined where there is only one, or all were Ready at once. */
+function slowestOf(checks: readonly Check[]): string | undefined {
+  const lastAt = allReadySince(checks);
+  const last = checks.filter(({ readySince }) => readySince === lastAt);
+  return names(last) === names(checks) ? undefined : `slowest: ${names(last)}`;
+}
+
 function whyOpened(waits: readonly WaitingGate[]): string {
   const checks = waits.flatMap((wait) => (wait.isReady && wait.checks) || []);
   const [awaited, skipped] = [
@@ -102,6 +109,8 @@ function whyOpened(waits: readonly WaitingGate[]): string {
         `${waits.length > 1 ? gate.id : 'it'} ${gate.spec.holdOpen ? 'is held open' : 'had timed out'}`,
     );
   return [
+    // First, because a long message is cut.
+    slowestOf(awaited),
     awaited.length > 0 && `Ready: ${names(awaited)}`,
     skipped.length > 0 && `skipped: ${names(skipped)}`,
     ...others,

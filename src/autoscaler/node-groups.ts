@@ -1,4 +1,4 @@
-import { compareText, own } from '../scheduling/objects.ts';
+import { compareText, own, type Labels } from '../scheduling/objects.ts';
 import type { SampleNode } from './inputs.ts';
 import { isGoodSample } from './readiness.ts';
 import type { AutoscalerFlags } from './recognised-taints.ts';
@@ -23,6 +23,10 @@ export interface NodeGroup {
   sample: SampleNode;
 }
 
+export function groupLabelOf(labels: Labels, groupBy: string | undefined): string | undefined {
+  return (groupBy ? [groupBy] : GROUP_LABELS).map((key) => own(labels, key)).find(Boolean);
+}
+
 /** A node with no group label is a group of its own. */
 export function groupNodes(
   nodes: readonly SampleNode[],
@@ -32,9 +36,7 @@ export function groupNodes(
 ): NodeGroup[] {
   const groups = new Map<string, NodeGroup>();
   for (const node of nodes.toSorted((a, b) => compareText(a.metadata.name, b.metadata.name))) {
-    const label = (groupBy ? [groupBy] : GROUP_LABELS)
-      .map((key) => own(node.metadata.labels, key))
-      .find(Boolean);
+    const label = groupLabelOf(node.metadata.labels ?? {}, groupBy);
     const key = label ? `label ${label}` : `node ${node.metadata.name}`;
     const group = groups.get(key) ?? { name: label ?? node.metadata.name, nodes: [], sample: node };
     groups.set(key, group);

@@ -6,6 +6,7 @@ import { readSwitchVariables, serveOptions, type ServeFlags } from './serve/flag
 import {
   checkedBy,
   daemonSetNames,
+  pastTime,
   release,
   repeated,
   taintKeys,
@@ -71,6 +72,27 @@ export function createProgram(): Command {
     .addOption(output('yaml', 'json', 'patch', 'diff'))
     .addHelpText('after', examples('helm template agent ./chart | taintkeeper mutate -o diff'))
     .action(async (files, flags) => (await import('./mutate.ts')).mutate(files, flags));
+
+  clusterCommand(program, 'audit', 'Show which pods started before an agent, and how long nodes wait.')
+    .argument(
+      '[file...]',
+      'a dump of Nodes, Pods and DaemonSets, or - for standard input; the cluster if none',
+    )
+    .option(
+      '--agent <namespace/name>',
+      'also check this DaemonSet, as if to gate it; repeatable',
+      daemonSetNames,
+    )
+    .option('--since <time>', 'only pods that started since then: 2h, 7d or 2026-01-31T09:00:00Z', pastTime)
+    .option('--group-by <label>', 'the node label that names a group; otherwise the usual ones')
+    .addHelpText(
+      'after',
+      examples(
+        'taintkeeper audit --agent falco/falco --since 24h',
+        'kubectl get nodes,pods,daemonsets -A -o json | taintkeeper audit -',
+      ),
+    )
+    .action(async (files, flags) => (await import('./audit.ts')).audit(files, flags));
 
   clusterCommand(program, 'init', 'Propose policies for the agents and pools that are there.', [
     'yaml',

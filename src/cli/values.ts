@@ -1,6 +1,6 @@
 // Parsers for the values of flags.
 import { InvalidArgumentError } from 'commander';
-import type * as z from 'zod';
+import * as z from 'zod';
 import { parseVersion, type Version } from '../autoscaler/versions.ts';
 import { durationMs } from '../policy/duration.ts';
 import { duration, namespaceName, objectName } from '../policy/fields.ts';
@@ -30,6 +30,19 @@ export function durationOfAtLeast(minimum: string): (text: string) => number {
     if (ms < durationMs(minimum)) throw new InvalidArgumentError(`It must be at least ${minimum}.`);
     return ms;
   };
+}
+
+/** A time with its zone, or how long ago. Unlike a policy's durations, this one may be in days. */
+export function pastTime(text: string): number {
+  const ago = text.replace(/^(\d+)d/, (_, days) => `${24 * Number(days)}h`);
+  const isTime = z.iso.datetime({ offset: true }).safeParse(text).success;
+  if (!isTime && !duration.safeParse(ago).success)
+    throw new InvalidArgumentError(
+      'It must be a duration, such as 2h or 7d, or a time, such as 2026-01-31T09:00:00Z.',
+    );
+  const time = isTime ? Date.parse(text) : Date.now() - durationMs(ago);
+  if (time > Date.now()) throw new InvalidArgumentError('It must be in the past.');
+  return time;
 }
 
 export function release(text: string): Version {

@@ -33,3 +33,13 @@ export function someOf(names: readonly string[], most = 5): string {
   const more = names.length > most ? ` and ${names.length - most} more` : '';
   return names.slice(0, most).join(', ') + more;
 }
+
+/** For a `namespace/name` that the user gave. */
+export function noSuchDaemonSet(name: string, names: readonly string[]): string {
+  const namesakes = names.filter((each) => each.split('/')[1] === name.split('/')[1]);
+  const hint =
+    namesakes.length > 0
+      ? `Did you mean ${namesakes.join(' or ')}?`
+      : `There are: ${someOf(names, 20) || 'none'}`;
+  return `there is no DaemonSet ${name}. ${hint}`;
+}

@@ -1,5 +1,6 @@
 // Reads files of Kubernetes objects, and says where in them a problem lies.
 import { createReadStream } from 'node:fs';
+import { text as readAll } from 'node:stream/consumers';
 import { isMap, isNode, isScalar, LineCounter, type Document } from 'yaml';
 import type * as z from 'zod';
 import { ADMITTED_KINDS } from '../admission/mutate.ts';
@@ -42,19 +43,25 @@ export interface Manifest {
   error(problem: Problem): UsageError;
 }
 
-async function readText(file: string, name: string): Promise<string> {
-  const chunks: Buffer[] = [];
+/** `-` is standard input. */
+export function nameOfFile(file: string): string {
+  return file === '-' ? 'stdin' : file;
+}
+
+/** A file's text, a piece at a time. */
+export async function* piecesOf(file: string, maxMib = MAX_FILE_MIB): AsyncGenerator<string> {
+  const decoder = new TextDecoder('utf-8', { fatal: true });
   let size = 0;
   try {
     const stream: AsyncIterable<Buffer> = file === '-' ? process.stdin : createReadStream(file);
     for await (const chunk of stream) {
       size += chunk.length;
-      if (size > MAX_FILE_MIB * 2 ** 20) throw new Error(`it is over the limit of ${MAX_FILE_MIB} MiB`);
-      chunks.push(chunk);
+      if (size > maxMib * 2 ** 20) throw new Error(`it is over the limit of ${maxMib} MiB`);
+      yield decoder.decode(chunk, { stream: true });
     }
-    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+    yield decoder.decode();
   } catch (error) {
-    throw new UsageError(`cannot read ${name}: ${messageOf(error)}`);
+    throw new UsageError(`cannot read ${nameOfFile(file)}: ${messageOf(error)}`);
   }
 }
 
@@ -70,7 +77,7 @@ function offsetOf(document: Document.Parsed, path: readonly PropertyKey[]): numb
   return document.contents?.range[0] ?? document.range[0];
 }
 
-function manifestsIn(value: unknown, path: Manifest['path'], fail: Manifest['error']): Manifest[] {
+export function manifestsIn(value: unknown, path: Manifest['path'], fail: Manifest['error']): Manifest[] {
   const error = (problem: Problem): UsageError => fail({ ...problem, path: [...path, ...problem.path] });
   if (!isRecord(value)) throw error({ path: [], message: 'is not a Kubernetes object' });
   const { apiVersion, kind, items } = value;
@@ -137,13 +144,9 @@ export function parseManifests(name: string, saved: string): SourceFile {
   return { name, text, isJson, documents };
 }
 
-/** `-` is standard input. */
 export async function readSourceFiles(files: readonly string[]): Promise<SourceFile[]> {
   const sources: SourceFile[] = [];
-  for (const file of files) {
-    const name = file === '-' ? 'stdin' : file;
-    sources.push(parseManifests(name, await readText(file, name)));
-  }
+  for (const file of files) sources.push(parseManifests(nameOfFile(file), await readAll(piecesOf(file))));
   return sources;
 }
 

@@ -109,7 +109,10 @@ export function isBehindGate(taints: readonly Taint[], { gatesByKey }: PolicySet
 }
 
 /** The taints that say what a node is for: all but the passing ones. */
-export function lastingTaints(taints: readonly Taint[], { gatesByKey }: PolicySet): Taint[] {
+export function lastingTaints(
+  taints: readonly Taint[],
+  { gatesByKey }: Pick<PolicySet, 'gatesByKey'>,
+): Taint[] {
   return taints.filter(
     ({ key }) =>
       !gatesByKey.has(key) &&

@@ -1,5 +1,5 @@
 // The DaemonSets that the user chose with --agent, --all and --skip, and those that no gate awaits.
-import { shellCommand, someOf } from '../diagnosis/text.ts';
+import { noSuchDaemonSet, shellCommand, someOf } from '../diagnosis/text.ts';
 import { nameOf, type DaemonSetView } from '../model/view.ts';
 import { SHARED_TAINTS } from '../policy/shared-taint.ts';
 import { UsageError } from '../policy/usage-error.ts';
@@ -25,12 +25,7 @@ export function checkChoice(
     if (names.includes(name)) return;
     if (inventory.deployments.some(({ metadata }) => nameOf(metadata) === name))
       throw new UsageError(`${flag}: ${name} is a Deployment, and a gate waits only for DaemonSets`);
-    const namesakes = names.filter((each) => each.split('/')[1] === name.split('/')[1]);
-    const hint =
-      namesakes.length > 0
-        ? `Did you mean ${namesakes.join(' or ')}?`
-        : `There are: ${someOf(names, 20) || 'none'}`;
-    throw new UsageError(`${flag}: there is no DaemonSet ${name}. ${hint}`);
+    throw new UsageError(`${flag}: ${noSuchDaemonSet(name, names)}`);
   };
   for (const name of skip) check('--skip', name);
   for (const name of agent) {

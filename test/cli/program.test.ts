@@ -5,7 +5,7 @@ import { shellCommand } from '../../src/diagnosis/text.ts';
 import { freePorts, scratchFolder, succeed } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 
-test.each(['serve', 'mutate', 'init', 'simulate', 'explain', 'doctor', 'prune'])(
+test.each(['serve', 'mutate', 'audit', 'init', 'simulate', 'explain', 'doctor', 'prune'])(
   '%s --help has an example',
   async (command) => {
     expect((await taintkeeper([command, '--help'])).stdout).toMatch(

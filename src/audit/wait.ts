@@ -1,0 +1,59 @@
+// What gates added to one node's start: the seconds from the node's being Ready until it opened.
+import { taintsAtRegistration } from '../gates/membership.ts';
+import { durationMs } from '../policy/duration.ts';
+import { hasUnknownGate, isStartRecorded } from './agents.ts';
+import { passes } from './cause.ts';
+import type { Inputs, Node, Second, WorkloadPod } from './inputs.ts';
+import { nodeReadyAt, type Timeline } from './timeline.ts';
+
+/** When the last of these agents was first Ready. Infinity unless that is known for them all. */
+function allReadyAt(timelines: readonly Timeline[]): Second {
+  return Math.max(
+    0,
+    ...timelines.map(({ firstReady }) => (typeof firstReady === 'number' ? firstReady : Infinity)),
+  );
+}
+
+/** When the gates opened whose record lacks the node's start. Only their agents' pods can tell. */
+function unrecordedOpenings(
+  node: Node,
+  timelines: readonly Timeline[],
+  pods: readonly WorkloadPod[],
+  gates: NonNullable<Inputs['gates']>,
+): Second[] {
+  return gates.flatMap((gate) => {
+    if (
+      isStartRecorded(node, gate.id) ||
+      gate.createdAt > node.createdAt ||
+      !taintsAtRegistration(gate.spec, node)
+    )
+      return [];
+    const awaited = timelines.filter(({ agent }) => agent.gateIds.has(gate.id));
+    const openedAt = allReadyAt(awaited) + durationMs(gate.spec.settleTime) / 1000;
+    const wasOpenBefore = pods.some((pod) => pod.startedAt < openedAt && !passes(pod, gate, node));
+    return wasOpenBefore || gate.spec.waitFor.length > 0 ? Infinity : Math.floor(openedAt);
+  });
+}
+
+/** `supposed` names the agents to count as gated too. Undefined if it is not known, or the node still waits. */
+export function waitOf(
+  node: Node,
+  timelines: readonly Timeline[],
+  pods: readonly WorkloadPod[],
+  { gates, supposed }: { gates: Inputs['gates']; supposed: readonly string[] },
+): number | undefined {
+  if (hasUnknownGate(node, gates)) return undefined;
+  const joins = (node.record?.logs ?? []).flatMap(({ policy, join }) => (join ? { ...join, policy } : []));
+  const further = timelines.filter(
+    ({ agent }) => supposed.includes(agent.name) && !joins.some(({ policy }) => agent.gateIds.has(policy)),
+  );
+  const openedAt = Math.max(
+    // A gate that opened before the node was Ready added nothing.
+    ...joins.map(({ to = Infinity, nodeReady }) => (nodeReady || to === Infinity ? to : 0)),
+    ...unrecordedOpenings(node, timelines, pods, gates ?? []),
+    allReadyAt(further),
+  );
+  if (openedAt <= node.createdAt) return 0;
+  const readyAt = nodeReadyAt(node);
+  return readyAt === undefined || openedAt === Infinity ? undefined : Math.max(0, openedAt - readyAt);
+}

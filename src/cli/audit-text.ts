@@ -1,0 +1,200 @@
+// An audit on one screen, however large the cluster: the agents, the wait, the exposed pods, and what to do next.
+import type { AgentRow, Audit, Exposure, GroupRow, Question, Spread } from '../audit/audit.ts';
+import type { Cause } from '../audit/cause.ts';
+import { oneLine, shellCommand, someOf } from '../diagnosis/text.ts';
+import { isoTime } from '../model/time.ts';
+import { formatDuration } from '../policy/duration.ts';
+import { say, sayTable } from './terminal.ts';
+
+const MAX_AGENTS = 8;
+const MAX_GROUPS = 4;
+const MAX_WORKLOADS = 5;
+const MAX_SUGGESTED = 3;
+const BAR_WIDTH = 10;
+
+interface Asked extends Question {
+  agents: readonly string[];
+  args: { audit: string[]; init: string[] };
+}
+
+const CAUSES: Record<Cause, string> = {
+  NoGate: 'No gate held the node for this agent.',
+  Missed: "The node joined without its gate's taint. Check with: taintkeeper doctor",
+  TimedOut: 'The gate timed out, and opened the node without the agent.',
+  OpenedByHand: "Someone removed the gate's taint before the agent was Ready.",
+  HeldOpen: 'The gate had holdOpen: true.',
+  AgentDown: 'The agent stopped being Ready on an open node.',
+  Bypassed: "The node was closed, but the pod tolerates the gate's taint or names its node.",
+  Unknown: "The node's record does not say why the node was open.",
+};
+
+const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+const seconds = (amount: number): string => formatDuration(amount * 1000);
+const spread = (each: Spread): string[] => (each ? [each.p50, each.max].map(seconds) : ['unknown', '']);
+
+/** Names differ at their ends more than in their middle. */
+function short(text: string, most = 36): string {
+  const half = Math.floor((most - 1) / 2);
+  return text.length > most ? `${text.slice(0, half)}…${text.slice(-half)}` : text;
+}
+
+function sayRest(total: number, shown: number, noun: string): void {
+  if (total > shown) say(`And ${count(total - shown, `more ${noun}`)}. See -o json.`);
+}
+
+function isChecked({ name, gates }: AgentRow, { agents }: Asked): boolean {
+  return gates.length > 0 || agents.includes(name);
+}
+
+function sayAgents({ agents }: Audit, asked: Asked): void {
+  const median = ({ readySeconds }: AgentRow): number => readySeconds?.p50 ?? -1;
+  const weight = (row: AgentRow): number =>
+    4 * Number(asked.agents.includes(row.name)) +
+    2 * Number(row.gates.length > 0) +
+    Number(row.exposedPods > 0);
+  const shown = agents
+    .toSorted((a, b) => weight(b) - weight(a) || median(b) - median(a))
+    .slice(0, MAX_AGENTS)
+    .toSorted((a, b) => median(b) - median(a));
+  const longest = Math.max(1, ...shown.map(median));
+  const bar = (row: AgentRow): string =>
+    '█'.repeat(Math.max(0, Math.ceil((BAR_WIDTH * median(row)) / longest)));
+  say("Time from a node's creation until each agent is Ready", 'bold');
+  sayTable([
+    ['AGENT', 'GATE', 'NODES', 'UNKNOWN', 'MEDIAN', 'MAX', '', 'SLOWEST-ON', 'EXPOSED'],
+    ...shown.map((row) => [
+      short(row.name),
+      short(row.gates.join(',') || 'none', 16),
+      String(row.nodes),
+      String(row.unknown),
+      ...(row.nodes > row.unknown && !row.readySeconds
+        ? ['not yet', '']
+        : row.nodes > 0
+          ? spread(row.readySeconds)
+          : ['-', '']),
+      bar(row),
+      String(row.slowestOn),
+      row.nodes > 0 && row.unknown === row.nodes && row.exposedPods === 0
+        ? 'unknown'
+        : String(row.exposedPods),
+    ]),
+  ]);
+  sayRest(agents.length, shown.length, 'agent');
+}
+
+function sayWaits({ groups, overall }: Audit, { agents }: Asked): void {
+  const longest = ({ waitSeconds }: GroupRow): number => waitSeconds?.max ?? -1;
+  const worst = groups.toSorted((a, b) => longest(b) - longest(a));
+  const shown = worst.length > MAX_GROUPS ? [overall, ...worst.slice(0, MAX_GROUPS - 1)] : worst;
+  const supposing = agents.length === 1 ? short(agents.join()) : count(agents.length, 'agent');
+  say(
+    agents.length > 0
+      ? `Time that gates would add to a node's start, with ${supposing} gated`
+      : "Time that gates added to a node's start",
+    'bold',
+  );
+  sayTable([
+    ['GROUP', 'NODES', 'UNKNOWN', 'MEDIAN', 'MAX'],
+    ...shown.map((row) => [
+      short(row.name),
+      String(row.nodes),
+      String(row.unknown),
+      ...spread(row.waitSeconds),
+    ]),
+  ]);
+  sayRest(groups.length, shown.filter((row) => row !== overall).length, 'group');
+}
+
+function sayExposed(exposed: readonly Exposure[], since: string): void {
+  // The longest exposure comes first, so it stands for its row.
+  const rows = new Map<string, Exposure & { pods: number }>();
+  for (const each of exposed) {
+    const key = `${each.workload} ${each.agent} ${each.cause}`;
+    rows.set(key, { ...(rows.get(key) ?? each), pods: (rows.get(key)?.pods ?? 0) + 1 });
+  }
+  const shown = [...rows.values()].slice(0, MAX_WORKLOADS);
+  const pods = new Set(exposed.map(({ pod }) => pod)).size;
+  say(`${count(pods, 'pod')} started while an agent was not Ready${since}`, 'red');
+  sayTable([
+    ['WORKLOAD', 'PODS', 'AGENT', 'LONGEST', 'CAUSE'],
+    ...shown.map((row) => [
+      short(row.workload),
+      String(row.pods),
+      short(row.agent),
+      seconds(row.seconds) + (row.ongoing ? ' so far' : ''),
+      row.cause,
+    ]),
+  ]);
+  sayRest(rows.size, shown.length, 'row');
+  for (const cause of new Set(shown.map((row) => row.cause))) say(`${cause}: ${CAUSES[cause]}`);
+}
+
+function sayVerdict(audit: Audit, asked: Asked): void {
+  const since = asked.since === undefined ? '' : `, since ${isoTime(asked.since * 1000).replace('.000', '')}`;
+  if (audit.exposed.length > 0) return sayExposed(audit.exposed, since);
+  const checked = audit.agents.filter((row) => isChecked(row, asked));
+  const [only] = checked;
+  if (!only)
+    return say(
+      `No gate ${audit.unseenGates.length > 0 ? 'is known to await' : 'awaits'} any of these agents.`,
+    );
+  const whom =
+    checked.length === 1
+      ? oneLine(only.name)
+      : asked.agents.length > 0
+        ? 'a gated or named agent'
+        : 'a gated agent';
+  if (checked.some(({ unknown }) => unknown > 0))
+    say(`No pod is known to have started before ${whom}${since}, but some nodes are unknown.`, 'yellow');
+  else
+    say(`None of the ${count(audit.pods.checked, 'pod')} checked started before ${whom}${since}.`, 'green');
+}
+
+/** What the figures leave out. */
+export function notesOn({ agents, pods, unseenGates }: Audit): string[] {
+  const unchecked = [
+    ...(pods.restarted > 0 ? [`${count(pods.restarted, 'pod')} that restarted`] : []),
+    ...(pods.withoutNode > 0 ? [`${count(pods.withoutNode, 'pod')} whose Node is gone`] : []),
+  ];
+  return [
+    agents.some(({ unknown }) => unknown > 0) &&
+      "Unknown nodes: the agent's pod there is missing, or was restarted, replaced or Ready late.",
+    unchecked.length > 0 && `Not checked: ${unchecked.join(', and ')}.`,
+    'Deleted pods leave no trace, and healthy rollouts of an agent are not recorded.',
+    unseenGates.length > 0 &&
+      `Nodes name gates that were not read (${short(someOf(unseenGates, 3))}), so pods that those let through may be listed.\nTo check them, audit must read startupgates too.`,
+  ].filter((note) => note !== false);
+}
+
+function sayNextSteps({ agents }: Audit, asked: Asked): void {
+  const lacking = agents.filter(({ gates, exposedPods }) => gates.length === 0 && exposedPods > 0);
+  const named = lacking.filter(({ name }) => asked.agents.includes(name));
+  const worst = lacking.toSorted((a, b) => b.exposedPods - a.exposedPods).slice(0, MAX_SUGGESTED);
+  const flags = (named.length > 0 ? named : worst).flatMap(({ name }) => ['--agent', name]);
+  if (flags.length === 0) return;
+  const command = (name: 'audit' | 'init'): string =>
+    `  ${oneLine(shellCommand('taintkeeper', name, ...asked.args[name], ...flags))}`;
+  say();
+  if (named.length === 0) {
+    say(
+      `Pods started before ${count(lacking.length, 'agent')} with no gate. To list them, and see what a gate would cost:`,
+    );
+    say(command('audit'), 'cyan');
+  }
+  say('To propose gates that hold new nodes until the agents are Ready:');
+  say(command('init'), 'cyan');
+}
+
+export function sayAudit(audit: Audit, asked: Asked): void {
+  if (audit.agents.length === 0) return say('There are no DaemonSets, so there is no agent to check.');
+  sayAgents(audit, asked);
+  say();
+  if (audit.agents.some((row) => isChecked(row, asked)) || audit.overall.waitSeconds?.max !== 0) {
+    sayWaits(audit, asked);
+    say();
+  }
+  sayVerdict(audit, asked);
+  say();
+  for (const note of notesOn(audit)) say(note);
+  sayNextSteps(audit, asked);
+}

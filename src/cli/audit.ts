@@ -1,0 +1,72 @@
+// `audit`: reads the cluster or a dump, and prints the answer.
+import { fstatSync } from 'node:fs';
+import { audit as answer } from '../audit/audit.ts';
+import type { Inputs } from '../audit/inputs.ts';
+import { isoTime } from '../model/time.ts';
+import { own } from '../scheduling/objects.ts';
+import { notesOn, sayAudit } from './audit-text.ts';
+import type { ClusterFlags } from './find-cluster.ts';
+import { sayJson, warn, withProgress } from './terminal.ts';
+
+export interface AuditFlags extends ClusterFlags {
+  output: 'text' | 'json';
+  agent?: string[];
+  /** Milliseconds since the epoch. */
+  since?: number;
+  groupBy?: string;
+}
+
+/** `args` make another command read the same. */
+type Source = { inputs: Inputs; args: { audit: string[]; init: string[] } };
+
+async function fromCluster({ kubeconfig, context }: ClusterFlags): Promise<Source> {
+  if (fstatSync(0).isFIFO()) warn('reading the cluster; to read standard input, give - as the file');
+  const reader = (await import('./find-cluster.ts')).readerFor({ kubeconfig, context });
+  const inputs = await (await import('../state/read-audit.ts')).readAuditInputs(reader);
+  const args = [
+    ...(kubeconfig ? ['--kubeconfig', kubeconfig] : []),
+    ...(context ? ['--context', context] : []),
+  ];
+  return { inputs, args: { audit: args, init: args } };
+}
+
+async function fromFiles(files: readonly string[]): Promise<Source> {
+  const { scanFile } = await import('../manifests/scan.ts');
+  const dump = new (await import('../manifests/audit-dump.ts')).AuditDump();
+  let count = 0;
+  let suitsInit = !files.includes('-');
+  await withProgress(async (show) => {
+    for (const file of files) {
+      show('Reading the dump');
+      const isLarge = await scanFile(file, (manifest) => {
+        if (++count % 1000 === 0) show(`Reading the dump: ${count} objects`);
+        dump.add(manifest);
+      });
+      suitsInit &&= !isLarge;
+    }
+  });
+  const args = files.map((file) => file.replace(/^-(?=.)/, './-'));
+  return { inputs: dump.inputs(), args: { audit: args, init: suitsInit ? args : [] } };
+}
+
+export async function audit(files: string[], flags: AuditFlags): Promise<void> {
+  const { inputs, args } = files.length > 0 ? await fromFiles(files) : await fromCluster(flags);
+  const { agent: agents = [], groupBy } = flags;
+  const since = flags.since === undefined ? undefined : Math.floor(flags.since / 1000);
+  if (groupBy && !inputs.nodes.some(({ labels }) => own(labels, groupBy)))
+    warn(`no node has the label ${groupBy}`);
+  if (since !== undefined && since > inputs.now && files.length > 0)
+    warn(`--since leaves out every pod, because the dump ends at ${isoTime(inputs.now * 1000)}`);
+
+  const result = answer(inputs, { agents, since, groupBy });
+  if (result.exposed.length > 0) process.exitCode = 1;
+  if (flags.output === 'text') return sayAudit(result, { agents, since, args });
+  const exposed = result.exposed.map(({ workload, ...exposure }) => exposure);
+  sayJson({
+    agents: result.agents,
+    groups: result.groups,
+    exposed,
+    pods: result.pods,
+    notes: notesOn(result),
+  });
+}

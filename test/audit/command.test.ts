@@ -1,0 +1,135 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { scratchFolder, succeed } from '../harness/processes.ts';
+import { PROGRAM, taintkeeper } from '../harness/program.ts';
+import { agent, agentPod, at, list, node, SENSOR, sensorGate, workload } from './dumps.ts';
+
+const folder = scratchFolder().path;
+const write = (name, text) => {
+  writeFileSync(join(folder, name), text);
+  return join(folder, name);
+};
+const audit = (args, input?) => taintkeeper(['audit', ...args], { input });
+const ITEMS = [node('n1'), agent(), agentPod('n1', { ready: 30 }), workload('web', 18)];
+const EXPOSED = [{ pod: 'default/web', node: 'n1', agent: SENSOR, seconds: 12, cause: 'NoGate' }];
+/** Over the size that is read whole. */
+const BULK = Array.from({ length: 170 }, (_, index) =>
+  workload(`bulk-${index}`, 100, { metadata: { annotations: { note: 'é'.repeat(100_000) } } }),
+);
+
+test('the manual shows what the example prints', async () => {
+  const { code, stdout } = await audit(['examples/dump.yaml', '--agent', 'falco/falco']);
+  expect([code, stdout]).toEqual([1, expect.stringContaining('3 pods started')]);
+  expect(readFileSync('docs/audit.md', 'utf8')).toContain(stdout);
+});
+
+test('with no gate and no --agent it passes, and says how to see the exposed pods', async () => {
+  expect(await audit(['-'], list(ITEMS))).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining(`taintkeeper audit - --agent ${SENSOR}\n`),
+    stderr: '',
+  });
+});
+
+test('JSON, YAML, several files, a repeated file and a large List give the same answer', async () => {
+  const [nodes, rest] = [
+    write('nodes.json', list(ITEMS.slice(0, 1))),
+    write('rest.yaml', stringify(JSON.parse(list(ITEMS.slice(1))))),
+  ];
+  for (const files of [
+    [nodes, rest],
+    [rest, nodes, rest],
+    [write('large.json', list([...BULK, ...ITEMS]))],
+  ]) {
+    const { code, stdout } = await audit([...files, '--agent', SENSOR, '-o', 'json']);
+    expect([code, JSON.parse(stdout).exposed]).toEqual([1, EXPOSED]);
+  }
+});
+
+test('the printed init command runs as it is, whatever the file is called', async () => {
+  const { stdout } = await audit([write("it's $(a) dump.json", list(ITEMS)), '--agent', SENSOR]);
+  const command = /^ {2}taintkeeper (init .*)/m.exec(stdout)![1];
+  const proposal = await succeed('sh', ['-c', `"$0" "$1" ${command}`, process.execPath, PROGRAM], {
+    env: {},
+  });
+  expect(parse(proposal)).toMatchObject({ kind: 'StartupGate', metadata: { name: 'sensor' } });
+});
+
+test('unknown nodes are never reported as all clear', async () => {
+  const { code, stdout } = await audit(
+    ['-', '--agent', SENSOR],
+    list([node('n1'), agent(), workload('web', 18)]),
+  );
+  expect([code, stdout]).toEqual([0, expect.stringContaining('but some nodes are unknown')]);
+  expect(stdout).toMatch(/^default\/sensor +none +1 +1 +unknown +0 +unknown$/m);
+});
+
+test('--since takes a time or a duration, and warns if the dump is older', async () => {
+  const since = (value) => audit(['-', '--agent', SENSOR, '--since', value], list(ITEMS));
+  expect((await since(at(18))).code).toBe(1);
+  expect((await since('36500d')).code).toBe(1);
+  expect(await since(at(19))).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining(`since ${at(19)}`),
+    stderr: '',
+  });
+  expect(await since('1h')).toMatchObject({ code: 0, stderr: expect.stringContaining('the dump ends at') });
+});
+
+test('the text fits one screen however many agents, groups and workloads there are', async () => {
+  const names = (prefix) => Array.from({ length: 20 }, (_, index) => `${prefix}-${'x'.repeat(40)}-${index}`);
+  const items = [
+    ...names('agent').map((name) => agent(name)),
+    ...names('node').flatMap((on) => [
+      node(on, { labels: { agentpool: on } }),
+      workload(`web-${on}`, 15, { on }),
+      ...names('agent').map((of) => agentPod(on, { of, ready: 1000 })),
+    ]),
+    sensorGate({ agents: [{ namespace: 'default' }] }),
+  ];
+  const lines = (await audit(['-'], list(items))).stdout.split('\n');
+  expect(lines).toContain('And 395 more rows. See -o json.');
+  expect(lines.length).toBeLessThanOrEqual(40);
+  expect(lines.filter(({ length }) => length > 120)).toEqual([]);
+});
+
+const without = (kind) => list(ITEMS.filter((each) => each.kind !== kind));
+const byLabel = sensorGate({ agents: [{ namespaceSelector: { matchLabels: { team: 'security' } } }] });
+const badTime = (items) => list(items).replace(`"startedAt": "${at(18)}"`, '"startedAt": "yesterday"');
+test.each([
+  ['no Nodes', [], () => without('Node'), 'the dump has no Nodes'],
+  ['no Pods', [], () => without('Pod'), 'the dump has no Pods'],
+  ['no DaemonSets', [], () => without('DaemonSet'), 'the dump has no DaemonSets'],
+  [
+    'no Namespaces for a gate that needs them',
+    [],
+    () => list([...ITEMS, byLabel]),
+    'the dump has no Namespaces',
+  ],
+  ['nothing', [], () => '', 'stdin: holds no object'],
+  ['a bad time', [], () => badTime(ITEMS), /^error: stdin:\d+: .*items\[3\].*startedAt: must be a time/],
+  [
+    'a bad time in a large List',
+    [],
+    () => badTime([...BULK, ...ITEMS]),
+    /stdin: items\[173\].*startedAt: must be a time/,
+  ],
+  [
+    'a large List that is cut short',
+    [],
+    () => list([...ITEMS, ...BULK]).slice(0, -100),
+    'must be one JSON List',
+  ],
+  ['too much YAML', [], () => `---\n${list(BULK)}`, 'over the limit of 16 MiB for YAML'],
+  ['an unknown agent', ['--agent', 'falco/sensor'], () => list(ITEMS), `Did you mean ${SENSOR}?`],
+  ['a --since with no unit', ['--since', '5'], () => list(ITEMS), 'such as 2h or 7d'],
+  ['a --since in the future', ['--since', '2999-01-01T00:00:00Z'], () => list(ITEMS), 'in the past'],
+])('%s is a mistake, and no answer is printed', async (_, args, input, cause) => {
+  expect(await audit(['-', ...args], input())).toEqual({
+    code: 2,
+    stdout: '',
+    stderr: expect.toSatisfy((text) => (typeof cause === 'string' ? text.includes(cause) : cause.test(text))),
+  });
+});

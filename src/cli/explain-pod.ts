@@ -1,11 +1,11 @@
 // `explain pod/NAME`.
-import { diagnosePod, type PodFinding, type Webhook } from '../diagnosis/pod.ts';
+import { diagnosePod, type PodFinding } from '../diagnosis/pod.ts';
 import { oneLine } from '../diagnosis/text.ts';
 import { describeAddition } from '../diagnosis/wording/pods.ts';
 import { describe } from '../diagnosis/wording/table.ts';
 import { named, paths } from '../kube/paths.ts';
 import { UsageError } from '../policy/usage-error.ts';
-import { isOwn, wideEntries, type Registration } from '../registration/registration.ts';
+import { ownWebhooks } from '../registration/registration.ts';
 import { readPod } from '../state/read-pod.ts';
 import { readerAndNamespaceFor, type ClusterFlags } from './find-cluster.ts';
 import { say, sayFinding, sayJson, sayTable } from './terminal.ts';
@@ -13,17 +13,6 @@ import { say, sayFinding, sayJson, sayTable } from './terminal.ts';
 export interface ExplainPodFlags extends ClusterFlags {
   namespace?: string;
   output: 'text' | 'json';
-}
-
-function ownWebhooks(registration: Registration): Webhook[] {
-  return wideEntries(registration)
-    .filter(isOwn)
-    .map(({ rules = [], namespaceSelector, objectSelector }) => ({
-      registration: registration.metadata.name,
-      resources: rules.flatMap(({ resources = [] }) => resources),
-      namespaceSelector,
-      objectSelector,
-    }));
 }
 
 function worded(finding: PodFinding) {

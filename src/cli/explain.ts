@@ -44,10 +44,11 @@ export async function explain(name: string, flags: ExplainFlags): Promise<void> 
   const reader = readerFor(flags);
   const raw = await unlessMissing(reader.client.get<RawNode>(paths.nodes({ name })));
   if (!raw) throw new UsageError(`there is no node ${name}; see kubectl get nodes`);
-  const snapshot = await readSnapshot(reader, raw.metadata.name);
+  const node = trimNode(raw);
+  const snapshot = await readSnapshot(reader, node);
   const { cluster, now } = snapshot;
   const explanation = explainNode(
-    cluster.node(name) ?? trimNode(raw),
+    cluster.node(name) ?? node,
     cluster,
     diagnoseCluster(snapshot).general,
     now,

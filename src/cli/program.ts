@@ -10,8 +10,8 @@ import {
   release,
   repeated,
   taintKeys,
-  nodeOrPod,
-  type NodeOrPod,
+  explained,
+  type Explained,
 } from './values.ts';
 
 function examples(...lines: string[]): string {
@@ -152,27 +152,38 @@ export function createProgram(): Command {
     )
     .action(async (files, flags) => (await import('./plan.ts')).plan(files, flags));
 
-  clusterCommand(program, 'status', 'Count the nodes at each gate, and list those that need a look.')
+  clusterCommand(
+    program,
+    'status',
+    'Count the nodes at each gate, and name those that wait or have a problem.',
+  )
     .addHelpText('after', examples('taintkeeper status -o json'))
     .action(async (flags) => (await import('./status.ts')).status(flags));
 
   clusterCommand(
     program,
     'explain',
-    'Say why each taint is on a node, or what a pod was given and waits for.',
+    'Say why a node has each taint, what a gate awaits, or what a pod was given.',
   )
-    .argument('<object>', 'NODE, node/NODE or pod/NAME', nodeOrPod)
+    .argument('<object>', 'NODE, node/NODE, gate/NAME or pod/NAME', explained)
     .option(
       '-n, --namespace <name>',
       "the pod's; otherwise the context's, then default",
       checkedBy(namespaceName),
     )
-    .addHelpText('after', examples('taintkeeper explain worker-3', 'taintkeeper explain pod/web-0 -n shop'))
-    .action(async ({ kind, name }: NodeOrPod, flags) =>
-      kind === 'pod'
-        ? (await import('./explain-pod.ts')).explainPod(name, flags)
-        : (await import('./explain.ts')).explain(name, flags),
-    );
+    .addHelpText(
+      'after',
+      examples(
+        'taintkeeper explain worker-3',
+        'taintkeeper explain gate/falco',
+        'taintkeeper explain pod/web-0 -n shop',
+      ),
+    )
+    .action(async ({ kind, name }: Explained, flags) => {
+      if (kind === 'pod') return (await import('./explain-pod.ts')).explainPod(name, flags);
+      if (kind === 'gate') return (await import('./explain-gate.ts')).explainGateCommand(name, flags);
+      return (await import('./explain.ts')).explain(name, flags);
+    });
 
   clusterCommand(program, 'doctor', 'Find the silent failures, and print the fix for each.')
     .addHelpText('after', examples('taintkeeper doctor --context staging'))

@@ -1,41 +1,74 @@
-// `status`: the gates and the nodes that need a look, on one screen.
+// `status`: the gates, the nodes that wait and the problems, on one screen.
 import { summarize, type ClusterStatus } from '../diagnosis/cluster.ts';
+import { shellCommand } from '../diagnosis/text.ts';
 import { readSnapshot } from '../state/read-snapshot.ts';
 import { readerFor, type ClusterFlags } from './find-cluster.ts';
-import { say, sayFinding, sayJson, sayTable } from './terminal.ts';
+import { sayGroups } from './node-groups.ts';
+import { fewOfEachReason, say, sayFinding, sayJson, sayTable } from './terminal.ts';
 
 export interface StatusFlags extends ClusterFlags {
   output: 'text' | 'json';
 }
 
-const MAX_LISTED = 15;
+const MAX_GROUPS = 3;
+
+function sayGates(gates: ClusterStatus['gates']): void {
+  if (gates.length === 0) return say('There are no gates.');
+  const rows = gates.map(({ name, dryRun, open, waiting, timedOut, uncovered, stranded, notApplicable }) => [
+    dryRun ? `${name} (dry run)` : name,
+    ...[open, waiting, timedOut, uncovered, stranded, notApplicable].map(String),
+  ]);
+  sayTable([['GATE', 'OPEN', 'WAITING', 'TIMED-OUT', 'UNCOVERED', 'STRANDED', 'NOT-APPLICABLE'], ...rows]);
+}
 
 function sayNodes(nodes: ClusterStatus['nodes']): void {
-  if (nodes.length === 0) return say('No node needs a look.');
-  const rows = nodes
-    .slice(0, MAX_LISTED)
-    .flatMap(({ name, findings }) =>
-      findings.map(({ reason, message }, index) => [index === 0 ? name : '', reason, message]),
-    );
+  const all = nodes.flatMap(({ name, findings }) => findings.map((finding) => ({ name, ...finding })));
+  const { shown, more } = fewOfEachReason(all);
+  const rows = shown.map(({ name, reason, message }, index) => [
+    name === shown[index - 1]?.name ? '' : name,
+    reason,
+    message,
+  ]);
   sayTable([['NODE', 'REASON', 'MESSAGE'], ...rows]);
-  if (nodes.length > MAX_LISTED) say(`And ${nodes.length - MAX_LISTED} more nodes; -o json lists them.`);
-  say(`\nFor the fix: taintkeeper explain ${nodes[0]?.name}`);
+  if (more) say(more);
+}
+
+/** For the gravest node, or else the one that has waited longest. */
+function sayNextCommands({ nodes, waiting }: ClusterStatus): void {
+  const [gravest, oldest] = [nodes[0], waiting[0]];
+  const hasProblem = gravest?.findings[0]?.severity === 'problem';
+  const node = (hasProblem ? gravest : (oldest?.nodes[0] ?? gravest))?.name;
+  if (!node) return;
+  const rows = [['Next:', shellCommand('taintkeeper', 'explain', node)]];
+  if (oldest) rows.push(['', shellCommand('taintkeeper', 'explain', `gate/${oldest.gate}`)]);
+  sayTable(rows);
+}
+
+function hasProblems({ nodes, findings }: ClusterStatus): boolean {
+  return [...findings, ...nodes.flatMap((node) => node.findings)].some(
+    ({ severity }) => severity === 'problem',
+  );
+}
+
+export function sayStatus(summary: ClusterStatus): void {
+  const { gates, waiting, nodes, findings } = summary;
+  sayGates(gates);
+  say();
+  if (waiting.length > 0) {
+    sayGroups(waiting, MAX_GROUPS);
+    say();
+  }
+  if (nodes.length > 0) sayNodes(nodes);
+  if (nodes.length > 0 && findings.length > 0) say();
+  for (const finding of findings) sayFinding(finding);
+  if (nodes.length + findings.length > 0) say();
+  if (!hasProblems(summary)) say('No problems found.');
+  sayNextCommands(summary);
 }
 
 export async function status(flags: StatusFlags): Promise<void> {
   const summary = summarize(await readSnapshot(readerFor(flags)));
-  const { gates, nodes, findings } = summary;
-  if ([...findings, ...nodes.flatMap((node) => node.findings)].some(({ severity }) => severity === 'problem'))
-    process.exitCode = 1;
-  if (flags.output === 'json') return sayJson(summary);
-  const rows = gates.map(({ name, dryRun, open, waiting, timedOut, uncovered, stranded }) => [
-    dryRun ? `${name} (dry run)` : name,
-    ...[open, waiting, timedOut, uncovered, stranded].map(String),
-  ]);
-  if (rows.length > 0) sayTable([['GATE', 'OPEN', 'WAITING', 'TIMED-OUT', 'UNCOVERED', 'STRANDED'], ...rows]);
-  else say('There are no gates.');
-  say();
-  sayNodes(nodes);
-  if (findings.length > 0) say();
-  for (const finding of findings) sayFinding(finding);
+  if (hasProblems(summary)) process.exitCode = 1;
+  if (flags.output === 'json') sayJson(summary);
+  else sayStatus(summary);
 }

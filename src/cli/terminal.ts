@@ -2,6 +2,7 @@
 import { styleText } from 'node:util';
 import { oneLine, printable } from '../diagnosis/text.ts';
 import type { Severity } from '../diagnosis/wording/entry.ts';
+import type { Diagnosis } from '../diagnosis/wording/table.ts';
 
 type Style = 'bold' | 'red' | 'green' | 'yellow' | 'cyan';
 
@@ -39,6 +40,28 @@ export function sayFinding({
 }): void {
   say(`${severity === 'note' ? 'note' : 'FAIL'}  ${message}`, severity === 'note' ? 'yellow' : 'red');
   say(fix.replaceAll(/^/gm, '        '));
+}
+
+const MAX_OF_A_REASON = 3;
+
+/** Keeps thousands of findings to one screen. `more` is the line that counts the rest. */
+export function fewOfEachReason<T extends { reason: string }>(findings: readonly T[]) {
+  const counts = new Map<string, number>();
+  const shown = findings.filter(({ reason }) => {
+    const before = counts.get(reason) ?? 0;
+    counts.set(reason, before + 1);
+    return before < MAX_OF_A_REASON;
+  });
+  const rest = [...counts]
+    .filter(([, count]) => count > MAX_OF_A_REASON)
+    .map(([reason, count]) => `${count - MAX_OF_A_REASON} more ${reason}`);
+  return { shown, more: rest.length > 0 ? `And ${rest.join(', ')}; -o json lists them.` : undefined };
+}
+
+export function sayFindings(findings: readonly Diagnosis[]): void {
+  const { shown, more } = fewOfEachReason(findings);
+  for (const finding of shown) sayFinding(finding);
+  if (more) say(more);
 }
 
 /** Shows a line on a terminal while the work runs. */

@@ -69,13 +69,23 @@ export function daemonSetNames(text: string, previous?: string[]): string[] {
   return repeated(text, previous);
 }
 
-export interface NodeOrPod {
-  kind: 'node' | 'pod';
+export interface Explained {
+  kind: 'node' | 'pod' | 'gate';
   name: string;
 }
 
+/** As kubectl takes and prints them. */
+const KIND_SPELLINGS = [
+  ['node', /^(nodes?|no)$/i],
+  ['pod', /^(pods?|po)$/i],
+  ['gate', /^(startup)?gates?((\.v1alpha1)?\.taintkeeper\.dev)?$/i],
+] as const;
+
 /** A bare name is a node's. */
-export function nodeOrPod(text: string): NodeOrPod {
-  const name = checkedBy(objectName)(text.replace(/^(nodes?|pods?|po)\//, ''));
-  return { kind: /^(pods?|po)\//.test(text) ? 'pod' : 'node', name };
+export function explained(text: string): Explained {
+  const slash = text.indexOf('/');
+  const written = slash < 0 ? 'node' : text.slice(0, slash);
+  const [kind] = KIND_SPELLINGS.find(([, spelling]) => spelling.test(written)) ?? [];
+  if (!kind) throw new InvalidArgumentError('It must be NODE, node/NODE, pod/NAME or gate/NAME.');
+  return { kind, name: checkedBy(objectName)(text.slice(slash + 1)) };
 }

@@ -1,11 +1,10 @@
 // A whole cluster's findings, as the commands report them.
 import type { AdmissionContext } from '../admission/types.ts';
 import { allGates, withDryRuns } from '../policy/policy-set.ts';
-import { hasKeyOf } from '../policy/shared-taint.ts';
 import { compareText, type Taint } from '../scheduling/objects.ts';
-import { selects } from '../scheduling/selectors.ts';
 import type { NodeView } from '../model/node.ts';
 import { isFinding, type Finding, type InstallationFinding, type PolicyFinding } from './findings.ts';
+import { atGates, groupByCause, type DiagnosedNode, type NodeGroup, type StateAtGate } from './gate-nodes.ts';
 import { diagnoseNode } from './node.ts';
 import type { Observed } from '../model/observed.ts';
 import {
@@ -33,6 +32,7 @@ export interface Snapshot {
 }
 
 export interface ClusterDiagnosis {
+  diagnosed: DiagnosedNode[];
   index: StateIndex;
   setting: GateSetting;
   /** Those that are not about one node. */
@@ -44,7 +44,11 @@ export function diagnoseCluster(snapshot: Snapshot, coming: readonly Taint[] = [
   const { cluster, nodes, now, installation, published } = snapshot;
   const { policies } = cluster;
   const index = new StateIndex();
-  for (const node of nodes) index.update(node.name, diagnoseNode(node, cluster, now).states);
+  const diagnosed = nodes.map((node) => {
+    const { gates, states } = diagnoseNode(node, cluster, now);
+    index.update(node.name, states);
+    return { node, gates, states };
+  });
   const keys = new Set([...coming, ...nodes.flatMap(({ taints }) => taints)].map(({ key }) => key));
   const setting = { cluster, isOnSomeNode: (key: string) => keys.has(key) };
   const invalid = new Set([...policies.invalid.keys(), ...withDryRuns(policies).invalid.keys()]);
@@ -58,7 +62,7 @@ export function diagnoseCluster(snapshot: Snapshot, coming: readonly Taint[] = [
     ...policies.rules.flatMap((rule) => untrustedAgents(rule, cluster)),
     ...cluster.remediations.flatMap((each) => diagnoseRemediation(each, cluster.node(each.nodeName)) ?? []),
   ];
-  return { index, setting, general };
+  return { diagnosed, index, setting, general };
 }
 
 export interface ClusterStatus {
@@ -69,35 +73,44 @@ export interface ClusterStatus {
     timedOut: number;
     uncovered: number;
     stranded: number;
+    /** The gate selects them, but awaits nothing there. */
+    notApplicable: number;
     dryRun: boolean;
   }[];
+  waiting: NodeGroup[];
   nodes: { name: string; findings: Diagnosis[] }[];
   findings: Diagnosis[];
 }
 
 export function summarize(snapshot: Snapshot): ClusterStatus {
-  const { index, general } = diagnoseCluster(snapshot);
-  const gates = allGates(snapshot.cluster.policies).map((gate) => {
-    const { nodeSelector, dryRun } = gate.spec;
+  const { cluster, now } = snapshot;
+  const { index, general, diagnosed } = diagnoseCluster(snapshot);
+  const entries = diagnosed.flatMap((each) => atGates(each, cluster, now));
+  const gates = allGates(cluster.policies).map((gate) => {
     const counts = gateCounts(gate, index);
-    const open = snapshot.nodes.filter(
-      ({ labels, taints }) => selects(nodeSelector, labels) && !taints.some((taint) => hasKeyOf(gate, taint)),
-    );
+    const count = (...states: StateAtGate[]): number =>
+      entries.filter((each) => each.gate.id === gate.id && states.includes(each.state)).length;
     return {
       name: gate.name,
-      open: open.length,
+      open: count('open', 'uncovered'),
       waiting: counts.nodesWaiting,
       timedOut: counts.nodesTimedOut,
       uncovered: counts.nodesUncovered,
       stranded: counts.nodesStranded,
-      dryRun,
+      notApplicable: count('notApplicable'),
+      dryRun: gate.spec.dryRun,
     };
   });
+  const waiting = groupByCause(
+    entries.filter(
+      ({ state, waitsForOthers }) => state === 'timedOut' || (state === 'waiting' && !waitsForOthers),
+    ),
+  );
   const isMild = ({ findings }: ClusterStatus['nodes'][number]): number =>
     Number(findings[0]?.severity === 'note');
   const nodes = snapshot.nodes
     .map(({ name }) => ({ name, findings: describeAll(index.on(name).filter(isFinding)) }))
     .filter(({ findings }) => findings.length > 0)
     .toSorted((a, b) => isMild(a) - isMild(b) || compareText(a.name, b.name));
-  return { gates, nodes, findings: describeAll(general) };
+  return { gates, waiting, nodes, findings: describeAll(general) };
 }

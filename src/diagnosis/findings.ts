@@ -9,6 +9,7 @@ import type { UncoveredCause } from '../model/record.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import type { AutoscalerFinding } from './autoscalers.ts';
 import type { CertificateFinding } from './certificates.ts';
+import type { MisplacedFinding } from './misplaced.ts';
 import type { PodFinding } from './pod.ts';
 import type { RehearsalFinding } from './rehearsal.ts';
 import type { Verdict } from '../gates/replace.ts';
@@ -165,6 +166,7 @@ export type Finding =
   | CertificateFinding
   | AutoscalerFinding
   | PodFinding
+  | MisplacedFinding
   | RehearsalFinding;
 
 export function isFinding(state: NodeState): state is NodeFinding {

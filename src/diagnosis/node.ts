@@ -3,6 +3,7 @@ import type { NodeView } from '../model/node.ts';
 import type { Change } from '../model/outcomes.ts';
 import { soonest } from '../gates/situation.ts';
 import { planNode, planUnrecorded, type Plan, type PlanMemory } from '../taints/plan.ts';
+import type { GateOutcome } from '../taints/plan-gates.ts';
 import { policiesIn } from '../model/record.ts';
 import { cloudControllersKeptOff } from './cloud-controller.ts';
 import type { NodeState } from './findings.ts';
@@ -14,6 +15,8 @@ import { removedGatesOn } from './removed-gates.ts';
 export interface NodeDiagnosis {
   plan: Plan;
   states: NodeState[];
+  /** The outcomes that the states follow from, dry runs' included. */
+  gates: GateOutcome[];
   /** The write that is due to the Node's condition. */
   condition?: ConditionChange;
   /** When time alone changes the plan or the states. */
@@ -90,14 +93,15 @@ function unlessLeaving(state: NodeState, { isDeleting }: NodeView): NodeState {
 
 function diagnoseDryRuns(node: NodeView, cluster: Observed, now: number): Omit<NodeDiagnosis, 'plan'> {
   const { dryRuns } = cluster.policies;
-  if (!dryRuns) return { states: [], recheckAt: Infinity };
+  if (!dryRuns) return { states: [], gates: [], recheckAt: Infinity };
   const switchedOn = { ...cluster, policies: dryRuns.switchedOn };
   const plan = planNode(node, switchedOn, now);
   const states = statesIn(plan, node, switchedOn, now)
     .filter(({ policy = '', type }) => dryRuns.ids.has(policy) && !NOT_IN_A_DRY_RUN.has(type))
     .map((state) => ({ ...state, dryRun: true as const }));
+  const gates = plan.gates.filter(({ gate }) => dryRuns.ids.has(gate.id));
   // A dry run stores no start times, so its deadlines keep moving. Do not schedule a recheck for them.
-  return { states, recheckAt: soonest(now, ...plan.waits.map(({ settledAt }) => settledAt)) };
+  return { states, gates, recheckAt: soonest(now, ...plan.waits.map(({ settledAt }) => settledAt)) };
 }
 
 /** `memory` is the leader's. It decides when a write is due, and never what is reported. */
@@ -138,6 +142,7 @@ export function diagnoseNode(
   return {
     plan,
     states: states.map((state) => unlessLeaving(state, node)),
+    gates: [...reported.gates, ...dryRuns.gates],
     condition,
     recheckAt: Math.min(plan.recheckAt, reported.recheckAt, dryRuns.recheckAt, soonest(now, ...podsDue)),
   };

@@ -83,8 +83,8 @@ function refTo(pod: Pod): PodRef {
 }
 
 /** Why the API server does not send an object to the webhook. Undefined if it does. */
-function whyNotSent(
-  { pod, webhooks, context }: PodState,
+export function whyNotSent(
+  { pod, webhooks, context }: Pick<PodState, 'pod' | 'webhooks' | 'context'>,
   resource: string,
   metadata: Metadata | null | undefined,
 ):

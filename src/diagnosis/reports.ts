@@ -1,6 +1,7 @@
 // What the status of each kind of policy says.
 import type { NamespaceView } from '../admission/whitelist.ts';
 import { awaitsNothing } from '../gates/checks/checks.ts';
+import { durationMs } from '../policy/duration.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { isDroppedByNfd } from '../policy/nfd.ts';
@@ -8,10 +9,11 @@ import { NFD_OUTPUTS } from '../policy/node-taint-rule.ts';
 import { inheritable, type Source } from '../policy/placement.ts';
 import type { PlacementPolicy, PolicySet } from '../policy/policy-set.ts';
 import { readsNodeFeatures, type Rule } from '../policy/rule-set.ts';
+import type { Taint } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
-import { CLOSING_TAINT } from '../model/known-taints.ts';
+import { CLOSING_TAINT, EVICTING_TAINT } from '../model/known-taints.ts';
 import { isBeingDrained } from '../model/own-replicas.ts';
-import { type NodeView, bootIdOf } from '../model/node.ts';
+import { type NodeView, bootIdOf, isReady } from '../model/node.ts';
 import type { ClusterView, Remediation } from '../model/view.ts';
 import { isFinished, isMeant } from '../remediation/requests.ts';
 import { stating, type Report, type Statement } from './conditions.ts';
@@ -72,7 +74,7 @@ export function gateReport(gate: Gate, setting: GateSetting, index: StateIndex):
   return {
     ready: inForce(spec.dryRun, (spec.dryRun ? dryRun : active) + unused),
     problems: spec.holdOpen ? [...own, ...onNodes] : [...onNodes, ...own],
-    fields: gateCounts(gate, index),
+    fields: { taint: gate.isShared ? '(shared)' : spec.taint.key, ...gateCounts(gate, index) },
   };
 }
 
@@ -138,6 +140,20 @@ export function placementReport(
   };
 }
 
+function describeDryRun({ nodeName, spec }: Remediation, node: NodeView | undefined): string {
+  const { effect, forceAfter, fenced } = spec;
+  const add = (taint: Taint): string => `Would add ${formatTaint(taint)} to ${nodeName}`;
+  const isDown = !!node && !isReady(node);
+  const fencing = fenced && isDown ? ' Would also mark it out of service.' : '';
+  if (effect !== 'NoExecute') return `${add(CLOSING_TAINT)}, and evict nothing.${fencing}`;
+  if (isDown || (forceAfter !== undefined && durationMs(forceAfter) === 0)) {
+    const because = isDown ? 'the node is not Ready' : `forceAfter is ${forceAfter}`;
+    return `${add(EVICTING_TAINT)} at once, whatever the PodDisruptionBudgets say, because ${because}.${fencing}`;
+  }
+  const forcing = forceAfter ? ` After ${forceAfter}, it would do so whatever the budgets say.` : '';
+  return `${add(CLOSING_TAINT)}, evict its pods within their PodDisruptionBudgets, wait for its volumes to detach, and then change the taint to NoExecute.${forcing}`;
+}
+
 function remediationReadiness(
   request: Remediation,
   node: NodeView | undefined,
@@ -155,7 +171,7 @@ function remediationReadiness(
     return stating(
       true,
       'DryRun',
-      [`Would add ${taint} to ${nodeName}.`, ...inTheWay.map(({ message }) => message)].join(' '),
+      [describeDryRun(request, node), ...inTheWay.map(({ message }) => message)].join(' '),
     );
   }
   if (index.count(id, 'tainted') > 0) {

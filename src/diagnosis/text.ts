@@ -43,3 +43,8 @@ export function noSuchDaemonSet(name: string, names: readonly string[]): string 
       : `There are: ${someOf(names, 20) || 'none'}`;
   return `there is no DaemonSet ${name}. ${hint}`;
 }
+
+/** `1 node`, `2 nodes`. */
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}

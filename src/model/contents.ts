@@ -31,6 +31,8 @@ export interface DisruptionBudget {
   allowed: number;
   /** Whether its pods that are not Ready may be evicted whatever `allowed` says. */
   allowsUnready: boolean;
+  /** Since when it has allowed none, if it would allow more with all its pods Ready. Cut to the second. */
+  exhaustedAt: Time | undefined;
 }
 
 /** A VolumeAttachment. */

@@ -13,6 +13,8 @@ export type DrainObstacle =
   | ({ type: 'eviction-refused' } & EvictionRefusal)
   | { type: 'several-budgets'; budgets: string[]; pods: string[] }
   | { type: 'blocked-by-budget'; budgets: string[]; pods: string[] }
+  /** The budgets let the pods go, but not all at once. */
+  | { type: 'paced-by-budget'; budgets: string[]; pods: string[] }
   | { type: 'stuck-terminating'; pods: string[] }
   | { type: 'volumes-attached'; volumes: string[] };
 

@@ -21,7 +21,7 @@ export const KINDS = {
     spec: startupGateSpec,
     status: startupGateStatus,
     columns: [
-      { name: 'Taint', type: 'string', jsonPath: '.spec.taint.key' },
+      { name: 'Taint', type: 'string', jsonPath: '.status.taint' },
       { name: 'Waiting', type: 'integer', jsonPath: '.status.nodesWaiting' },
       { name: 'Timed-Out', type: 'integer', jsonPath: '.status.nodesTimedOut' },
       { name: 'Uncovered', type: 'integer', jsonPath: '.status.nodesUncovered' },

@@ -173,6 +173,7 @@ export type StartupGateSpec = z.infer<typeof startupGateSpec>;
 
 export const startupGateStatus = commonStatus.extend({
   trustedNamespaces,
+  taint: z.string().optional().describe("The key of the gate's taint, or `(shared)`."),
   nodesWaiting: count('Closed nodes, including those that timed out.'),
   nodesTimedOut: count('Nodes that are still closed after a timeout.'),
   nodesUncovered: count('Open nodes whose agents are not Ready.'),

@@ -1,5 +1,6 @@
 // The MutatingWebhookConfiguration. The chart renders the wide entry, for all pods and DaemonSets. Under
 // `webhook.scope: Policies` the leader fills in narrow entries and mutes the wide one, in one write.
+import type { Webhook } from '../diagnosis/pod.ts';
 import * as z from 'zod';
 import type { KubeObject } from '../kube/paths.ts';
 import { GROUP } from '../policy/names.ts';
@@ -70,4 +71,16 @@ export function wideEntries(registration: Registration): Entry[] {
           }
         : entry,
     );
+}
+
+/** For the commands, which ask whether an object would be sent to the webhook. */
+export function ownWebhooks(registration: Registration): Webhook[] {
+  return wideEntries(registration)
+    .filter(isOwn)
+    .map(({ rules = [], namespaceSelector, objectSelector }) => ({
+      registration: registration.metadata.name,
+      resources: rules.flatMap(({ resources = [] }) => resources),
+      namespaceSelector,
+      objectSelector,
+    }));
 }

@@ -11,7 +11,7 @@ import type { Remediation, ClusterView } from '../model/view.ts';
 import type { PlanFinding } from '../model/outcomes.ts';
 import { forceAtOf, readDrain, writeDrain } from './drain-record.ts';
 import { recheckDrainAt, stepDrain, wouldDrain, type Drain } from './drain.ts';
-import { budgetObstacles, obstaclesTo } from './obstacles.ts';
+import { budgetObstacles, obstaclesTo, recheckBudgetsAt } from './obstacles.ts';
 import { isEvicting, isLive, wouldEvict } from './requests.ts';
 
 /** `fenced` vouches for one outage. Once the node has come back, someone must confirm the next one afresh. */
@@ -86,7 +86,7 @@ function planDrain(requests: readonly Remediation[], node: NodeView, cluster: Cl
   return {
     drain,
     obstacles: obstaclesTo(drain, input.contents, now),
-    recheckAt: recheckDrainAt(drain, input),
+    recheckAt: Math.min(recheckDrainAt(drain, input), recheckBudgetsAt(drain, input.contents, now)),
   };
 }
 

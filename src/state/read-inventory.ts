@@ -132,7 +132,7 @@ export async function readClusterInventory(reader: ClusterReader, warn: Warn): P
   ] = await Promise.all([
     reader.list(paths.nodes(), (raw) => sampleNodeSchema.parse(raw)),
     reader.list(paths.daemonSets(), trimWorkload),
-    listed('Deployments', resource('apps/v1', 'deployments')(), trimWorkload),
+    listed('Deployments', paths.deployments(), trimWorkload),
     ifAllowed('Namespaces', reader.namespaces(), warn),
     listed('CSINodes', paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw)),
     ifAllowed('NodePools', readNodePools(reader), warn),

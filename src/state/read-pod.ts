@@ -22,7 +22,7 @@ export interface PodReading extends Omit<PodState, 'webhooks'> {
 }
 
 /** The pod as admission saw it. Its author set `nodeName` only if the field has a manager, which a binding does not leave. */
-function asAdmitted(raw: WholePod): Pod {
+export function asAdmitted(raw: WholePod): Pod {
   const pod = podSchema.parse(raw);
   const isAuthors = raw.metadata.managedFields?.some((entry) =>
     valueAt(entry, ['fieldsV1', 'f:spec', 'f:nodeName']),

@@ -1,13 +1,18 @@
 // What the commands read in order to plan and diagnose as the leader does.
+import type { AdmissionContext } from '../admission/types.ts';
 import { whitelistsIn, type NamespaceView } from '../admission/whitelist.ts';
 import type { Snapshot } from '../diagnosis/cluster.ts';
 import type { InstallationFinding, Named, PolicyFinding } from '../diagnosis/findings.ts';
+import { dependsOnOtherNodes } from '../diagnosis/other-nodes.ts';
 import { forbiddenPlacement } from '../diagnosis/placements.ts';
 import type { Lease } from '../kube/lease.ts';
 import { named, paths } from '../kube/paths.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { KIND_NAMES, KINDS } from '../policy/kinds.ts';
 import { DaemonSetIndex } from '../model/daemon-sets.ts';
+import type { NodeView } from '../model/node.ts';
+import type { Observed } from '../model/observed.ts';
+import { replicasOf } from '../policy/placement.ts';
 import { awaits } from '../policy/policy-set.ts';
 import type { Labels } from '../scheduling/objects.ts';
 import { discoveredFeatures } from '../rules/node-features.ts';
@@ -39,7 +44,9 @@ import { trimDaemonSet } from './trim-daemon-set.ts';
 import { withImpliedSelector } from '../model/implied-selector.ts';
 import { selectorsIn } from '../scheduling/implied-selector.ts';
 
-export interface ClusterSnapshot extends Snapshot, Pick<Release, 'sourceOf'> {
+export interface ClusterSnapshot extends Snapshot {
+  /** To admit an object as the webhook would. */
+  admission: AdmissionContext;
   namespaces: ReadonlyMap<string, Labels>;
   /** Where taintkeeper is installed, and what its Deployment is called. */
   home: Named;
@@ -93,8 +100,12 @@ function missingCrds({ missingKinds }: ClusterReader, lease: Lease | undefined):
   return missing.map((kind) => ({ type: 'crd-missing', resource: KINDS[kind].plural }));
 }
 
-/** With `only`, pods, CSINodes, ResourceSlices and NodeFeatures are read for that node alone. Budgets need every Node all the same. */
-export async function readSnapshot(reader: ClusterReader, only?: string): Promise<ClusterSnapshot> {
+/**
+ * With `onlyNode`, pods, CSINodes, ResourceSlices and NodeFeatures are read for that node alone. The other Nodes are
+ * listed only if they bear on it, as through a budget.
+ */
+export async function readSnapshot(reader: ClusterReader, onlyNode?: NodeView): Promise<ClusterSnapshot> {
+  const only = onlyNode?.name;
   const [release, written, refusals = [], namespaceViews, runtimeClasses] = await Promise.all([
     reader.release(),
     reader.list(paths.daemonSets(), trimDaemonSet),
@@ -114,9 +125,9 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
   ];
   const wanted = discoveredFeatures(policies);
   const ofNode = only ? { labelSelector: `${NODE_NAME_LABEL}=${only}` } : undefined;
-  const [ownPods, nodes, csiNodes, resourceSlices, pods, nodeFeatures] = await Promise.all([
+  const [ownPods, firstNodes, csiNodes, resourceSlices, pods, nodeFeatures] = await Promise.all([
     reader.ownPods(),
-    reader.nodes(),
+    onlyNode ? [onlyNode] : reader.nodes(),
     awaits('csiDriver', policies)
       ? reader.list(paths.csiNodes(), (raw: RawCsiNode) => trimCsiNode(raw), only ? named(only) : undefined)
       : [],
@@ -131,13 +142,12 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
       : [],
   ]);
   const replicas = ownPods.all.flatMap((pod) => trimReplica(pod) ?? []);
-  const lists: Lists = {
+  const lists: Omit<Lists, 'nodes'> = {
     policies: stored,
-    contentsOf: await readContents(reader, stored, only ? nodes.filter(({ name }) => name === only) : nodes),
+    contentsOf: await readContents(reader, stored, firstNodes),
     replicas,
     csiNodes,
     resourceSlices,
-    nodes,
     daemonSets,
     pods,
     nodeFeatures,
@@ -151,19 +161,29 @@ export async function readSnapshot(reader: ClusterReader, only?: string): Promis
   const found = await reader.home();
   const home = { namespace: found.namespace, name: found.name ?? lease?.metadata.name ?? 'taintkeeper' };
   const [, ...standingBy] = await reader.releases();
+  const viewWith = (nodes: readonly NodeView[]): Observed => ({
+    ...observe({ ...lists, nodes }, policies, settings, now),
+    replacements: readReplacements(lease),
+    knownGates: readKnownGates(lease),
+    ownTolerations: newestOwnPod && (newestOwnPod.spec.tolerations ?? []),
+    ownSpec: newestOwnPod?.spec,
+    writeConflicts: (name) => leader?.contests.filter(({ node }) => node === name) ?? [],
+    writeRefusal: (node, isDue) => refusalOf(node, isDue, leader),
+  });
+  const needsAll = onlyNode && dependsOnOtherNodes(onlyNode, viewWith(firstNodes), now);
+  const nodes = needsAll ? await reader.nodes() : firstNodes;
   return {
-    cluster: {
-      ...observe(lists, policies, settings, now),
-      replacements: readReplacements(lease),
-      knownGates: readKnownGates(lease),
-      ownTolerations: newestOwnPod && (newestOwnPod.spec.tolerations ?? []),
-      ownSpec: newestOwnPod?.spec,
-      writeConflicts: (name) => leader?.contests.filter(({ node }) => node === name) ?? [],
-      writeRefusal: (node, isDue) => refusalOf(node, isDue, leader),
+    cluster: viewWith(nodes),
+    admission: {
+      policies,
+      selectors,
+      namespaceLabels,
+      ownPods: newestOwnPod && replicasOf(newestOwnPod),
+      sourceOf: release.sourceOf,
+      whitelistOf: whitelistsIn(namespaceViews),
     },
     nodes,
     now,
-    sourceOf: release.sourceOf,
     namespaces,
     whitelistOf: whitelistsIn(namespaceViews),
     home,

@@ -12,8 +12,11 @@ export type RawDrainPod = RawPod & { spec: { priority?: number }; status?: { pha
 export type RawBudget = KubeObject & {
   spec?: { selector?: LabelSelector | null; unhealthyPodEvictionPolicy?: string };
   status?: Partial<
-    Record<'observedGeneration' | 'disruptionsAllowed' | 'currentHealthy' | 'desiredHealthy', number>
-  >;
+    Record<
+      'observedGeneration' | 'disruptionsAllowed' | 'currentHealthy' | 'desiredHealthy' | 'expectedPods',
+      number
+    >
+  > & { conditions?: { type: string; status: string; lastTransitionTime: string }[] };
 };
 
 export type RawAttachment = KubeObject & {
@@ -49,6 +52,10 @@ export function trimDrainPod(raw: RawDrainPod): DrainPod | undefined {
 export function trimBudget({ metadata, spec, status = {} }: RawBudget): DisruptionBudget | undefined {
   if (!spec?.selector) return undefined;
   const { observedGeneration = 0, disruptionsAllowed = 0, currentHealthy = 0, desiredHealthy = 0 } = status;
+  const exhausted = status.conditions?.find(
+    (each) => each.type === 'DisruptionAllowed' && each.status === 'False',
+  );
+  const mayRecover = (status.expectedPods ?? 0) > desiredHealthy;
   return {
     namespace: metadata.namespace ?? '',
     name: metadata.name,
@@ -57,6 +64,7 @@ export function trimBudget({ metadata, spec, status = {} }: RawBudget): Disrupti
     allowsUnready:
       spec.unhealthyPodEvictionPolicy === 'AlwaysAllow' ||
       (desiredHealthy > 0 && currentHealthy >= desiredHealthy),
+    exhaustedAt: exhausted && mayRecover ? Date.parse(exhausted.lastTransitionTime) : undefined,
   };
 }
 

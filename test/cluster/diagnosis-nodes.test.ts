@@ -227,7 +227,7 @@ test('a rollout uncovers nothing, and a pool that keeps the agent off is only li
   await cluster.killPod(await cluster.podOn('roll', 'roll'));
   expect(await valuesDuring(2000, async () => (await commands.degraded('roll')).status)).toEqual(['False']);
   const { code, stdout } = await commands.run('status');
-  expect([code, stdout]).toEqual([0, expect.stringMatching(/roll +2 +0 +0 +0[^]*pool +NotCovered/)]);
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/roll +1 +0 +0 +0 +0 +1[^]*pool +NotCovered/)]);
 });
 
 test("an agent's own key that returns to an old node is timed from then, and no fix removes it", async () => {

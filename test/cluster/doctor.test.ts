@@ -23,6 +23,7 @@ const run = (...args) => taintkeeper([...args, '--kubeconfig', cluster.kubeconfi
 const findings = async () => JSON.parse((await run('doctor', '-o', 'json')).stdout).findings;
 const finding = (check, message, fix) => ({
   check,
+  reason: expect.stringMatching(/^[A-Z]\w+$/),
   message: expect.stringMatching(message),
   fix: expect.stringContaining(fix),
 });

@@ -35,7 +35,7 @@ test('the viewer role is bound to nobody, and once bound reads what the commands
   await expect.poll(() => may('ada', 'list', '', 'nodes')).toBe(true);
   const read = {
     '': ['nodes', 'pods', 'namespaces', 'events'],
-    apps: ['daemonsets', 'deployments'],
+    apps: ['daemonsets', 'deployments', 'replicasets', 'statefulsets'],
     'coordination.k8s.io': ['leases'],
     'storage.k8s.io': ['csinodes'],
     'resource.k8s.io': ['resourceslices'],

@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import { drained, succeeded } from '../../src/diagnosis/drained.ts';
 import { explainNode } from '../../src/diagnosis/explanation.ts';
+import { remediationReport } from '../../src/diagnosis/reports.ts';
+import { StateIndex } from '../../src/diagnosis/state-index.ts';
 import { eventOf } from '../../src/diagnosis/wording/events.ts';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { podsToEvict } from '../../src/remediation/evictions.ts';
@@ -227,4 +229,64 @@ test.each([
   const progress = drained(request, node, { pods: scene.contentsOf('n').pods, states: [] }, undefined);
   const ready = { status: true, reason: 'Any', message: '' };
   expect(succeeded(request, node, { ready, drained: progress }).status).toBe(status);
+});
+
+const severities = (scene) =>
+  explainNode(scene.node('n'), scene.listed(), [], scene.now).findings.map(
+    ({ reason, severity }) => `${reason} ${severity}`,
+  );
+const [PACED, BLOCKED] = [['BlockedByBudget note'], ['BlockedByBudget problem']];
+
+/** The status of a budget that has allowed nothing since `time`, and lacks one of its four pods. */
+const exhausted = (time, desiredHealthy = 3) => ({
+  expectedPods: 4,
+  currentHealthy: 3,
+  desiredHealthy,
+  conditions: [
+    { type: 'DisruptionAllowed', status: 'False', lastTransitionTime: new Date(time).toISOString() },
+  ],
+});
+
+test('a budget that lets pods go one at a time is no failure', () => {
+  const scene = sickNode();
+  scene.addPod('web-2');
+  scene.addBudget('web', { disruptionsAllowed: 1 });
+  expect(severities(scene.settle())).toEqual(PACED);
+});
+
+test('a budget that waits for a replacement is a failure only after five minutes', () => {
+  const scene = sickNode().run(10);
+  scene.addBudget('web', exhausted(scene.now));
+  expect(scene.diagnose().recheckAt).toBe(scene.now + 300_000);
+  expect(severities(scene.run(299))).toEqual(PACED);
+  expect(severities(scene.run(1))).toEqual(BLOCKED);
+});
+
+test('a budget that waits for an evicted pod to stop is no failure during its grace period', () => {
+  const scene = sickNode();
+  scene.addPod('slow', {}, { deletionTimestamp: new Date(scene.now + 900_000).toISOString() });
+  scene.addBudget('web', exhausted(scene.now));
+  expect(severities(scene.run(800))).toEqual(PACED);
+});
+
+test.each([
+  ['could never allow an eviction', (now) => exhausted(now, 4)],
+  ['has allowed none since before the drain', (now) => exhausted(now - 60_000)],
+])('a budget that %s is a failure at once', (_, status) => {
+  const scene = sickNode();
+  scene.addBudget('web', status(scene.now));
+  expect(severities(scene.settle())).toEqual(BLOCKED);
+});
+
+test.each([
+  [{}, 'True', /NoSchedule to n, evict .*PodDisruptionBudgets.*NoExecute\.$/],
+  [{ forceAfter: '10m' }, 'True', /NoSchedule to n, evict .*NoExecute.* 10m/],
+  [{ forceAfter: '0s' }, 'True', /^Would add \S+NoExecute to n at once.*forceAfter/],
+  [{}, 'Unknown', /^Would add \S+NoExecute to n at once.*not Ready/],
+  [{ fenced: true }, 'Unknown', /NoExecute to n at once.*out of service/],
+  [{ effect: 'NoSchedule' }, 'True', /^Would add \S+NoSchedule to n, and evict nothing\.$/],
+])('a dry run with %j on a node whose Ready is %s tells its stages', (spec, ready, text) => {
+  const scene = sickNode({ dryRun: true, ...spec }).report(ready);
+  const report = remediationReport(scene.listed().remediations[0], scene.node('n'), new StateIndex());
+  expect(report.ready.message).toMatch(text);
 });

@@ -24,7 +24,7 @@ spec:
       additionalPrinterColumns:
         - name: Taint
           type: string
-          jsonPath: .spec.taint.key
+          jsonPath: .status.taint
         - name: Waiting
           type: integer
           jsonPath: .status.nodesWaiting
@@ -646,6 +646,9 @@ spec:
                     required:
                       - podSelector
                       - namespaces
+                taint:
+                  description: The key of the gate's taint, or `(shared)`.
+                  type: string
                 nodesWaiting:
                   description: Closed nodes, including those that timed out.
                   type: integer

@@ -13,7 +13,7 @@ rules:
     resources: [nodes, pods, namespaces, events]
     verbs: [get, list]
   - apiGroups: [apps]
-    resources: [daemonsets, deployments]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
     verbs: [get, list]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

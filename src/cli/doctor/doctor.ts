@@ -1,14 +1,17 @@
 // `doctor`: finds the silent failures, and prints the fix for each.
 import { doctorFindings } from '../../diagnosis/doctor.ts';
 import type { Finding } from '../../diagnosis/findings.ts';
+import { misplacedFindings } from '../../diagnosis/misplaced.ts';
 import { oneLine } from '../../diagnosis/text.ts';
 import type { Check } from '../../diagnosis/wording/entry.ts';
+import { restartCommand } from '../../diagnosis/wording/misplaced.ts';
 import { describeAll } from '../../diagnosis/wording/table.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { paths } from '../../kube/paths.ts';
 import { readAutoscalers, readNodePools } from '../../state/read-autoscalers.ts';
 import { readSnapshot } from '../../state/read-snapshot.ts';
-import type { Registration } from '../../registration/registration.ts';
+import { readMisplaced } from '../../state/read-misplaced.ts';
+import { ownWebhooks, type Registration } from '../../registration/registration.ts';
 import { describeFailure, isMissingPermission } from '../errors.ts';
 import { readerFor, type ClusterFlags } from '../find-cluster.ts';
 import { say, sayFinding, sayJson } from '../terminal.ts';
@@ -42,7 +45,7 @@ const MAX_LISTED = 20;
 class Omissions {
   /** For want of a permission, which fails nothing. */
   readonly skipped: { check: Check; message: string }[] = [];
-  readonly failed: { check: Check; message: string; fix: string }[] = [];
+  readonly failed: { check: Check; reason: string; message: string; fix: string }[] = [];
 
   async attempt<T>(check: Check, work: Promise<T>): Promise<T | undefined> {
     try {
@@ -54,15 +57,16 @@ class Omissions {
       else
         this.failed.push({
           check,
+          reason: 'CheckFailed',
           message: `Could not check: ${message}`,
-          fix: '# Mend that, and run doctor again.',
+          fix: '# Fix that, and run doctor again.',
         });
       return undefined;
     }
   }
 }
 
-async function examine(flags: DoctorFlags, omissions: Omissions): Promise<Finding[]> {
+async function examine(flags: DoctorFlags, omissions: Omissions) {
   const reader = readerFor(flags);
   const [snapshot, autoscalers, nodePools = [], [release]] = await Promise.all([
     readSnapshot(reader),
@@ -73,7 +77,10 @@ async function examine(flags: DoctorFlags, omissions: Omissions): Promise<Findin
   const registration =
     release && (await reader.client.get<Registration>(paths.webhooks({ name: release.registration })));
   const installation = { client: reader.client, snapshot, registration };
-  return [
+  const admission = { context: snapshot.admission, webhooks: registration ? ownWebhooks(registration) : [] };
+  const misplaced =
+    (await omissions.attempt('placement', readMisplaced(reader, snapshot.cluster, admission))) ?? [];
+  const findings: Finding[] = [
     ...((await omissions.attempt('webhook', probeWebhook(installation))) ?? []),
     ...autoscalers.ignored,
     ...checkScope(installation),
@@ -83,15 +90,17 @@ async function examine(flags: DoctorFlags, omissions: Omissions): Promise<Findin
     ...doctorFindings(snapshot, {
       ...autoscalers,
       nodePools,
-      sourceOf: snapshot.sourceOf,
+      sourceOf: (policy) => snapshot.admission.sourceOf(policy),
       namespaceLabels: (name) => snapshot.namespaces.get(name),
     }),
+    ...misplacedFindings(misplaced),
   ];
+  return { findings, misplaced };
 }
 
 export async function doctor(flags: DoctorFlags): Promise<void> {
   const omissions = new Omissions();
-  const findings = await examine(flags, omissions);
+  const { findings, misplaced } = await examine(flags, omissions);
   const failures = [
     ...describeAll(findings).filter(({ severity }) => severity === 'problem'),
     ...omissions.failed,
@@ -112,10 +121,11 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
         .filter(({ problems, skipped }) => problems.length === 0 && !skipped)
         .map(({ name }) => name),
       findings: results.flatMap(({ problems }) =>
-        problems.map(({ check, message, fix }) => ({ check, message, fix })),
+        problems.map(({ check, reason, message, fix }) => ({ check, reason, message, fix })),
       ),
       skipped: omissions.skipped,
       notes,
+      misplaced: misplaced.map((each) => ({ ...each, command: restartCommand(each) })),
     });
   }
   for (const { title, problems, skipped } of results) {

@@ -15,6 +15,15 @@ function describeCommand(kind: string, [first = '']: readonly string[]): string 
   return kubectl('-n', namespace, 'describe', kind, name);
 }
 
+function waitsForBudgets({
+  node,
+  policy,
+  pods,
+  budgets,
+}: Extract<DrainFinding, { budgets: string[] }>): string {
+  return `${policy} waits for the PodDisruptionBudget${budgets.length > 1 ? 's' : ''} ${someOf(budgets)} to let ${someOf(pods)} leave ${node}.`;
+}
+
 /** The most serious first. */
 export const DRAINS: Table<DrainFinding> = {
   'eviction-refused': {
@@ -37,8 +46,7 @@ export const DRAINS: Table<DrainFinding> = {
   'blocked-by-budget': {
     ...PROBLEM,
     reason: 'BlockedByBudget',
-    message: ({ node, policy, pods, budgets }) =>
-      `${policy} waits for the PodDisruptionBudget${budgets.length > 1 ? 's' : ''} ${someOf(budgets)} to let ${someOf(pods)} leave ${node}.`,
+    message: waitsForBudgets,
     fix: ({ policy, budgets }) => [
       `${describeCommand('pdb', budgets)}  # the budget allows more evictions as its other pods become Ready`,
       `${onPolicy('edit', policy)}  # or set forceAfter, which overrides budgets`,
@@ -50,6 +58,13 @@ export const DRAINS: Table<DrainFinding> = {
     message: ({ node, policy, pods }) =>
       `${policy} has not emptied ${node}. Still Terminating a minute after the grace period: ${someOf(pods)}.`,
     fix: ({ pods }) => [`${describeCommand('pod', pods)}  # look for a finalizer, or a kubelet that is down`],
+  },
+  'paced-by-budget': {
+    ...PROBLEM,
+    severity: 'note',
+    reason: 'BlockedByBudget',
+    message: (finding) => `${waitsForBudgets(finding)} The drain is making progress, a few pods at a time.`,
+    fix: ({ budgets }) => [`${describeCommand('pdb', budgets)}  # nothing needs fixing; this shows its pace`],
   },
   'volumes-attached': {
     ...PROBLEM,

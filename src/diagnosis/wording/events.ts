@@ -38,8 +38,9 @@ const warning = (reason: string, message: string): EventText => ({ type: 'Warnin
 
 export function eventOf(finding: Finding): EventText {
   const { reason, message, fix } = describe(finding);
-  // Every drain of a node with volumes waits for them to detach.
-  if (finding.type === 'volumes-attached') return normal(reason, message);
+  // A healthy drain waits for these too.
+  if (finding.type === 'volumes-attached' || finding.type === 'paced-by-budget')
+    return normal(reason, message);
   return warning(
     reason,
     `${message} Fix: ${fix

@@ -5,6 +5,7 @@ import { AUTOSCALERS } from './autoscalers.ts';
 import { CERTIFICATES } from './certificates.ts';
 import type { Check, Entry, Severity, Table } from './entry.ts';
 import { INSTALLATION } from './installation.ts';
+import { MISPLACED } from './misplaced.ts';
 import { NODES } from './nodes.ts';
 import { PODS } from './pods.ts';
 import { POLICIES } from './policies.ts';
@@ -17,6 +18,7 @@ const TABLE: Table<Finding> = {
   ...CERTIFICATES,
   ...AUTOSCALERS,
   ...PODS,
+  ...MISPLACED,
   ...REHEARSAL,
 };
 

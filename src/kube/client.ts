@@ -1,3 +1,4 @@
+// Requests to the API server, each with a deadline. client-node's own requests have none.
 import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Call, Connection } from './connection.ts';

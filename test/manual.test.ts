@@ -6,7 +6,12 @@ const filesIn = (folder) =>
   readdirSync(folder, { recursive: true }).map((name) => join(folder, String(name)));
 const read = (file) => readFileSync(file, 'utf8');
 const prose = (file) => read(file).replaceAll(/^```[^]*?^```/gm, '');
-const PAGES = ['README.md', 'CONTRIBUTING.md', ...filesIn('docs').filter((file) => file.endsWith('.md'))];
+const PAGES = [
+  'README.md',
+  'CONTRIBUTING.md',
+  'CHANGELOG.md',
+  ...filesIn('docs').filter((file) => file.endsWith('.md')),
+];
 
 const anchorsOf = (file) =>
   [...prose(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>

@@ -76,7 +76,7 @@ export function createProgram(): Command {
   clusterCommand(program, 'audit', 'Show which pods started before an agent, and how long nodes wait.')
     .argument(
       '[file...]',
-      'a dump of Nodes, Pods and DaemonSets, or - for standard input; the cluster if none',
+      'a dump of Nodes, Pods and DaemonSets, or - for standard input (default: read the cluster)',
     )
     .option(
       '--agent <namespace/name>',
@@ -84,7 +84,7 @@ export function createProgram(): Command {
       daemonSetNames,
     )
     .option('--since <time>', 'only pods that started since then: 2h, 7d or 2026-01-31T09:00:00Z', pastTime)
-    .option('--group-by <label>', 'the node label that names a group; otherwise the usual ones')
+    .option('--group-by <label>', "the node label that names a group (default: the providers' labels)")
     .addHelpText(
       'after',
       examples(
@@ -98,8 +98,8 @@ export function createProgram(): Command {
     'yaml',
     'values',
   ])
-    .argument('[file...]', 'manifests, or - for standard input; the cluster if none')
-    .option('--group-by <label>', 'the node label that names a group; otherwise the usual ones')
+    .argument('[file...]', 'manifests, or - for standard input (default: read the cluster)')
+    .option('--group-by <label>', "the node label that names a group (default: the providers' labels)")
     .option('--agent <namespace/name>', 'also gate this DaemonSet; repeatable', daemonSetNames)
     .option('--all', 'one gate for every DaemonSet in the namespaces that have any')
     .option('--skip <namespace/name>', 'leave this DaemonSet out; repeatable', daemonSetNames)
@@ -138,10 +138,10 @@ export function createProgram(): Command {
   clusterCommand(program, 'plan', 'Rehearse a new node of each group joining, and a cold start.')
     .argument(
       '[file...]',
-      'Nodes, NodePools, workloads and policies, or - for standard input; the cluster if none',
+      'Nodes, NodePools, workloads and policies, or - for standard input (default: read the cluster)',
     )
     .option('--policy <file>', 'policies to add, or to replace by name; repeatable', repeated)
-    .option('--group-by <label>', 'the node label that names a group; otherwise the usual ones')
+    .option('--group-by <label>', "the node label that names a group (default: the providers' labels)")
     .option('--timelines', "show each group's timeline, and not only those of the groups that fail")
     .addHelpText(
       'after',
@@ -168,7 +168,7 @@ export function createProgram(): Command {
     .argument('<object>', 'NODE, node/NODE, gate/NAME or pod/NAME', explained)
     .option(
       '-n, --namespace <name>',
-      "the pod's; otherwise the context's, then default",
+      "the pod's namespace (default: the kubeconfig context's, then default)",
       checkedBy(namespaceName),
     )
     .addHelpText(

@@ -1,9 +1,7 @@
 // A kubelet refuses a pod whose `spec.os` is not its own, so no placement may send it to another OS.
 import type { Placement } from '../policy/placement.ts';
 import { isSatisfiable } from '../scheduling/satisfiability.ts';
-import type { PodSpec } from '../scheduling/objects.ts';
-
-const OS_LABELS = ['kubernetes.io/os', 'beta.kubernetes.io/os'];
+import { OS_LABELS, type PodSpec } from '../scheduling/objects.ts';
 
 export function suitedToOs(
   placement: Placement,

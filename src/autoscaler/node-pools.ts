@@ -1,10 +1,18 @@
 // Karpenter's NodePools, and the labels that their nodes can have.
-import { own, type Labels, type Requirement, type Taint } from '../scheduling/objects.ts';
+import {
+  distinctBy,
+  HOSTNAME_LABEL,
+  OS_LABELS,
+  own,
+  type Labels,
+  type Requirement,
+  type Taint,
+} from '../scheduling/objects.ts';
 import { asRequirements, parseInt64, satisfies } from '../scheduling/selectors.ts';
 import { KARPENTER_POOL_LABEL } from './node-groups.ts';
 import { providerOf } from './providers.ts';
 
-export interface RawNodePool {
+interface RawNodePool {
   metadata: { name: string };
   spec?: {
     template?: {
@@ -53,7 +61,6 @@ export const UNNAMED = 'any other';
 /** Karpenter sets it once the startup taints have gone, so no node has it while a gate is closed. */
 export const INITIALIZED_LABEL = 'karpenter.sh/initialized';
 
-const OS_LABELS = ['kubernetes.io/os', 'beta.kubernetes.io/os'];
 const ARCH_LABELS = ['kubernetes.io/arch', 'beta.kubernetes.io/arch'];
 const ON_EVERY_NODE =
   /^((topology|failure-domain\.beta)\.kubernetes\.io\/(zone|region)|(node|beta)\.kubernetes\.io\/instance-type)$/;
@@ -95,7 +102,7 @@ function possibleValues(pool: NodePoolView, key: string, asked: Requirement[]): 
     // The node class decides the OS, and a pool for Windows says so.
     if (OS_LABELS.includes(key)) return stated.length > 0 ? ['linux', 'windows'] : ['linux'];
     if (ARCH_LABELS.includes(key)) return ['amd64', 'arm64'];
-    if (key === 'kubernetes.io/hostname') return [UNNAMED];
+    if (key === HOSTNAME_LABEL) return [UNNAMED];
     if (key === 'karpenter.sh/capacity-type') return ['on-demand', 'spot', 'reserved'];
     if (key === 'karpenter.sh/registered') return ['true'];
     if (key === INITIALIZED_LABEL) return [undefined];
@@ -107,7 +114,7 @@ function possibleValues(pool: NodePoolView, key: string, asked: Requirement[]): 
   };
   const allowed = (listed ?? unlisted()).filter((value) => stated.every((each) => allows(each, value)));
   const outcome = (value: string | undefined): string => asked.map((each) => satisfies(value, each)).join();
-  return [...new Map(allowed.toReversed().map((value) => [outcome(value), value])).values()];
+  return distinctBy(allowed.toReversed(), outcome);
 }
 
 /**

@@ -1,4 +1,5 @@
 // Which nodes Cluster Autoscaler takes as ready, and what follows when too few are.
+import type { Taint } from '../scheduling/objects.ts';
 import type { SampleNode } from './inputs.ts';
 import { TO_BE_DELETED, whyDropped, type AutoscalerFlags } from './recognised-taints.ts';
 
@@ -19,12 +20,15 @@ function readyCondition({ status }: SampleNode) {
   return status?.conditions?.find((each) => each.type === 'Ready' && each.status === 'True');
 }
 
-function hasStartupTaint({ spec }: SampleNode, flags: AutoscalerFlags): boolean {
-  return !!spec?.taints?.some(({ key }) => whyDropped(key, flags) === 'startup taint');
+export function hasStartupTaint(
+  taints: readonly Taint[] | null | undefined,
+  flags: AutoscalerFlags,
+): boolean {
+  return !!taints?.some(({ key }) => whyDropped(key, flags) === 'startup taint');
 }
 
 function isReady(node: SampleNode, flags: AutoscalerFlags): boolean {
-  return !!readyCondition(node) && !hasStartupTaint(node, flags);
+  return !!readyCondition(node) && !hasStartupTaint(node.spec?.taints, flags);
 }
 
 export function isGoodSample(node: SampleNode, flags: AutoscalerFlags, now: number): boolean {
@@ -42,7 +46,7 @@ export function unreadyWarnings(
 ): string[] {
   const unready = nodes.filter((node) => !isReady(node, flags));
   if (!isTooUnready(unready.length, nodes.length)) return [];
-  const tainted = unready.filter((node) => hasStartupTaint(node, flags)).length;
+  const tainted = unready.filter((node) => hasStartupTaint(node.spec?.taints, flags)).length;
   return [
     `${unready.length} of ${nodes.length} nodes count as unready, ${tainted} of them with a startup taint; the autoscaler stops${of === 'group' ? ' scaling this group' : ''} while over ${MAX_UNREADY_PERCENT}% are unready and older than 15 minutes`,
   ];

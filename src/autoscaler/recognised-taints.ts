@@ -1,4 +1,4 @@
-// Which taints autoscalers know to be passing. Any other looks permanent to them.
+// Which taints autoscalers know to be temporary. Any other looks permanent to them.
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { AUTOSCALER_STARTUP_PREFIXES, READINESS_PREFIX } from '../model/known-taints.ts';
 import { isBefore, READINESS_PREFIX_SINCE, type Version } from './versions.ts';
@@ -45,7 +45,7 @@ export function whyDropped(key: string, flags: AutoscalerFlags): DropReason | un
   return key.startsWith(STATUS_PREFIX) || statusTaint.includes(key) ? 'status taint' : undefined;
 }
 
-/** Whether Karpenter takes a key as passing although no NodePool lists it. */
+/** Whether Karpenter takes a key as temporary although no NodePool lists it. */
 export function karpenterDisregards(key: string, version: Version | undefined): 'yes' | 'no' | 'if-recent' {
   if (!key.startsWith(READINESS_PREFIX) || isBefore(version, READINESS_PREFIX_SINCE)) return 'no';
   return version ? 'yes' : 'if-recent';

@@ -3,10 +3,13 @@ import { REMEDIATION_TAINT } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { isSharedKey, NO_GATE, taintFor } from '../policy/shared-taint.ts';
 import { whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
+import { impliedSelector, type SelectorLookup } from '../scheduling/implied-selector.ts';
 import {
   compareText,
   daemonSetOwner,
+  HOSTNAME_LABEL,
   isMirrorPod,
+  labelsOf,
   type Metadata,
   type Taint,
 } from '../scheduling/objects.ts';
@@ -24,7 +27,6 @@ import {
   type DropReason,
 } from './recognised-taints.ts';
 import { CRITICAL_DAEMON_SETS_SINCE, isBefore, type Version } from './versions.ts';
-import { impliedSelector, type SelectorLookup } from '../scheduling/implied-selector.ts';
 
 export interface TemplateInput {
   daemonSets: readonly DaemonSet[];
@@ -82,14 +84,10 @@ function podsKept(pods: Iterable<NodePod>) {
 
 /** Any node of the group may be the one that is copied, and so may one that has just joined. */
 function misleadingTaints({ nodes, sample }: NodeGroup, { policies, flags }: TemplateInput): string[] {
+  const node = { labels: labelsOf(sample), taints: sample.spec?.taints ?? [] };
   const coming = policies.gates
-    .filter(
-      ({ spec }) =>
-        spec.taintNewNodes && !spec.dryRun && selects(spec.nodeSelector, sample.metadata.labels ?? {}),
-    )
-    .map((gate) =>
-      taintFor(gate, { labels: sample.metadata.labels ?? {}, taints: sample.spec?.taints ?? [] }),
-    );
+    .filter(({ spec }) => spec.taintNewNodes && !spec.dryRun && selects(spec.nodeSelector, node.labels))
+    .map((gate) => taintFor(gate, node));
   const keys = new Set([...nodes.flatMap(({ spec }) => spec?.taints ?? []), ...coming].map(({ key }) => key));
   return [...keys].flatMap((key) => {
     const owner =
@@ -113,7 +111,7 @@ export function templateNodeOf(group: NodeGroup, input: TemplateInput): Template
   const judged = (spec?.taints ?? []).map((taint) => ({ taint, reason: whyDropped(taint.key, flags) }));
   const taints = judged.filter(({ reason }) => !reason).map(({ taint }) => taint);
   const name = `template-node-for-${group.name}`;
-  const fresh = { name, labels: { ...metadata.labels, 'kubernetes.io/hostname': name } };
+  const fresh = { name, labels: { ...metadata.labels, [HOSTNAME_LABEL]: name } };
 
   const addsCritical = !isBefore(input.version, CRITICAL_DAEMON_SETS_SINCE);
   const { daemons, mirrors, annotated } = podsKept(isTemplate ? [] : input.podsOn(metadata.name));

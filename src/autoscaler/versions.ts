@@ -22,13 +22,9 @@ export function formatVersion({ major, minor }: Version): string {
   return `${major}.${minor}`;
 }
 
-/** False for an unknown version, as is `isBefore`. */
-export function isAtLeast(version: Version | undefined, since: Version): boolean {
-  return !!version && (version.major - since.major || version.minor - since.minor) >= 0;
-}
-
+/** False for an unknown version. */
 export function isBefore(version: Version | undefined, since: Version): boolean {
-  return !!version && !isAtLeast(version, since);
+  return !!version && (version.major - since.major || version.minor - since.minor) < 0;
 }
 
 /** Undefined where the image has only a digest, or a tag such as `latest`. */

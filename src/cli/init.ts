@@ -9,7 +9,8 @@ import { presetPolicy } from '../policy/presets.ts';
 import { isSharedKey } from '../policy/shared-taint.ts';
 import type { Choice } from '../proposal/choice.ts';
 import type { Draft } from '../proposal/draft.ts';
-import { asPolicy, propose, type Proposal, type Stage } from '../proposal/propose.ts';
+import { asPolicy, propose, type Proposal } from '../proposal/propose.ts';
+import type { Stage } from '../proposal/stage.ts';
 import { isDefaultGate } from '../policy/defaults.ts';
 import { readInventory, type InventoryFlags } from './read-inventory.ts';
 import { say, warn } from './terminal.ts';
@@ -146,7 +147,7 @@ function ungatedLines({ ungated }: Proposal): string[] {
   ];
 }
 
-export function render(proposal: Proposal, format: 'yaml' | 'values'): string {
+function render(proposal: Proposal, format: 'yaml' | 'values'): string {
   return [
     ...preamble(proposal, format === 'values').flatMap(comment),
     ...proposal.warnings.flatMap((text) => ['#', ...comment(`Warning: ${text}`)]),

@@ -1,11 +1,10 @@
 // The input of `plan` and `init`: the files that are given, or else the cluster.
-import { fstatSync } from 'node:fs';
 import { inventoryIn, withPolicyFiles } from '../manifests/inventory-files.ts';
 import { manifestsOf, readSourceFiles } from '../manifests/read.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import type { Inventory, OtherObject } from '../rehearsal/inventory.ts';
-import { own } from '../scheduling/objects.ts';
 import type { ClusterFlags } from './find-cluster.ts';
+import { warnOfUnknownLabel, warnOfUnreadPipe } from './input-warnings.ts';
 import { warn } from './terminal.ts';
 
 export interface InventoryFlags extends ClusterFlags {
@@ -24,8 +23,7 @@ async function manifestsFrom(files: readonly string[], what: string) {
 }
 
 async function fromCluster(flags: InventoryFlags): Promise<Inventory> {
-  if (fstatSync(0).isFIFO() && !flags.policy?.includes('-'))
-    warn('reading the cluster; to read standard input, give - as the file');
+  warnOfUnreadPipe(flags);
   const reader = (await import('./find-cluster.ts')).readerFor(flags);
   const { readClusterInventory, readOthers } = await import('../state/read-inventory.ts');
   const inventory = await readClusterInventory(reader, warn);
@@ -39,7 +37,6 @@ export async function readInventory(files: readonly string[], flags: InventoryFl
       ? inventoryIn(await manifestsFrom(files, 'object'), Date.now())
       : await fromCluster(flags);
   const { groupBy } = flags;
-  if (groupBy && !inventory.nodes.some(({ metadata }) => own(metadata.labels, groupBy)))
-    warn(`no node has the label ${groupBy}`);
+  warnOfUnknownLabel(groupBy, inventory.nodes);
   return withPolicyFiles({ ...inventory, groupBy }, added);
 }

@@ -1,5 +1,4 @@
 // `simulate`: what a new node of each group would look like to Cluster Autoscaler.
-import { fstatSync } from 'node:fs';
 import {
   daemonSetSchema,
   isAnnotatedDaemon,
@@ -14,23 +13,24 @@ import { unreadyWarnings } from '../autoscaler/readiness.ts';
 import type { AutoscalerFlags } from '../autoscaler/recognised-taints.ts';
 import { templateNodeOf, type TemplateNode } from '../autoscaler/template-node.ts';
 import { formatVersion, isBefore, STARTUP_TAINT_PREFIX_SINCE, type Version } from '../autoscaler/versions.ts';
+import { ruleMistakes } from '../diagnosis/rules.ts';
+import { describeAll } from '../diagnosis/wording/table.ts';
 import { paths } from '../kube/paths.ts';
+import { namespacesIn, runtimeClassesIn } from '../manifests/admission-inputs.ts';
+import { compileManifests, loadPolicyFiles } from '../manifests/policy-files.ts';
+import { manifestsOf, readSourceFiles, validate } from '../manifests/read.ts';
+import { byNode } from '../model/cluster.ts';
 import { API_VERSION } from '../policy/names.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { UsageError } from '../policy/usage-error.ts';
+import { selectorsIn, type SelectorLookup } from '../scheduling/implied-selector.ts';
 import { daemonSetOwner, isMirrorPod, own } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
-import { MultiMap } from '../policy/multi-map.ts';
 import { compileStored } from '../state/stored-policy.ts';
 import type { RawPod } from '../state/trim-pod.ts';
-import { manifestsOf, readSourceFiles, validate } from '../manifests/read.ts';
-import { ruleMistakes } from '../diagnosis/rules.ts';
-import { describeAll } from '../diagnosis/wording/table.ts';
-import { compileManifests, loadPolicyFiles } from '../manifests/policy-files.ts';
 import type { ClusterFlags } from './find-cluster.ts';
+import { warnOfUnknownLabel, warnOfUnreadPipe } from './input-warnings.ts';
 import { say, sayJson, sayTable, warn } from './terminal.ts';
-import { namespacesIn, runtimeClassesIn } from '../manifests/admission-inputs.ts';
-import { selectorsIn, type SelectorLookup } from '../scheduling/implied-selector.ts';
 
 export interface SimulateFlags extends AutoscalerFlags, ClusterFlags {
   policy?: string[];
@@ -74,7 +74,7 @@ async function fromFiles(files: readonly string[], flags: SimulateFlags): Promis
 }
 
 async function fromCluster(flags: SimulateFlags): Promise<Objects> {
-  if (fstatSync(0).isFIFO()) warn('reading the cluster; to read standard input, give - as the file');
+  warnOfUnreadPipe(flags);
   const reader = (await import('./find-cluster.ts')).readerFor(flags);
   const { ifAllowed } = await import('../state/cluster-reader.ts');
   const keepPod = (raw: RawPod): NodePod | undefined =>
@@ -142,16 +142,13 @@ export async function simulate(files: readonly string[], flags: SimulateFlags): 
     files.length > 0 ? await fromFiles(files, flags) : await fromCluster(flags);
   for (const { message } of describeAll(ruleMistakes(objects.policies))) warn(message);
   const { groupBy } = flags;
-  if (groupBy && !nodes.some(({ metadata }) => own(metadata.labels, groupBy)))
-    warn(`no node has the label ${groupBy}`);
-  const byNode = new MultiMap<string, NodePod>();
-  for (const pod of pods) byNode.add(pod.spec.nodeName ?? '', pod);
+  warnOfUnknownLabel(groupBy, nodes);
   const input = {
     ...objects,
     flags,
     version,
     isTemplate: !!flags.template,
-    podsOn: (node: string) => byNode.get(node),
+    podsOn: byNode(pods, ({ spec }) => spec.nodeName ?? ''),
   };
   const groups = groupNodes(nodes, groupBy, flags, now).map((group) => templateNodeOf(group, input));
   const warnings = flags.template ? [] : unreadyWarnings(nodes, flags);

@@ -1,20 +1,20 @@
 // Whether the autoscalers are configured correctly for taintkeeper's taints.
 import { GROUP_LABELS, KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
-import { isTooUnready, STARTUP_MS } from '../autoscaler/readiness.ts';
+import { hasStartupTaint, isTooUnready, STARTUP_MS } from '../autoscaler/readiness.ts';
 import { karpenterDisregards, whyDropped, type AutoscalerFlags } from '../autoscaler/recognised-taints.ts';
 import { isBefore, STARTUP_TAINT_PREFIX_SINCE, type Version } from '../autoscaler/versions.ts';
+import { isReady, type NodeView } from '../model/node.ts';
+import type { ClusterView } from '../model/view.ts';
 import { declares, type Gate } from '../policy/gate-order.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import { REMEDIATION_TAINT } from '../policy/names.ts';
 import { isSharedKey, isSharedTaint, KARPENTER_KEY, KARPENTER_TAINT } from '../policy/shared-taint.ts';
 import { own, type Requirement, type Taint } from '../scheduling/objects.ts';
 import { sameIdentity, taintId } from '../scheduling/taints.ts';
-import type { ClusterView } from '../model/view.ts';
-import { isReady, type NodeView } from '../model/node.ts';
 import { poolFit, type Fleet, type PoolFit } from './pool-fit.ts';
 
-export interface ClusterAutoscaler {
+interface ClusterAutoscaler {
   /** `namespace/name`. */
   pod: string;
   flags: AutoscalerFlags;
@@ -103,29 +103,20 @@ export function haltedScaling(
 ): AutoscalerFinding[] {
   const groupOf = ({ labels }: NodeView): string | undefined =>
     GROUP_LABELS.map((key) => key !== KARPENTER_POOL_LABEL && own(labels, key)).find(Boolean) || undefined;
-  const judge = (members: readonly NodeView[], group?: string): AutoscalerFinding[] =>
-    autoscalers
-      .flatMap(({ pod, flags }): AutoscalerFinding[] => {
-        const isClosed = ({ taints }: NodeView): boolean =>
-          taints.some(({ key }) => whyDropped(key, flags) === 'startup taint');
-        const unready = members.filter(
-          (node) => now - node.createdAt > STARTUP_MS && (isClosed(node) || !isReady(node)),
-        );
-        const closed = unready.filter(isClosed).map(({ name }) => name);
-        return closed.length > 0 && isTooUnready(unready.length, members.length)
-          ? [
-              {
-                type: 'autoscaler-halted',
-                pod,
-                group,
-                nodes: members.length,
-                unready: unready.length,
-                closed,
-              },
-            ]
-          : [];
-      })
-      .slice(0, 1);
+  const judge = (members: readonly NodeView[], group?: string): AutoscalerFinding[] => {
+    for (const { pod, flags } of autoscalers) {
+      const isClosed = ({ taints }: NodeView): boolean => hasStartupTaint(taints, flags);
+      const unready = members.filter(
+        (node) => now - node.createdAt > STARTUP_MS && (isClosed(node) || !isReady(node)),
+      );
+      const closed = unready.filter(isClosed).map(({ name }) => name);
+      if (closed.length > 0 && isTooUnready(unready.length, members.length))
+        return [
+          { type: 'autoscaler-halted', pod, group, nodes: members.length, unready: unready.length, closed },
+        ];
+    }
+    return [];
+  };
   const whole = judge(nodes);
   if (whole.length > 0) return whole;
   const groups = new MultiMap<string | undefined, NodeView>();
@@ -136,80 +127,80 @@ export function haltedScaling(
 }
 
 /** A pool's `taints` and `startupTaints`, with the fixes made so far. */
-interface Draft {
+interface Corrections {
   taints: Taint[];
   startupTaints: Taint[];
   faults: PoolFault[];
 }
 
 /** Takes out a taint that nothing would remove. */
-function withdraw(draft: Draft, fit: PoolFit, gate: Gate): void {
+function dropTaint(fixed: Corrections, fit: PoolFit, gate: Gate): void {
   const { taint: wanted } = gate.spec;
   const isIt = (taint: Taint): boolean => fit.gates.some(({ spec }) => declares(spec.taint, taint));
   const isStartup = (taint: Taint): boolean => sameIdentity(taint, wanted);
-  for (const taint of [...draft.taints.filter(isIt), ...draft.startupTaints.filter(isStartup)]) {
+  for (const taint of [...fixed.taints.filter(isIt), ...fixed.startupTaints.filter(isStartup)]) {
     const fault = { taint, gate: gate.name };
-    draft.faults.push(
+    fixed.faults.push(
       fit.type === 'no-agent'
         ? { type: 'no-agent', ...fault, why: fit.why }
         : { type: 'unselected', ...fault },
     );
   }
-  draft.taints = draft.taints.filter((taint) => !isIt(taint));
-  draft.startupTaints = draft.startupTaints.filter((taint) => !isStartup(taint));
+  fixed.taints = fixed.taints.filter((taint) => !isIt(taint));
+  fixed.startupTaints = fixed.startupTaints.filter((taint) => !isStartup(taint));
 }
 
-/** Replaces the pool's entries for the taint with one correct entry in `startupTaints`. */
-function correct(draft: Draft, fit: PoolFit, gate: Gate, gates: readonly Gate[]): void {
+/** Replaces the pool's entries for the taint with one correctTaint entry in `startupTaints`. */
+function correctTaint(fixed: Corrections, fit: PoolFit, gate: Gate, gates: readonly Gate[]): void {
   const { taint: wanted } = gate.spec;
   const isRight = (taint: Taint): boolean => fit.gates.some(({ spec }) => declares(spec.taint, taint));
   // An entry with another effect is a typo, unless it is another gate's.
   const isMeant = (taint: Taint): boolean =>
     sameIdentity(taint, wanted) ||
     (taint.key === wanted.key && !gates.some(({ spec }) => sameIdentity(spec.taint, taint)));
-  const permanent = draft.taints.filter(isMeant);
-  const meant = [...draft.startupTaints.filter(isMeant), ...permanent];
+  const permanent = fixed.taints.filter(isMeant);
+  const meant = [...fixed.startupTaints.filter(isMeant), ...permanent];
   const [first] = meant;
   if (!first) return;
   // Karpenter tells taints apart by key and effect, and refuses a pool that has one in both lists.
   const entry = meant.find(isRight) ?? { ...wanted, value: wanted.value ?? first.value };
-  for (const taint of permanent) draft.faults.push({ type: 'permanent', taint, gate: gate.name });
+  for (const taint of permanent) fixed.faults.push({ type: 'permanent', taint, gate: gate.name });
   for (const taint of meant.filter((each) => !isRight(each)))
-    draft.faults.push({ type: 'mismatch', taint, gate: gate.name, wanted });
-  draft.taints = draft.taints.filter((taint) => !permanent.includes(taint));
-  const kept = draft.startupTaints.flatMap((taint) =>
+    fixed.faults.push({ type: 'mismatch', taint, gate: gate.name, wanted });
+  fixed.taints = fixed.taints.filter((taint) => !permanent.includes(taint));
+  const kept = fixed.startupTaints.flatMap((taint) =>
     taint === first ? [entry] : isMeant(taint) ? [] : [taint],
   );
-  draft.startupTaints = kept.includes(entry) ? kept : [...kept, entry];
+  fixed.startupTaints = kept.includes(entry) ? kept : [...kept, entry];
 }
 
 /** An agent that removes its own taint does so whether or not the gate selects the node. */
-function liftsItself(pool: NodePoolView, gate: Gate, input: AutoscalerInput): boolean {
+function isRemovedByAgent(pool: NodePoolView, gate: Gate, input: AutoscalerInput): boolean {
   const anywhere = { ...gate, spec: { ...gate.spec, nodeSelector: undefined } };
   return gate.spec.removal === 'External' && poolFit(pool, [anywhere], input).type !== 'no-agent';
 }
 
 /** The shared taint is removed from a node that no gate selects, so any pool can list it, under either key. */
-function mendShared(draft: Draft, pool: NodePoolView, input: AutoscalerInput): void {
+function correctSharedTaint(fixed: Corrections, pool: NodePoolView, input: AutoscalerInput): void {
   const listed = [...pool.startupTaints, ...pool.taints].find(({ key }) => isSharedKey(key));
   const taint = { key: listed?.key ?? KARPENTER_KEY, effect: 'NoSchedule' } as const;
   const gates = input.gates
     .filter(({ isShared }) => isShared)
     .map((gate) => ({ ...gate, spec: { ...gate.spec, taint } }));
   if (!gates[0]) return;
-  if (listed) return correct(draft, { type: 'all', gates }, gates[0], gates);
+  if (listed) return correctTaint(fixed, { type: 'all', gates }, gates[0], gates);
   if (karpenterDisregards(taint.key, input.karpenterVersion) === 'yes') return;
   const fits = gates.map((gate) => ({ gate, type: poolFit(pool, [gate], input).type }));
   const isAdded = fits.some(({ gate, type }) => gate.spec.taintNewNodes && type !== 'unselected');
   if (!isAdded && !fits.some(({ type }) => type === 'all' || type === 'some')) return;
-  draft.faults.push({ type: 'undeclared', taint, isAdded });
-  draft.startupTaints.push(taint);
+  fixed.faults.push({ type: 'undeclared', taint, isAdded });
+  fixed.startupTaints.push(taint);
 }
 
 function poolFindings(pool: NodePoolView, input: AutoscalerInput): AutoscalerFinding[] {
-  const draft: Draft = { taints: [...pool.taints], startupTaints: [...pool.startupTaints], faults: [] };
+  const fixed: Corrections = { taints: [...pool.taints], startupTaints: [...pool.startupTaints], faults: [] };
   const findings: AutoscalerFinding[] = [];
-  mendShared(draft, pool, input);
+  correctSharedTaint(fixed, pool, input);
   for (const id of new Set(
     input.gates.filter(({ isShared }) => !isShared).map(({ spec }) => taintId(spec.taint)),
   )) {
@@ -221,34 +212,34 @@ function poolFindings(pool: NodePoolView, input: AutoscalerInput): AutoscalerFin
     const gate = fit.gates.find(({ spec }) => spec.taint.value) ?? fit.gates[0];
     if (!gate) continue;
     if (fit.type === 'unselected' || fit.type === 'no-agent') {
-      if (fit.type === 'no-agent' || !liftsItself(pool, gate, input)) withdraw(draft, fit, gate);
+      if (fit.type === 'no-agent' || !isRemovedByAgent(pool, gate, input)) dropTaint(fixed, fit, gate);
       continue;
     }
-    correct(draft, fit, gate, input.gates);
+    correctTaint(fixed, fit, gate, input.gates);
     const { taint } = gate.spec;
     const isDisregarded = karpenterDisregards(taint.key, input.karpenterVersion) === 'yes';
-    const isDeclared = draft.startupTaints.some((each) => sameIdentity(each, taint));
+    const isDeclared = fixed.startupTaints.some((each) => sameIdentity(each, taint));
     // Declared on a pool that is only partly gated, the taint keeps the other nodes closed for ever.
     if (fit.type === 'some' && (isDeclared || !isDisregarded))
       findings.push({ type: 'pool-partly-gated', pool: pool.name, gate: gate.name, taint });
     if (fit.type !== 'all' || isDeclared || isDisregarded) continue;
-    draft.faults.push({
+    fixed.faults.push({
       type: 'undeclared',
       taint,
       isAdded: fit.gates.some(({ spec }) => spec.taintNewNodes),
     });
-    draft.startupTaints.push(taint);
+    fixed.startupTaints.push(taint);
   }
-  if (draft.faults.length === 0) return findings;
+  if (fixed.faults.length === 0) return findings;
   const changed = (['taints', 'startupTaints'] as const).filter(
-    (list) => JSON.stringify(draft[list]) !== JSON.stringify(pool[list]),
+    (list) => JSON.stringify(fixed[list]) !== JSON.stringify(pool[list]),
   );
-  const lists = Object.fromEntries(changed.map((list) => [list, draft[list]]));
-  const isOnlyForOld = draft.faults.every(
+  const lists = Object.fromEntries(changed.map((list) => [list, fixed[list]]));
+  const isOnlyForOld = fixed.faults.every(
     ({ type, taint }) =>
       type === 'undeclared' && karpenterDisregards(taint.key, input.karpenterVersion) === 'if-recent',
   );
-  const patch = { pool: pool.name, isReadOnly: pool.isReadOnly, faults: draft.faults, lists };
+  const patch = { pool: pool.name, isReadOnly: pool.isReadOnly, faults: fixed.faults, lists };
   return [{ type: isOnlyForOld ? 'pool-taints-if-old' : 'pool-taints', ...patch }, ...findings];
 }
 

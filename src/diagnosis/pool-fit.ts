@@ -7,15 +7,15 @@ import {
   UNNAMED,
   type NodePoolView,
 } from '../autoscaler/node-pools.ts';
+import { lastingTaints } from '../model/known-taints.ts';
+import type { NodeView } from '../model/node.ts';
+import type { ClusterView } from '../model/view.ts';
 import { agentDaemonSets, exceptedBy, withExtraTolerations } from '../policy/agents.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle, whyDaemonDoesNotFit } from '../scheduling/daemon-fit.ts';
-import { own, type Labels, type Requirement } from '../scheduling/objects.ts';
+import { HOSTNAME_LABEL, own, type Labels, type Requirement } from '../scheduling/objects.ts';
 import { requirementsOf, selects } from '../scheduling/selectors.ts';
-import type { ClusterView } from '../model/view.ts';
-import type { NodeView } from '../model/node.ts';
-import { lastingTaints } from '../model/known-taints.ts';
 
 export interface Fleet {
   cluster: Pick<ClusterView, 'policies' | 'daemonSets'>;
@@ -75,7 +75,7 @@ export function withLabelsSeen(
         asked.filter((each) => each.key === key),
       ).length > 1;
     const isStated =
-      isOpen || poolListsValues(pool, key) || ['kubernetes.io/hostname', INITIALIZED_LABEL].includes(key);
+      isOpen || poolListsValues(pool, key) || [HOSTNAME_LABEL, INITIALIZED_LABEL].includes(key);
     return value !== undefined && !isStated && seen.every((each) => own(each, key) === value)
       ? [[key, value]]
       : [];

@@ -16,7 +16,7 @@ export type Unlifted =
 
 export interface LockedOut {
   deployment: { namespace: string; name: string };
-  /** The keys of the taints that it lifts. Undefined for taintkeeper. */
+  /** The keys of the taints that it removes. Undefined for taintkeeper. */
   lifts: string[] | undefined;
   /** Pods without hostNetwork wait for it. */
   providesNetwork: boolean;

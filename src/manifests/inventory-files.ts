@@ -8,7 +8,6 @@ import { isKind, KIND_NAMES, policyId } from '../policy/kinds.ts';
 import { API_VERSION } from '../policy/names.ts';
 import { compilePolicies, setOf } from '../policy/policy-set.ts';
 import {
-  isNidhoggConfig,
   isStaying,
   karpenterVersionIn,
   parsePolicies,
@@ -23,6 +22,7 @@ import { compileManifests, withoutTemplates } from './policy-files.ts';
 import { validate, type Manifest } from './read.ts';
 import { groupOf, refuseTypos } from './typos.ts';
 import { runtimeClassesIn } from './admission-inputs.ts';
+import { isNidhoggConfig } from '../policy/nidhogg-config.ts';
 
 const metadata = metadataSchema.extend({ name: z.string().min(1) });
 const orAbsent = <T>(schema: z.ZodType<T>) => schema.nullish().transform((value) => value ?? undefined);

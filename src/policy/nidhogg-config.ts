@@ -2,6 +2,7 @@
 import { parseDocument } from 'yaml';
 import * as z from 'zod';
 import { firstProblem, formatProblem } from './problems.ts';
+import { valueAt } from '../scheduling/objects.ts';
 
 export const NIDHOGG_PREFIX = 'nidhogg.uswitch.com';
 
@@ -23,9 +24,19 @@ export const configSchema = z.looseObject({
 });
 export type Config = z.infer<typeof configSchema>;
 
-/** The configuration, or why there is none. */
-export function parseConfig(text: string): Config | string {
-  const document = parseDocument(text, { prettyErrors: false, logLevel: 'error' });
+/** `data` is a ConfigMap's. */
+function configText(data: unknown): string {
+  const text = valueAt(data, ['config.json']) ?? valueAt(data, ['config.yaml']);
+  return typeof text === 'string' ? text : '';
+}
+
+export function isNidhoggConfig(data: unknown): boolean {
+  return /\bdaemonsets["']?\s*:/i.test(configText(data));
+}
+
+/** The configuration in a ConfigMap's data, or why there is none. */
+export function parseConfig(data: unknown): Config | string {
+  const document = parseDocument(configText(data), { prettyErrors: false, logLevel: 'error' });
   if (document.errors[0]) return `It is neither JSON nor YAML: ${document.errors[0].message}`;
   try {
     const raw: unknown = document.toJS();

@@ -8,11 +8,10 @@ import { nameOf } from '../model/view.ts';
 import { agentDaemonSets } from '../policy/agents.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { hasKeyOf, KARPENTER_KEY } from '../policy/shared-taint.ts';
-import type { Taint } from '../scheduling/objects.ts';
+import { labelsOf, type Taint } from '../scheduling/objects.ts';
 import { requirementsOf, selects } from '../scheduling/selectors.ts';
-import { labelSets, ownTaints } from './coverage.ts';
 import type { GateDraft } from './draft.ts';
-import { carries, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
+import { labelSets, namesOf, ownTaints, setsTaint, type Survey, type SurveyedGroup } from './survey.ts';
 
 export interface Advice {
   findings: AutoscalerFinding[];
@@ -30,7 +29,7 @@ function autoscalersIn({ inventory }: Survey) {
   );
 }
 
-/** Where only the agent can lift the gate's taint, and may not run on some node of the group: why not. */
+/** Where only the agent can remove the gate's taint, and may not run on some node of the group: why not. */
 function whyMayStrand(gate: Gate, group: SurveyedGroup, cluster: Cluster): string | undefined {
   if (gate.spec.removal !== 'External') return undefined;
   if (agentDaemonSets(gate, cluster).length === 0) return 'its agent was not found';
@@ -111,7 +110,7 @@ function nodeGroupNotes(gated: ReturnType<typeof gatedNodeGroups>, isAutoscalerS
       (names, keys) => `If Cluster Autoscaler scales ${names}, it needs ${keys.map(flagFor).join(' ')}`,
     ),
     ...note(
-      gated.filter(({ group, key, isAdded }) => !isAdded && !carries(group, key)),
+      gated.filter(({ group, key, isAdded }) => !isAdded && !setsTaint(group, key)),
       (names, keys) =>
         `A Node does not show which taints it registered with. Check that the configuration of ${names} sets ${keys.join(', ')}, or those gates hold no node there.`,
     ),
@@ -146,7 +145,7 @@ export function advise(
       ...parts.flatMap(({ notes }) => notes),
       ...unseenVersionNotes(gates, survey),
       ...nodeGroupNotes(
-        isForAll ? gated.filter(({ group, key }) => carries(group, key)) : gated,
+        isForAll ? gated.filter(({ group, key }) => setsTaint(group, key)) : gated,
         autoscalers.length > 0,
       ),
     ],

@@ -6,20 +6,17 @@ import { allGates, withDryRuns, type PolicySet } from '../policy/policy-set.ts';
 import { taintsOf } from '../policy/shared-taint.ts';
 import { cloudControllersIn } from '../rehearsal/cloud-controllers.ts';
 import type { Workload } from '../rehearsal/inventory.ts';
+import { labelsOf } from '../scheduling/objects.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
 import type { Draft, Drafted, GateDraft } from './draft.ts';
 import type { Survey } from './survey.ts';
 
-function labelsOf({ spec }: Workload) {
-  return spec.template.metadata?.labels ?? {};
-}
-
 function podsOf(workload: Workload): PodMatcher {
-  const podSelector = workload.spec.selector ?? { matchLabels: labelsOf(workload) };
+  const podSelector = workload.spec.selector ?? { matchLabels: labelsOf(workload.spec.template) };
   return { namespace: workload.metadata.namespace, podSelector };
 }
 
-/** An External gate does not wait for the controller, and its `tolerate` stands for what lifts its taint. */
+/** An External gate does not wait for the controller, and its `tolerate` stands for what removes its taint. */
 function waitsForController(draft: Draft): draft is GateDraft {
   return draft.kind === 'StartupGate' && draft.spec.removal !== 'External';
 }
@@ -32,7 +29,7 @@ export function withCloudControllers(drafts: Draft[], survey: Survey, policies: 
     const { namespace } = workload.metadata;
     const subject = {
       namespace,
-      labels: labelsOf(workload),
+      labels: labelsOf(workload.spec.template),
       namespaceLabels: survey.namespaceLabels(namespace),
     };
     const given = grantsFor(subject, withDryRuns(policies)).map(({ toleration }) => toleration);

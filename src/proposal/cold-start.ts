@@ -1,19 +1,19 @@
-// What a Deployment that lifts a taint, such as Cilium's operator, must tolerate without the webhook's help.
+// What a Deployment that removes a taint, such as Cilium's operator, must tolerate without the webhook's help.
+import { lastingTaints } from '../model/known-taints.ts';
+import { nameOf } from '../model/view.ts';
 import { picked } from '../policy/matcher.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { taintsOf } from '../policy/shared-taint.ts';
+import { cloudControllersIn } from '../rehearsal/cloud-controllers.ts';
+import { labelsOf } from '../scheduling/objects.ts';
 import { requirementsOf, selects } from '../scheduling/selectors.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
-import { nameOf } from '../model/view.ts';
-import { lastingTaints } from '../model/known-taints.ts';
-import { cloudControllersIn } from '../rehearsal/cloud-controllers.ts';
-import { labelSets } from './coverage.ts';
-import type { Survey } from './survey.ts';
+import { labelSets, type Survey } from './survey.ts';
 
 export function coldStartNotes(survey: Survey, policies: PolicySet): string[] {
   const deployments = survey.inventory.deployments.map(({ metadata, spec: { template } }) => ({
     ...metadata,
-    labels: template.metadata?.labels ?? {},
+    labels: labelsOf(template),
     tolerations: template.spec.tolerations ?? [],
   }));
   const removers = policies.gates

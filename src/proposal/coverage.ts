@@ -1,38 +1,19 @@
 // Keeps a gate off the nodes that its agents cannot run on.
-import { possibleLabels } from '../autoscaler/node-pools.ts';
-import {
-  LATE_LABEL,
-  requirementsOfGate,
-  whyNoAgent,
-  withLabelsSeen,
-  type Fleet,
-} from '../diagnosis/pool-fit.ts';
+import { LATE_LABEL, requirementsOfGate, whyNoAgent, type Fleet } from '../diagnosis/pool-fit.ts';
 import { agentMatchers } from '../policy/agents.ts';
 import { labelSelector } from '../policy/fields.ts';
 import { startupGateSpec } from '../policy/startup-gate.ts';
-import { own, type Labels, type Requirement, type Taint } from '../scheduling/objects.ts';
+import { HOSTNAME_LABEL, type Labels, type Requirement } from '../scheduling/objects.ts';
 import { meetsAll, selects } from '../scheduling/selectors.ts';
-import { poolTaintsOn } from '../rehearsal/new-node.ts';
 import { narrowed, NOT_WINDOWS, type Expression, type GateDraft } from './draft.ts';
 import { hasLastingLabel, leavingOut } from './selecting.ts';
-import { carries, HOSTNAME, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
+import { labelSets, namesOf, ownTaints, setsTaint, type Survey, type SurveyedGroup } from './survey.ts';
 
 /** A kind of node that a group can make, and why an agent cannot run on it. */
 interface NodeKind {
   group: SurveyedGroup;
   labels: Labels;
   why: string | undefined;
-}
-
-export function labelSets({ pool, nodes }: SurveyedGroup, asked: Requirement[]): Labels[] {
-  const seen = nodes.map(labelsOf);
-  if (pool) return possibleLabels(withLabelsSeen(pool, seen, asked), asked);
-  const outcome = (labels: Labels): string => JSON.stringify(asked.map(({ key }) => own(labels, key)));
-  return [...new Map(seen.map((labels) => [outcome(labels), labels])).values()];
-}
-
-export function ownTaints({ pool, sample }: SurveyedGroup): readonly Taint[] {
-  return pool ? pool.taints : poolTaintsOn(sample);
 }
 
 const ROLE = /^node-role\.kubernetes\.io\//;
@@ -53,14 +34,14 @@ function byPurpose({ group, labels }: NodeKind): Expression[] {
 }
 
 /** What the agents ask of a node is preferred to a list of groups, since it holds for later groups too. */
-function excluding(shut: readonly NodeKind[], kept: readonly NodeKind[], asked: readonly Requirement[]) {
-  const candidates = [NOT_WINDOWS, ...asked, ...shut.flatMap(byPurpose)]
-    .filter(({ key }) => !LATE_LABEL.test(key) && key !== HOSTNAME)
+function excluding(unwanted: readonly NodeKind[], kept: readonly NodeKind[], asked: readonly Requirement[]) {
+  const candidates = [NOT_WINDOWS, ...asked, ...unwanted.flatMap(byPurpose)]
+    .filter(({ key }) => !LATE_LABEL.test(key) && key !== HOSTNAME_LABEL)
     .flatMap((each) => labelSelector.safeParse({ matchExpressions: [each] }).data?.matchExpressions ?? [])
     .filter((each) => kept.every(({ labels }) => meetsAll(labels, [each])));
   const expressions: Expression[] = [];
   const groups = new Set<SurveyedGroup>();
-  for (const { group, labels } of shut) {
+  for (const { group, labels } of unwanted) {
     if (!meetsAll(labels, expressions)) continue;
     const found = candidates.find((each) => !meetsAll(labels, [each]));
     if (found) expressions.push(found);
@@ -68,7 +49,9 @@ function excluding(shut: readonly NodeKind[], kept: readonly NodeKind[], asked: 
   }
   // A later expression may make an earlier one needless.
   const needed = expressions.filter((each, index) =>
-    shut.some(({ labels }) => !meetsAll(labels, [each]) && meetsAll(labels, expressions.slice(index + 1))),
+    unwanted.some(
+      ({ labels }) => !meetsAll(labels, [each]) && meetsAll(labels, expressions.slice(index + 1)),
+    ),
   );
   return { expressions: needed, groups: [...groups] };
 }
@@ -95,22 +78,23 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
   const kinds = all.filter(({ labels }) => selects(spec.nodeSelector, labels));
   // Left out, a group that sets the taint itself would keep it for good.
   const keepsTaint = ({ group }: NodeKind): boolean =>
-    spec.removal !== 'External' && carries(group, draft.spec.taint?.key);
+    spec.removal !== 'External' && setsTaint(group, draft.spec.taint?.key);
   // A NodePool is told to drop the taint. Where Skip would not open its nodes, the gate must not put it back.
   const isTaintedOff = ({ group, labels }: NodeKind): boolean =>
     !!group.pool && spec.taintNewNodes && !whyNoAgent(gate, labels, { taints: [] }, cluster);
-  const isBound = (kind: NodeKind): boolean => keepsTaint(kind) && !isTaintedOff(kind);
-  const bound = kinds.filter((kind) => kind.why && isBound(kind));
-  const shut = kinds.filter((kind) => kind.why && !isBound(kind));
-  const kept = kinds.filter((kind) => !shut.includes(kind));
-  const { expressions, groups } = excluding(shut, kept, asked);
+  const needsGate = (kind: NodeKind): boolean => keepsTaint(kind) && !isTaintedOff(kind);
+  const mustKeep = kinds.filter((kind) => kind.why && needsGate(kind));
+  // The gate leaves these out if a selector can.
+  const unwanted = kinds.filter((kind) => kind.why && !needsGate(kind));
+  const kept = kinds.filter((kind) => !unwanted.includes(kind));
+  const { expressions, groups } = excluding(unwanted, kept, asked);
   // A group where only some nodes lack the agent, and no selector tells them apart, keeps its gate.
   const isWhole = (group: SurveyedGroup): boolean =>
     hasLastingLabel(group) && kept.every((kind) => kind.group !== group);
   const fitted = leavingOut(narrowed(draft.spec, expressions), groups.filter(isWhole));
-  const staying = [...bound, ...shut.filter(({ labels }) => selects(fitted.nodeSelector, labels))];
+  const agentless = [...mustKeep, ...unwanted.filter(({ labels }) => selects(fitted.nodeSelector, labels))];
   const isPartly = ({ group }: NodeKind): boolean => kept.some((kind) => kind.group === group);
-  const leftOut = shut.filter((kind) => !staying.includes(kind));
+  const leftOut = unwanted.filter((kind) => !agentless.includes(kind));
   const unseen = leftOut
     .map(({ group }) => group)
     .filter(({ pool }) => !pool && draft.spec.taint && spec.removal !== 'External');
@@ -126,14 +110,14 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
         ]
       : []),
     ...byReason(
-      staying,
+      agentless,
       (names, why) =>
         `An agent cannot run on some or all nodes of ${names} (${why}). Where the agent's selector excludes a node, whenNoAgent: Skip opens it. Where a taint keeps the agent off, the node times out: label such nodes, and exclude that label in nodeSelector.`,
     ),
   ];
   return {
     ...draft,
-    spec: staying.length > 0 ? { ...fitted, whenNoAgent: 'Skip' } : fitted,
+    spec: agentless.length > 0 ? { ...fitted, whenNoAgent: 'Skip' } : fitted,
     notes: [...draft.notes, ...notes],
   };
 }

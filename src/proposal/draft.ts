@@ -2,7 +2,7 @@
 import type * as z from 'zod';
 import type { PresetName } from '../policy/presets.ts';
 import type { startupGateSpec } from '../policy/startup-gate.ts';
-import type { Requirement } from '../scheduling/objects.ts';
+import { OS_LABEL, type Requirement } from '../scheduling/objects.ts';
 
 /** A gate's spec as a person writes it, without the defaults. */
 export type GateSpec = z.input<typeof startupGateSpec>;
@@ -62,4 +62,8 @@ export function inNamespaces(values: string[]): { matchExpressions: Expression[]
   return { matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values }] };
 }
 
-export const NOT_WINDOWS: Expression = { key: 'kubernetes.io/os', operator: 'NotIn', values: ['windows'] };
+export const NOT_WINDOWS: Expression = { key: OS_LABEL, operator: 'NotIn', values: ['windows'] };
+
+export function isGate(draft: Draft): draft is GateDraft {
+  return draft.kind === 'StartupGate';
+}

@@ -1,17 +1,25 @@
 // Keeps the GPU gate to the groups whose nodes have GPUs. On any other it would wait out its timeout.
-import { possibleLabels, type NodePoolView } from '../autoscaler/node-pools.ts';
+import type { NodePoolView } from '../autoscaler/node-pools.ts';
+import { lastingTaints } from '../model/known-taints.ts';
+import { nameOf } from '../model/view.ts';
 import { compilePolicies } from '../policy/policy-set.ts';
+import type { Workload } from '../rehearsal/inventory.ts';
 import { daemonTolerations } from '../scheduling/daemon-fit.ts';
+import { labelsOf } from '../scheduling/objects.ts';
 import { asRequirements, meetsAll } from '../scheduling/selectors.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
-import { nameOf } from '../model/view.ts';
-import { lastingTaints } from '../model/known-taints.ts';
-import type { Workload } from '../rehearsal/inventory.ts';
-import { poolTaintsOn } from '../rehearsal/new-node.ts';
 import { NOT_WINDOWS, type Drafted, type GateDraft } from './draft.ts';
 import { onlyFor } from './selecting.ts';
-import { agentsOf, carries, labelsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
+import {
+  agentsOf,
+  labelSets,
+  namesOf,
+  ownTaints,
+  setsTaint,
+  type Survey,
+  type SurveyedGroup,
+} from './survey.ts';
 
 const GPU = 'nvidia.com/gpu';
 
@@ -38,14 +46,14 @@ function hasGpu(node: SurveyedGroup['nodes'][number]): boolean {
 
 /** A NodePool that has launched only GPU nodes so far may launch others, so its nodes do not count. */
 function isGpuGroup(group: SurveyedGroup): boolean {
-  return carries(group, GPU) || (group.pool ? asksForGpus(group.pool) : group.nodes.every(hasGpu));
+  return setsTaint(group, GPU) || (group.pool ? asksForGpus(group.pool) : group.nodes.every(hasGpu));
 }
 
 /** Judges by taints and the OS alone, because a node gets the labels that the GPU Operator asks for only later. */
-function whyNoGpu({ pool, sample }: SurveyedGroup, { spec }: GateDraft, survey: Survey): string | undefined {
-  const labelSets = pool ? possibleLabels(pool, [NOT_WINDOWS]) : [labelsOf(sample)];
-  if (!labelSets.every((labels) => meetsAll(labels, [NOT_WINDOWS]))) return 'it has Windows nodes';
-  const taints = lastingTaints(pool ? pool.taints : poolTaintsOn(sample), compilePolicies([]));
+function whyNoGpu(group: SurveyedGroup, { spec }: GateDraft, survey: Survey): string | undefined {
+  if (!labelSets(group, [NOT_WINDOWS]).every((labels) => meetsAll(labels, [NOT_WINDOWS])))
+    return 'it has Windows nodes';
+  const taints = lastingTaints(ownTaints(group), compilePolicies([]));
   for (const daemonSet of [...agentsOf(spec, survey), ...(spec.tolerate ?? []).flatMap(survey.pick)]) {
     const taint = firstUntolerated(daemonTolerations(daemonSet.spec), taints);
     if (taint) return `${nameOf(daemonSet)} does not tolerate ${formatTaint(taint)}`;
@@ -76,12 +84,12 @@ export function forGpuGroups(draft: GateDraft, survey: Survey): Drafted<GateDraf
   const chosen: SurveyedGroup[] = [];
   const notes: string[] = [];
   for (const group of survey.groups) {
-    const isCarried = carries(group, draft.spec.taint?.key);
-    const isWanted = isCarried || isGpuGroup(group);
+    const isSet = setsTaint(group, draft.spec.taint?.key);
+    const isWanted = isSet || isGpuGroup(group);
     if (!isWanted && !group.nodes.some(hasGpu)) continue;
     const why = isWanted ? whyNoGpu(group, draft, survey) : 'a new node there may have no GPU';
-    // A NodePool is told to drop the taint. Any other group that sets it needs the gate to lift it.
-    if (!why || (isCarried && !group.pool)) chosen.push(group);
+    // A NodePool is told to drop the taint. Any other group that sets it needs the gate to remove it.
+    if (!why || (isSet && !group.pool)) chosen.push(group);
     else notes.push(`No GPU gate for ${group.name}: ${why}.`);
   }
   if (chosen.length + notes.length === 0)

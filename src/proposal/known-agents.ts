@@ -1,11 +1,10 @@
-// The presets whose agents are installed, fitted to their namespaces and to the taints that the groups carry.
+// The presets whose agents are installed, fitted to their namespaces and to the taints that the groups set.
 import { someOf } from '../diagnosis/text.ts';
+import { nameOf, type DaemonSetView } from '../model/view.ts';
 import { isDefaultGate } from '../policy/defaults.ts';
 import { presetPolicy, PRESETS, type Preset } from '../policy/presets.ts';
 import { startupGateSpec } from '../policy/startup-gate.ts';
 import { compareText } from '../scheduling/objects.ts';
-import { nameOf, type DaemonSetView } from '../model/view.ts';
-import { withCarriedTaints } from './carried-taints.ts';
 import {
   inNamespaces,
   joined,
@@ -15,7 +14,8 @@ import {
   type OtherGate,
 } from './draft.ts';
 import { beforeAnyGpuNode, forGpuGroups, idleGpuOperators } from './gpu.ts';
-import { agentsOf, carries, namesOf, type Survey } from './survey.ts';
+import { matchingPoolTaints } from './pool-taints.ts';
+import { agentsOf, setsTaint, namesOf, type Survey } from './survey.ts';
 
 /** Types a preset as it is written, without the defaults that parsing adds. */
 function isGateSpec(spec: unknown): spec is GateSpec {
@@ -75,21 +75,21 @@ function draftsFor(preset: Preset, survey: Survey, others: readonly OtherGate[])
   const awaiting = others.find(({ name, spec }) =>
     agents.length > 0 ? agentsOf(spec, survey).some((each) => agents.includes(each)) : name === preset.name,
   );
-  const carriers = survey.groups.filter((group) => carries(group, key));
-  if (awaiting && (sameKey || carriers.length === 0))
+  const setters = survey.groups.filter((group) => setsTaint(group, key));
+  if (awaiting && (sameKey || setters.length === 0))
     return leave(`StartupGate/${awaiting.name} waits for its agent already`);
   const sharesTaint = PRESETS.some(
     (each) => each.spec.taint.key === key && preset.name.startsWith(`${each.name}-`),
   );
   if (sameKey && !sharesTaint) return leave(`StartupGate/${sameKey.name} has its taint already`);
 
-  const keepsKey = carriers.length > 0 || draft.spec.removal === 'External';
+  const keepsKey = setters.length > 0 || draft.spec.removal === 'External';
   if (sameKey && keepsKey) {
     const notes = [...draft.notes, `It shares the taint of StartupGate/${sameKey.name}.`];
     return { drafts: [{ ...draft, spec: { ...draft.spec, taint: sameKey.spec.taint }, notes }], notes: [] };
   }
-  if (carriers.length > 0) draft.notes.push(`Its taint is set by ${namesOf(carriers)}.`);
-  const drafts = keepsKey ? withCarriedTaints(draft, survey) : [onSharedTaint(draft, survey)];
+  if (setters.length > 0) draft.notes.push(`Its taint is set by ${namesOf(setters)}.`);
+  const drafts = keepsKey ? matchingPoolTaints(draft, survey) : [onSharedTaint(draft, survey)];
   return isGpuGate(draft) ? joined(drafts.map((each) => forGpuGroups(each, survey))) : { drafts, notes: [] };
 }
 

@@ -1,8 +1,9 @@
 // nidhogg's configuration, as one gate for each DaemonSet.
+import { nameOf, type DaemonSetView } from '../model/view.ts';
 import { effect } from '../policy/fields.ts';
 import { configSchema, nidhoggKey, parseConfig, type Config } from '../policy/nidhogg-config.ts';
-import type { DaemonSetView } from '../model/view.ts';
 import {
+  joined,
   notTranslated,
   unknownFieldNotes,
   type Drafted,
@@ -52,10 +53,10 @@ function gateFor(agent: DaemonSetView, config: Config, source: string): GateDraf
 
 export function fromNidhogg(
   source: string,
-  text: string,
+  data: unknown,
   daemonSets: readonly DaemonSetView[],
 ): Drafted<GateDraft> {
-  const config = parseConfig(text);
+  const config = parseConfig(data);
   if (typeof config === 'string') return notTranslated(source, config);
   if (!config.daemonsets?.length) return notTranslated(source, 'It names no DaemonSet.');
   if (config.nodeSelector?.length === 0)
@@ -64,17 +65,15 @@ export function fromNidhogg(
   if (unreadable)
     return notTranslated(source, `A gate has no nodeSelector for ${JSON.stringify(unreadable)}.`);
 
-  const result: Drafted<GateDraft> = { drafts: [], notes: [] };
-  for (const { namespace, name } of config.daemonsets) {
-    const agent = daemonSets.find((each) => each.namespace === namespace && each.name === name);
-    if (agent) result.drafts.push(gateFor(agent, config, source));
-    else
-      result.notes.push(
-        ...notTranslated(
-          `${namespace}/${name} in ${source}`,
-          'That DaemonSet was not found, so its labels are unknown.',
-        ).notes,
-      );
-  }
-  return result;
+  return joined(
+    config.daemonsets.map((named): Drafted<GateDraft> => {
+      const agent = daemonSets.find((each) => nameOf(each) === nameOf(named));
+      return agent
+        ? { drafts: [gateFor(agent, config, source)], notes: [] }
+        : notTranslated(
+            `${nameOf(named)} in ${source}`,
+            'That DaemonSet was not found, so its labels are unknown.',
+          );
+    }),
+  );
 }

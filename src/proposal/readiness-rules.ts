@@ -30,7 +30,7 @@ const ruleSpec = z.looseObject({
 });
 type RuleSpec = z.infer<typeof ruleSpec>;
 
-/** A gate that asked for more than the rule does would keep nodes shut that the rule opens. */
+/** A gate that asked for more than the rule does would keep nodes closed that the rule opens. */
 function whyStricter({ conditions, conditionPolicy }: RuleSpec): string | undefined {
   if (conditionPolicy === 'anyOf' && conditions.length > 1)
     return 'It has conditionPolicy anyOf, and a gate waits for all of its conditions.';

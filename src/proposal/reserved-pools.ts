@@ -10,9 +10,8 @@ import type { Taint } from '../scheduling/objects.ts';
 import { meetsAll, requirementsOf, selects } from '../scheduling/selectors.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
-import { labelSets, ownTaints } from './coverage.ts';
 import { NOT_WINDOWS, type GateDraft } from './draft.ts';
-import { agentsOf, namesOf, type Survey, type SurveyedGroup } from './survey.ts';
+import { agentsOf, labelSets, namesOf, ownTaints, type Survey, type SurveyedGroup } from './survey.ts';
 
 /** None where a selector keeps it off as well, or on Windows, where an agent that names no OS is not meant to run. */
 function taintsInTheWay(

@@ -1,7 +1,8 @@
 // Selects and leaves out whole groups, by the label that names each.
+import { HOSTNAME_LABEL } from '../scheduling/objects.ts';
 import { meetsAll, requirementsOf } from '../scheduling/selectors.ts';
 import { narrowed, type Expression, type GateDraft, type GateSpec } from './draft.ts';
-import { HOSTNAME, type SurveyedGroup } from './survey.ts';
+import type { SurveyedGroup } from './survey.ts';
 
 function byLabel(groups: readonly SurveyedGroup[], operator: 'In' | 'NotIn'): Expression[] {
   const labels = groups.flatMap(({ label }) => label ?? []);
@@ -20,7 +21,7 @@ export function excludesByName({ nodeSelector }: GateSpec, { label }: SurveyedGr
 
 /** A node that replaces another has a new hostname, so that names no group. */
 export function hasLastingLabel({ label }: SurveyedGroup): boolean {
-  return !!label && label.key !== HOSTNAME;
+  return !!label && label.key !== HOSTNAME_LABEL;
 }
 
 export function leavingOut(spec: GateSpec, groups: readonly SurveyedGroup[]): GateSpec {

@@ -1,23 +1,30 @@
 // What proposing asks of an inventory: its DaemonSets, and what each group's nodes carry.
 import { GROUP_LABELS, KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
-import type { Fleet } from '../diagnosis/pool-fit.ts';
+import { possibleLabels } from '../autoscaler/node-pools.ts';
+import { withLabelsSeen, type Fleet } from '../diagnosis/pool-fit.ts';
 import { someOf } from '../diagnosis/text.ts';
+import { DaemonSetIndex } from '../model/daemon-sets.ts';
+import { isVirtual } from '../model/known-taints.ts';
+import { nameOf, type DaemonSetView } from '../model/view.ts';
 import { agentDaemonSets, agentMatchers } from '../policy/agents.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import type { ParsedPolicy } from '../policy/parse.ts';
 import { compilePolicies } from '../policy/policy-set.ts';
 import { pinsIn } from '../policy/trust.ts';
-import { own, type Labels, type Taint } from '../scheduling/objects.ts';
-import { formatTaint } from '../scheduling/taints.ts';
-import { DaemonSetIndex } from '../model/daemon-sets.ts';
-import { nameOf, type DaemonSetView } from '../model/view.ts';
-import { isVirtual } from '../model/known-taints.ts';
 import { groupsOf, type Group } from '../rehearsal/groups.ts';
 import { daemonSetFrom, namespaceLabelsIn, selectorsOf, type Inventory } from '../rehearsal/inventory.ts';
 import { poolTaintsOn } from '../rehearsal/new-node.ts';
+import {
+  distinctBy,
+  HOSTNAME_LABEL,
+  labelsOf,
+  own,
+  type Labels,
+  type Requirement,
+  type Taint,
+} from '../scheduling/objects.ts';
+import { formatTaint } from '../scheduling/taints.ts';
 import type { GateSpec } from './draft.ts';
-
-export const HOSTNAME = 'kubernetes.io/hostname';
 
 export type SurveyedGroup = Group & {
   /** A label that only its nodes have, from the moment that they register. */
@@ -36,24 +43,28 @@ export interface Survey {
   pick: (matcher: PodMatcher) => readonly DaemonSetView[];
 }
 
-export function labelsOf(node: Group['nodes'][number]): Labels {
-  return node.metadata.labels ?? {};
-}
-
 export function taintsOf(node: Group['nodes'][number]): Taint[] {
   return node.spec?.taints ?? [];
 }
 
-function distinctTaints(taints: readonly Taint[]): Taint[] {
-  return [...new Map(taints.map((taint) => [formatTaint(taint), taint])).values()];
-}
-
-export function carries({ taints }: SurveyedGroup, key: string | undefined): boolean {
+export function setsTaint({ taints }: SurveyedGroup, key: string | undefined): boolean {
   return taints.some((taint) => taint.key === key);
 }
 
 export function namesOf(groups: readonly Group[]): string {
   return someOf([...new Set(groups.map(({ name }) => name))]);
+}
+
+/** The labels of the group's nodes: a set for each way in which they can meet or miss `asked`. */
+export function labelSets({ pool, nodes }: SurveyedGroup, asked: Requirement[]): Labels[] {
+  const seen = nodes.map(labelsOf);
+  if (pool) return possibleLabels(withLabelsSeen(pool, seen, asked), asked);
+  const outcome = (labels: Labels): string => JSON.stringify(asked.map(({ key }) => own(labels, key)));
+  return distinctBy(seen, outcome);
+}
+
+export function ownTaints({ pool, sample }: SurveyedGroup): readonly Taint[] {
+  return pool ? pool.taints : poolTaintsOn(sample);
 }
 
 function surveyGroup(group: Group, groupBy: string | undefined): SurveyedGroup {
@@ -62,11 +73,11 @@ function surveyGroup(group: Group, groupBy: string | undefined): SurveyedGroup {
     const taints = [...pool.startupTaints, ...pool.taints];
     return { ...group, label: { key: KARPENTER_POOL_LABEL, value: name }, taints };
   }
-  const [label] = [...(groupBy ? [groupBy] : GROUP_LABELS), HOSTNAME].flatMap((key) => {
+  const [label] = [...(groupBy ? [groupBy] : GROUP_LABELS), HOSTNAME_LABEL].flatMap((key) => {
     const value = own(labelsOf(sample), key);
     return value ? { key, value } : [];
   });
-  return { ...group, label, taints: distinctTaints(nodes.flatMap(poolTaintsOn)) };
+  return { ...group, label, taints: distinctBy(nodes.flatMap(poolTaintsOn), formatTaint) };
 }
 
 export function surveyOf(inventory: Inventory): Survey {

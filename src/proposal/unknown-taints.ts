@@ -1,13 +1,13 @@
 // The startup taints that no gate covers.
+import { hasStartupName, initializingTaint } from '../model/known-taints.ts';
+import { nameOf } from '../model/view.ts';
 import { MANAGED_PREFIXES } from '../policy/fields.ts';
 import { PRESETS } from '../policy/presets.ts';
 import { isSharedKey } from '../policy/shared-taint.ts';
 import { valueAt } from '../scheduling/objects.ts';
-import { nameOf } from '../model/view.ts';
-import { hasStartupName, initializingTaint } from '../model/known-taints.ts';
-import { withCarriedTaints } from './carried-taints.ts';
 import { joined, type Drafted, type GateDraft } from './draft.ts';
-import { carries, namesOf, taintsOf, type Survey, type SurveyedGroup } from './survey.ts';
+import { matchingPoolTaints } from './pool-taints.ts';
+import { setsTaint, namesOf, taintsOf, type Survey, type SurveyedGroup } from './survey.ts';
 
 /** A NodePool says which of its taints are for startup. */
 function startupKeys({ pool, taints }: SurveyedGroup): string[] {
@@ -22,8 +22,8 @@ function startupKeys({ pool, taints }: SurveyedGroup): string[] {
 }
 
 function draftsFor(key: string, survey: Survey): Drafted<GateDraft> {
-  const carriers = survey.groups.filter((group) => carries(group, key));
-  const subject = `The startup taint ${key} is set by ${namesOf(carriers)}`;
+  const setters = survey.groups.filter((group) => setsTaint(group, key));
+  const subject = `The startup taint ${key} is set by ${namesOf(setters)}`;
   const leave = (why: string) => ({
     drafts: [],
     notes: [`${subject}, and gets no gate: ${why}. Unless something else removes it, new nodes stay closed.`],
@@ -37,7 +37,7 @@ function draftsFor(key: string, survey: Survey): Drafted<GateDraft> {
   if (more.length > 0)
     return leave(`${more.length + 1} DaemonSets name it in a toleration, so its agent is unknown`);
 
-  // Lifting it at Ready could be earlier than whoever lifts it today means to.
+  // Removing it at Ready could be earlier than whoever removes it today means to.
   const isOthers = survey.inventory.others.some(({ kind, spec }) =>
     kind === 'ConfigMap'
       ? key.endsWith(`/${owner.namespace}.${owner.name}`)
@@ -45,7 +45,7 @@ function draftsFor(key: string, survey: Survey): Drafted<GateDraft> {
   );
   const isLifted =
     isOthers ||
-    carriers.some(({ nodes }) => nodes.some((node) => taintsOf(node).every((each) => each.key !== key)));
+    setters.some(({ nodes }) => nodes.some((node) => taintsOf(node).every((each) => each.key !== key)));
   const draft: GateDraft = {
     kind: 'StartupGate',
     name: owner.name,
@@ -61,7 +61,7 @@ function draftsFor(key: string, survey: Survey): Drafted<GateDraft> {
         : 'Nothing seems to remove the taint today, so this gate does. If the agent does so itself, set removal: External.',
     ],
   };
-  return { drafts: withCarriedTaints(draft, survey), notes: [] };
+  return { drafts: matchingPoolTaints(draft, survey), notes: [] };
 }
 
 export function unknownTaints(survey: Survey, gatedKeys: ReadonlySet<string>): Drafted<GateDraft> {

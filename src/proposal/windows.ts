@@ -7,9 +7,8 @@ import type { PolicySet } from '../policy/policy-set.ts';
 import { requirementsOfPod, selectsNoOs } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { meetsAll, requirementsOf, selects } from '../scheduling/selectors.ts';
-import { labelSets, ownTaints } from './coverage.ts';
 import { narrowed, NOT_WINDOWS, type GateDraft } from './draft.ts';
-import { agentsOf, carries, type Survey } from './survey.ts';
+import { agentsOf, labelSets, ownTaints, setsTaint, type Survey } from './survey.ts';
 
 /** Keeps the gate off Windows nodes if such an agent would run there. Its agents for Windows get a second gate. */
 export function splitByOs(draft: GateDraft, survey: Survey, policies: PolicySet): GateDraft[] {
@@ -26,7 +25,7 @@ export function splitByOs(draft: GateDraft, survey: Survey, policies: PolicySet)
   const linux = nodes.filter(({ labels }) => meetsAll(labels, [NOT_WINDOWS]));
   const windows = nodes.filter(({ labels }) => !meetsAll(labels, [NOT_WINDOWS]));
   // A Windows group that sets the agent's own taint expects the agent, and needs the gate to remove that taint.
-  if (windows.some(({ group }) => carries(group, spec.taint?.key))) return [draft];
+  if (windows.some(({ group }) => setsTaint(group, spec.taint?.key))) return [draft];
 
   const onWindows = agents.filter((agent) =>
     windows.some((node) => !daemonObstacle(agent.spec, node, lastingTaints(ownTaints(node.group), policies))),

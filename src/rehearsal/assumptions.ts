@@ -1,25 +1,25 @@
 // What reaches a node from outside Kubernetes' rules: an operator's labels, and the evidence of `waitFor`.
 import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
+import { unready, type Check } from '../gates/checks/check.ts';
+import { checksOn } from '../gates/checks/checks.ts';
+import type { NodeView } from '../model/node.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { NFD_WORKERS } from '../policy/nfd.ts';
 import type { Evidence } from '../policy/startup-gate.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
-import { own, type Labels } from '../scheduling/objects.ts';
+import { OS_LABEL, own, type Labels } from '../scheduling/objects.ts';
 import { selects } from '../scheduling/selectors.ts';
-import { checksOn } from '../gates/checks/checks.ts';
-import { unready, type Check } from '../gates/checks/check.ts';
-import type { NodeView } from '../model/node.ts';
-import type { NewNode } from './new-node.ts';
 import type { ClusterModel } from './cluster-model.ts';
+import type { NewNode } from './new-node.ts';
 import { readyPod, type Simulated, type SimulatedCluster } from './simulated-cluster.ts';
 
 /** A gate for any node, or a taint that every gate shares, says nothing of this one's hardware. */
 function isAimedAt({ startupTaints }: NewNode, { spec, isShared }: Gate): boolean {
   return (
     (!isShared && startupTaints.some(({ key }) => key === spec.taint.key)) ||
-    !selects(spec.nodeSelector, { 'kubernetes.io/os': 'linux' })
+    !selects(spec.nodeSelector, { [OS_LABEL]: 'linux' })
   );
 }
 

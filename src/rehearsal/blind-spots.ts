@@ -1,19 +1,19 @@
 // The notes on what a join had to assume, or could not see.
 import { INITIALIZED_LABEL, poolListsValues, possibleLabels } from '../autoscaler/node-pools.ts';
+import { formatVersion, READINESS_PREFIX_SINCE } from '../autoscaler/versions.ts';
 import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
 import type { GroupFinding } from '../diagnosis/rehearsal.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import type { Evidence } from '../policy/startup-gate.ts';
 import { requirementsOfPod, selectsNoOs } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
-import { own, type Labels, type PodSpec } from '../scheduling/objects.ts';
+import { OS_LABEL, own, type Labels, type PodSpec } from '../scheduling/objects.ts';
 import { requirementsOf, satisfies, selects } from '../scheduling/selectors.ts';
 import { lateLabelsFor } from './assumptions.ts';
 import type { Join, Wait } from './join.ts';
-import { otherRemoverOf } from './removers.ts';
 import { runningNodes } from './new-node.ts';
-
-const OS_LABEL = 'kubernetes.io/os';
+import { needsRecentKarpenter } from './pool-limits.ts';
+import { otherRemoverOf } from './removers.ts';
 
 /** None if the node has some label with the wrong value, such as its OS, since that will not change. */
 function absentLabels(spec: PodSpec, labels: Labels): string[] {
@@ -132,4 +132,23 @@ export function blindSpots(join: Join, groups: string[]): GroupFinding[] {
         : [];
     }),
   ];
+}
+
+/** Clauses that follow "assuming that". */
+function guessesBehind(finding: GroupFinding): string[] {
+  if (finding.type === 'labels-assumed') return ['an operator labels it'];
+  if (finding.type === 'left-to-provider') return finding.labels.map((key) => `its ${key} matches`);
+  if (finding.type === 'selects-late-label') return finding.labels.map((key) => `it registers with ${key}`);
+  if (finding.type === 'evidence-assumed') return [`it gets ${finding.evidence}`];
+  if (finding.type === 'windows-assumed') return [`${finding.agent} runs on Windows`];
+  if (finding.type === 'remover-assumed') return [`${finding.remover} removes ${finding.taint.key}`];
+  return [];
+}
+
+/** What a group's outcome depends on. Each has a note too. */
+export function guessesIn(kinds: readonly Join[]): string[] {
+  const guesses = kinds.flatMap((join) => blindSpots(join, [])).flatMap(guessesBehind);
+  if (kinds.some(needsRecentKarpenter))
+    guesses.push(`Karpenter is ${formatVersion(READINESS_PREFIX_SINCE)} or later`);
+  return [...new Set(guesses)];
 }

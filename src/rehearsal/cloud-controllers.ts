@@ -1,8 +1,9 @@
-// Which of a cluster's workloads initialise its new nodes. With none, the provider is taken to do that from outside.
+// Which of a cluster's workloads initialise its new nodes. With none, the provider is assumed to do that from outside.
 import { nameOf } from '../model/view.ts';
 import { isCloudTaint, namesCloudTaint } from '../policy/cloud-taint.ts';
 import { matches } from '../policy/matcher.ts';
 import { OWN_LABELS } from '../policy/names.ts';
+import { labelsOf } from '../scheduling/objects.ts';
 import { hasLabels } from '../scheduling/selectors.ts';
 import type { ClusterModel, Deployment } from './cluster-model.ts';
 import type { Inventory, Workload } from './inventory.ts';
@@ -14,7 +15,7 @@ const PRESET_PODS = PRESET_GATES.flatMap(({ agents, spec }) => [...agents, ...sp
 
 /** These tolerate the taint only to start early. */
 function hasAnotherJob({ metadata: { namespace }, spec }: Workload): boolean {
-  const labels = spec.template.metadata?.labels ?? {};
+  const labels = labelsOf(spec.template);
   return (
     [OWN_LABELS, DNS_LABELS].some((each) => hasLabels(labels, each)) ||
     PRESET_PODS.some((each) => matches(each, { namespace, labels, namespaceLabels: undefined }))

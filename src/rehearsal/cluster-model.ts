@@ -4,16 +4,23 @@ import { applyOperations } from '../admission/patch.ts';
 import { missedBy, type Missed } from '../admission/repair.ts';
 import type { AdmissionContext, Request } from '../admission/types.ts';
 import { whitelistsIn } from '../admission/whitelist.ts';
+import { DaemonSetIndex } from '../model/daemon-sets.ts';
+import type { DaemonSetView, Settings } from '../model/view.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { picked } from '../policy/matcher.ts';
 import { BACKSTOP_ANNOTATION, OWN_LABELS, REPAIR_MANAGER } from '../policy/names.ts';
 import type { ParsedPolicy } from '../policy/parse.ts';
 import { replicasOf, sourceFrom } from '../policy/placement.ts';
 import { compilePolicies, type PolicySet } from '../policy/policy-set.ts';
-import { compareText, podSchema, type Labels, type Pod, type PodSpec } from '../scheduling/objects.ts';
+import {
+  compareText,
+  labelsOf,
+  podSchema,
+  type Labels,
+  type Pod,
+  type PodSpec,
+} from '../scheduling/objects.ts';
 import { hasLabels } from '../scheduling/selectors.ts';
-import { DaemonSetIndex } from '../model/daemon-sets.ts';
-import type { DaemonSetView, Settings } from '../model/view.ts';
 import {
   daemonSetFrom,
   namespaceLabelsIn,
@@ -65,7 +72,7 @@ export function admittedSpec({ namespace, pod }: Deployment, { admission }: Clus
 
 function podOf({ metadata: { namespace, name }, spec: { template } }: Workload): Deployment {
   const pod = { metadata: { ...template.metadata, namespace, name }, spec: template.spec };
-  return { namespace, name, labels: template.metadata?.labels ?? {}, pod };
+  return { namespace, name, labels: labelsOf(template), pod };
 }
 
 /** The DaemonSet after the repair loop's empty patch has sent it through admission. */
@@ -79,7 +86,7 @@ function readmitted(object: Workload, admission: AdmissionContext): DaemonSetVie
 }
 
 function isOwn({ spec }: Workload): boolean {
-  return hasLabels(spec.template.metadata?.labels ?? {}, OWN_LABELS);
+  return hasLabels(labelsOf(spec.template), OWN_LABELS);
 }
 
 export function modelOf(inventory: Inventory, parsed: readonly ParsedPolicy[]): ClusterModel {

@@ -42,7 +42,7 @@ function fitsSomeNode({ spec }: DaemonSetView, { newNode, state: { node } }: Joi
 
 function whyAbsent({ spec }: DaemonSetView, obstacle: Obstacle, { newNode, state: { node } }: Join): string {
   const why = `it ${describeObstacle(obstacle)}`;
-  // With no node running, only the labels that a gate's DaemonSets need are taken to come.
+  // With no node running, only the labels that a gate's DaemonSets need are assumed to come.
   if (obstacle.type === 'nodeSelector' && LATE_LABEL.test(obstacle.key) && !newNode.lateLabels)
     return 'it selects a label that an operator sets, which the node is assumed not to get';
   if (obstacle.type !== 'affinity') return why;

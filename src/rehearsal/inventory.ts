@@ -5,15 +5,15 @@ import type { NamespaceView } from '../admission/whitelist.ts';
 import type { SampleNode } from '../autoscaler/inputs.ts';
 import type { NodePoolView } from '../autoscaler/node-pools.ts';
 import { imageVersion, isKarpenterImage, type Version } from '../autoscaler/versions.ts';
+import { withImpliedSelector } from '../model/implied-selector.ts';
+import { nameOf, type DaemonSetView, type Settings } from '../model/view.ts';
 import { labelSelector } from '../policy/fields.ts';
 import { policyId, type Kind } from '../policy/kinds.ts';
 import { nameLabel } from '../policy/matcher.ts';
 import { isValid, parseStoredPolicy, type ParsedPolicy } from '../policy/parse.ts';
 import { pinsIn } from '../policy/trust.ts';
-import { metadataSchema, podSpecSchema, type Labels } from '../scheduling/objects.ts';
-import { nameOf, type DaemonSetView, type Settings } from '../model/view.ts';
-import { withImpliedSelector } from '../model/implied-selector.ts';
 import { selectorsIn, type RuntimeClassView, type SelectorLookup } from '../scheduling/implied-selector.ts';
+import { metadataSchema, podSpecSchema, type Labels } from '../scheduling/objects.ts';
 
 const words = z.array(z.coerce.string()).nullish();
 const container = z.object({ image: z.string().nullish(), command: words, args: words });
@@ -91,7 +91,7 @@ export interface Inventory {
 /** A file may give no UID, so `namespace/name` stands in for it. */
 export function daemonSetFrom(workload: Workload, selectors?: SelectorLookup): DaemonSetView {
   const view = withImpliedSelector(viewOfDaemonSet(workload, nameOf(workload.metadata)), selectors);
-  // No pod will show whether the namespace's selector is added, so it is taken to be.
+  // No pod will show whether the namespace's selector is added, so it is assumed to be.
   return { ...view, certainSpec: undefined };
 }
 
@@ -122,11 +122,4 @@ export function withPolicies(inventory: Inventory, added: readonly PolicyObject[
     byId.set(id, { ...each, status: byId.get(id)?.status ?? each.status });
   }
   return { ...inventory, policies: [...byId.values()] };
-}
-
-export function isNidhoggConfig(data: unknown): boolean {
-  const files = z.record(z.string(), z.unknown()).safeParse(data).data ?? {};
-  return [files['config.json'], files['config.yaml']].some(
-    (text) => typeof text === 'string' && /\bdaemonsets["']?\s*:/i.test(text),
-  );
 }

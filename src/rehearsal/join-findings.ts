@@ -1,29 +1,30 @@
 // What one join shows to be wrong.
 import { forbiddenTo, blockingTaint, pressing } from '../admission/repair.ts';
-import { named, type NodeFinding, type NodeState, type PolicyFinding } from '../diagnosis/findings.ts';
-import { EVERYTHING } from '../model/daemon-sets.ts';
-import type { GroupFinding, Unlifted } from '../diagnosis/rehearsal.ts';
-import { forbiddenFinding } from '../diagnosis/tolerations.ts';
-import { isCloudTaint } from '../policy/cloud-taint.ts';
-import { isTaintOf, type Gate } from '../policy/gate-order.ts';
-import { allGates } from '../policy/policy-set.ts';
-import { hasKeyOf, isSharedTaint } from '../policy/shared-taint.ts';
-import type { Taint } from '../scheduling/objects.ts';
-import { nameOf } from '../model/view.ts';
-import { blindSpots } from './blind-spots.ts';
-import type { Join, Wait } from './join.ts';
-import { refusesKey } from './pool-limits.ts';
-import { otherRemoverOf, presetFor } from './removers.ts';
-import { fails, resultOf } from './outcomes.ts';
 import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
 import { INITIALIZED_LABEL } from '../autoscaler/node-pools.ts';
-import { NIDHOGG_PREFIX } from '../policy/nidhogg-config.ts';
-import { requirementsOfPod } from '../scheduling/affinity.ts';
-import { requirementsOf, satisfies } from '../scheduling/selectors.ts';
-import { agentDaemonSets } from '../policy/agents.ts';
+import { named, type NodeFinding, type NodeState, type PolicyFinding } from '../diagnosis/findings.ts';
+import type { GroupFinding, Unlifted } from '../diagnosis/rehearsal.ts';
+import { forbiddenFinding } from '../diagnosis/tolerations.ts';
 import { verdictOnNewNode } from '../gates/replace.ts';
+import { EVERYTHING } from '../model/daemon-sets.ts';
+import { nameOf } from '../model/view.ts';
+import { agentDaemonSets } from '../policy/agents.ts';
+import { isCloudTaint } from '../policy/cloud-taint.ts';
+import { isTaintOf, type Gate } from '../policy/gate-order.ts';
+import { NIDHOGG_PREFIX } from '../policy/nidhogg-config.ts';
+import { allGates } from '../policy/policy-set.ts';
+import { hasKeyOf, isSharedTaint } from '../policy/shared-taint.ts';
+import { requirementsOfPod } from '../scheduling/affinity.ts';
+import type { Taint } from '../scheduling/objects.ts';
+import { requirementsOf, satisfies } from '../scheduling/selectors.ts';
+import { blindSpots } from './blind-spots.ts';
+import type { Join, Wait } from './join.ts';
+import { fails, outcomeOf, resultOf } from './outcomes.ts';
+import { refusesKey } from './pool-limits.ts';
+import { otherRemoverOf, presetFor } from './removers.ts';
+import type { Found } from './report.ts';
 
-export type JoinFinding = GroupFinding | NodeFinding | PolicyFinding;
+type JoinFinding = GroupFinding | NodeFinding | PolicyFinding;
 
 /** The live findings that hold of a node to come. The others' fixes name a node that exists. */
 function isCause(state: NodeState): state is NodeFinding {
@@ -120,8 +121,11 @@ function repairFindings({ blocked, model, startupTaints, state }: Join): PolicyF
   return [...unrepaired, ...forbidden];
 }
 
-/** `name` stands for the group, in `groups` and as the `node` of a live finding. */
-export function findingsOf(join: Join, name: string): JoinFinding[] {
+/** The group's name stands in for the `node` of a live finding. */
+export function findingsOf(join: Join): Found[] {
+  const { group, kind } = join.newNode;
+  const name = kind.length > 0 ? `${group.name} with ${kind.join(',')}` : group.name;
+  const isFailure = fails(outcomeOf(join));
   const groups = [name];
   const gates = [...join.waits.keys()];
   return [
@@ -134,5 +138,9 @@ export function findingsOf(join: Join, name: string): JoinFinding[] {
     ...providerFindings(join, groups),
     ...repairFindings(join),
     ...blindSpots(join, groups),
-  ].map((finding) => ('node' in finding ? { ...finding, node: name } : finding));
+  ].map((each) => ({
+    finding: 'node' in each ? { ...each, node: name } : each,
+    isFailure,
+    alike: group.alike,
+  }));
 }

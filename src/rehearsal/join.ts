@@ -4,26 +4,26 @@ import { KARPENTER_POOL_LABEL } from '../autoscaler/node-groups.ts';
 import { INITIALIZED_LABEL } from '../autoscaler/node-pools.ts';
 import type { NodeState } from '../diagnosis/findings.ts';
 import { diagnoseNode } from '../diagnosis/node.ts';
-import { EVERYTHING } from '../model/daemon-sets.ts';
 import { describeWaits } from '../diagnosis/wording/waits.ts';
+import type { Check } from '../gates/checks/check.ts';
+import { checksOn } from '../gates/checks/checks.ts';
+import { gatesFor } from '../gates/membership.ts';
+import type { Deadline } from '../gates/situation.ts';
+import { EVERYTHING } from '../model/daemon-sets.ts';
+import { readRecord } from '../model/record.ts';
+import { nameOf } from '../model/view.ts';
 import { isCloudTaint } from '../policy/cloud-taint.ts';
 import { earlierTaintIn, type Gate } from '../policy/gate-order.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import type { Labels, PodSpec, Taint } from '../scheduling/objects.ts';
 import { formatTaint, sameIdentity } from '../scheduling/taints.ts';
-import { checksOn } from '../gates/checks/checks.ts';
-import type { Check } from '../gates/checks/check.ts';
-import { nameOf } from '../model/view.ts';
-import type { Deadline } from '../gates/situation.ts';
-import { gatesFor } from '../gates/membership.ts';
-import { readRecord } from '../model/record.ts';
 import type { WaitingGate } from '../taints/plan-gates.ts';
 import { canBeLabelled, labelsToCome, lateLabelsFor, supplyEvidence } from './assumptions.ts';
 import { cloudControllersIn } from './cloud-controllers.ts';
-import { otherRemoverOf, type Remover } from './removers.ts';
+import type { Repair, ClusterModel } from './cluster-model.ts';
 import type { NewNode } from './new-node.ts';
 import { lacksNetwork } from './pod-network.ts';
-import type { Repair, ClusterModel } from './cluster-model.ts';
+import { otherRemoverOf, type Remover } from './removers.ts';
 import {
   observeSimulated,
   readyPod,
@@ -76,7 +76,7 @@ export class Join {
   readonly state: Simulated;
   readonly cluster: SimulatedCluster;
   readonly startupTaints: Taint[];
-  /** The startup taints that have not been lifted. It only shrinks, so every join ends. */
+  /** The startup taints that have not been removed. It only shrinks, so every join ends. */
   remaining: Taint[];
   readonly waits = new Map<Gate, Wait>();
   readonly timeline: Step[] = [];

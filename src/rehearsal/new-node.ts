@@ -2,20 +2,20 @@
 import type { SampleNode } from '../autoscaler/inputs.ts';
 import { INITIALIZED_LABEL, poolListsValues, UNNAMED } from '../autoscaler/node-pools.ts';
 import { LATE_LABEL } from '../diagnosis/pool-fit.ts';
+import { hasStartupName, lastingTaints } from '../model/known-taints.ts';
+import { readRecord } from '../model/record.ts';
 import { CLOUD_TAINT } from '../policy/cloud-taint.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { NIDHOGG_PREFIX } from '../policy/nidhogg-config.ts';
 import { allGates, withDryRuns } from '../policy/policy-set.ts';
 import { PRESETS } from '../policy/presets.ts';
-import { own, type Labels, type PodSpec, type Taint } from '../scheduling/objects.ts';
+import { distinctBy, labelsOf, own, type Labels, type PodSpec, type Taint } from '../scheduling/objects.ts';
 import { requirementsOf } from '../scheduling/selectors.ts';
 import { sameTaint, taintId } from '../scheduling/taints.ts';
-import { hasStartupName, lastingTaints } from '../model/known-taints.ts';
-import { readRecord } from '../model/record.ts';
 import { cloudControllersIn } from './cloud-controllers.ts';
+import type { ClusterModel } from './cluster-model.ts';
 import type { Group } from './groups.ts';
 import { kindsAmong, kindsOf } from './node-kinds.ts';
-import type { ClusterModel } from './cluster-model.ts';
 
 export interface NewNode {
   group: Group;
@@ -25,7 +25,7 @@ export interface NewNode {
   lateLabels: Labels | undefined;
   /** The pool's own, which stay. */
   taints: Taint[];
-  /** Those that someone has to lift. */
+  /** Those that someone has to remove. */
   startupTaints: Taint[];
   /** The labels that tell it from the pool's other kinds of node. */
   kind: string[];
@@ -53,18 +53,15 @@ export function poolTaintsOn({ metadata, spec }: SampleNode): Taint[] {
 }
 
 /**
- * Kubernetes' lifecycle taints and the like are left out: they lift unaided. The cloud provider's taint counts
+ * Kubernetes' lifecycle taints and the like are left out: they go by themselves. The cloud provider's taint counts
  * where its controller runs in the cluster.
  */
 function taintsOf(group: Group, model: ClusterModel): Pick<NewNode, 'taints' | 'startupTaints'> {
   const isStartup = ({ key }: Taint): boolean => isStartupKey(key, model);
   const lasting = (taints: readonly Taint[]): Taint[] =>
     lastingTaints(taints, model.policies).filter((taint) => !isStartup(taint));
-  const distinct = (taints: Taint[]): Taint[] => [
-    ...new Map(
-      taints.map(({ key, value, effect }) => [taintId({ key, effect }), { key, value, effect }]),
-    ).values(),
-  ];
+  const distinct = (taints: Taint[]): Taint[] =>
+    distinctBy(taints, taintId).map(({ key, value, effect }) => ({ key, value, effect }));
   const { pool } = group;
   const all = pool ? [...pool.startupTaints, ...pool.taints] : group.nodes.flatMap(poolTaintsOn);
   // One that some running node lacks was put on by hand.
@@ -80,15 +77,10 @@ function taintsOf(group: Group, model: ClusterModel): Pick<NewNode, 'taints' | '
 
 /** `placed` are the pods besides the agents that must find a node. */
 export function newNodesOf(group: Group, placed: readonly PodSpec[], model: ClusterModel): NewNode[] {
-  const running = runningNodes(group).map(({ metadata }) => metadata.labels ?? {});
+  const running = runningNodes(group).map(labelsOf);
   const { pool } = group;
   const kinds = pool
-    ? kindsOf(
-        pool,
-        group.nodes.map(({ metadata }) => metadata.labels ?? {}),
-        placed,
-        model,
-      )
+    ? kindsOf(pool, group.nodes.map(labelsOf), placed, model)
     : kindsAmong([group.sample, ...group.nodes], placed, model);
   const selected = allGates(model.policies).flatMap(({ spec }) => requirementsOf(spec.nodeSelector));
   const isLate = ([key]: [string, string]): boolean =>

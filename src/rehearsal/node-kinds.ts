@@ -6,7 +6,7 @@ import { agentDaemonSets } from '../policy/agents.ts';
 import { allGates } from '../policy/policy-set.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
-import { own, type Labels, type PodSpec, type Requirement } from '../scheduling/objects.ts';
+import { HOSTNAME_LABEL, own, type Labels, type PodSpec, type Requirement } from '../scheduling/objects.ts';
 import { requirementsOf, satisfies, selects } from '../scheduling/selectors.ts';
 import type { ClusterModel } from './cluster-model.ts';
 
@@ -39,7 +39,7 @@ function withKubeletLabels({ name, labels }: SampleNode['metadata']): Labels {
     const value = keys.map((key) => own(labels, key)).find(Boolean) ?? usual;
     return keys.map((key): [string, string] => [key, value]);
   });
-  return { 'kubernetes.io/hostname': name, ...Object.fromEntries(platform), ...labels };
+  return { [HOSTNAME_LABEL]: name, ...Object.fromEntries(platform), ...labels };
 }
 
 /** The sample's labels, and those of a Node for each other way in which the group's machines bear on the gates. */
@@ -67,7 +67,7 @@ function kindOf(labels: Labels, keys: readonly string[]): string[] {
 
 /**
  * A set of labels for each way in which the values that a pool lists bear on the gates. Labels that it leaves to the
- * provider are taken at their best, as `doctor` takes them.
+ * provider are assumed to be the best for the gates, as `doctor` takes them.
  */
 export function kindsOf(pool: NodePoolView, seen: Labels[], placed: readonly PodSpec[], model: ClusterModel) {
   const { gates, specs, decisive } = demandsIn(placed, model);

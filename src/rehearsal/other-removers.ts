@@ -1,4 +1,4 @@
-// The startup taints that other projects' controllers lift, by their configuration.
+// The startup taints that other projects' controllers remove, by their configuration.
 import { nameOf } from '../model/view.ts';
 import { nidhoggKey, parseConfig } from '../policy/nidhogg-config.ts';
 import { valueAt } from '../scheduling/objects.ts';
@@ -30,7 +30,7 @@ export function otherRemoversIn({ kind, metadata, spec, data }: OtherObject): Ot
       : [];
   }
   if (kind !== 'ConfigMap') return [];
-  const config = parseConfig(String(valueAt(data, ['config.json']) ?? valueAt(data, ['config.yaml'])));
+  const config = parseConfig(data);
   if (typeof config === 'string') return [];
   return (config.daemonsets ?? []).map((each) => ({
     key: nidhoggKey(config, each),

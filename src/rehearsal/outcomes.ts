@@ -1,7 +1,7 @@
 // What a join came to, for each gate and for the node.
+import { checksOn } from '../gates/checks/checks.ts';
 import { isTaintOf, type Gate } from '../policy/gate-order.ts';
 import { compareText } from '../scheduling/objects.ts';
-import { checksOn } from '../gates/checks/checks.ts';
 import type { Join } from './join.ts';
 
 export type Outcome = 'opens' | 'times-out' | 'stuck';
@@ -40,8 +40,13 @@ export function outcomeOf({ remaining, waits }: Join): Outcome {
   return [...waits.values()].some(({ timeout }) => timeout) ? 'times-out' : 'opens';
 }
 
-/** Of a pool's kinds of node, the one that fares worst, and then the one that meets the most gates. */
+/** Of a pool's kinds of node, the one that has the worst outcome, and then the one that meets the most gates. */
 export function worstOf(joins: readonly Join[]): Join | undefined {
   const rank = (join: Join): number => ['opens', 'times-out', 'stuck'].indexOf(outcomeOf(join));
   return joins.toSorted((a, b) => rank(b) - rank(a) || b.waits.size - a.waits.size)[0];
+}
+
+/** The DaemonSets that are repaired. */
+export function rollsIn(joins: readonly Join[]): string[] {
+  return [...new Set(joins.flatMap(({ state }) => [...state.repaired.keys()]))].toSorted(compareText);
 }

@@ -2,9 +2,9 @@
 import { agentDaemonSets } from '../policy/agents.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import type { PodSpec } from '../scheduling/objects.ts';
-import { presetFor, type Remover } from './removers.ts';
-import type { NewNode } from './new-node.ts';
 import type { ClusterModel } from './cluster-model.ts';
+import type { NewNode } from './new-node.ts';
+import { presetFor, type Remover } from './removers.ts';
 
 export function providesNetwork({ key }: Remover): boolean {
   return presetFor(key)?.name === 'cilium';

@@ -1,10 +1,12 @@
 // What a pool's provider makes of a gate's taint.
 import { karpenterDisregards } from '../autoscaler/recognised-taints.ts';
+import type { Finding } from '../diagnosis/findings.ts';
 import { isTaintOf } from '../policy/gate-order.ts';
 import { own, type Taint } from '../scheduling/objects.ts';
 import { sameIdentity } from '../scheduling/taints.ts';
 import type { Join } from './join.ts';
 import { runningNodes, type NewNode } from './new-node.ts';
+import type { Found } from './report.ts';
 
 const EKS_MAX_KEY_LENGTH = 63;
 
@@ -36,4 +38,22 @@ export function loopingTaints(join: Join): Taint[] {
 export function needsRecentKarpenter(join: Join): boolean {
   const { karpenterVersion } = join.model.inventory;
   return unlistedTaints(join).some(({ key }) => karpenterDisregards(key, karpenterVersion) === 'if-recent');
+}
+
+/** A pool's patch fails the plan if it would end a launch loop. A loop that no patch ends is a finding of its own. */
+export function withLaunchLoops(advice: readonly Finding[], joins: readonly Join[]): Found[] {
+  const cures = new Set<Finding>();
+  const loops = joins.flatMap((join): Found[] => {
+    const { name } = join.newNode.group;
+    const patch = advice.filter((each) => each.type === 'pool-taints').find(({ pool }) => pool === name);
+    const looping = loopingTaints(join);
+    const taints = looping.filter(
+      (taint) => !patch?.lists.startupTaints?.some((each) => sameIdentity(each, taint)),
+    );
+    if (patch && taints.length < looping.length) cures.add(patch);
+    return taints.length > 0
+      ? [{ finding: { type: 'launch-loop', groups: [name], taints }, isFailure: true }]
+      : [];
+  });
+  return [...loops, ...advice.map((finding) => ({ finding, isFailure: cures.has(finding) }))];
 }

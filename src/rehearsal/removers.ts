@@ -1,4 +1,4 @@
-// Who lifts a startup taint when taintkeeper does not.
+// Who removes a startup taint when taintkeeper does not.
 import type { Gate } from '../policy/gate-order.ts';
 import { picked } from '../policy/matcher.ts';
 import { parsePolicy } from '../policy/parse.ts';
@@ -23,7 +23,7 @@ export function presetFor(key: string): Gate | undefined {
   return PRESET_GATES.find(({ spec }) => spec.taint.key === key);
 }
 
-/** An agent lifts its taint whether its gate is in force, a dry run, or only known as a preset. */
+/** An agent removes its taint whether its gate is in force, a dry run, or only known as a preset. */
 export function removersIn(model: ClusterModel): Remover[] {
   const isExternal = ({ spec }: Gate): boolean => spec.removal === 'External';
   const declared = allGates(model.policies).filter(isExternal);
@@ -41,7 +41,7 @@ export function removersIn(model: ClusterModel): Remover[] {
   });
 }
 
-/** The other project that lifts this key, unless a gate has it too. */
+/** The other project that removes this key, unless a gate has it too. */
 export function otherRemoverOf(
   key: string,
   { otherRemovers, policies }: ClusterModel,

@@ -2,18 +2,18 @@
 import { isIgnored } from '../admission/mutate.ts';
 import { refusedIn } from '../admission/whitelist.ts';
 import { formatToleration } from '../diagnosis/wording/obstacles.ts';
+import { viewOf } from '../model/cluster.ts';
+import type { NodeView } from '../model/node.ts';
+import type { Observed } from '../model/observed.ts';
+import type { AgentPod } from '../model/pods.ts';
+import { readRecord } from '../model/record.ts';
+import type { DaemonSetView } from '../model/view.ts';
 import type { PodMatcher } from '../policy/fields.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { nodeSchema, own, type Labels } from '../scheduling/objects.ts';
 import { Budgets } from '../taints/budgets.ts';
-import { viewOf } from '../model/cluster.ts';
-import type { Observed } from '../model/observed.ts';
-import type { AgentPod } from '../model/pods.ts';
-import type { DaemonSetView } from '../model/view.ts';
-import type { NodeView } from '../model/node.ts';
-import { readRecord } from '../model/record.ts';
-import type { NewNode } from './new-node.ts';
 import { admit, type ClusterModel } from './cluster-model.ts';
+import type { NewNode } from './new-node.ts';
 
 export interface Simulated {
   node: NodeView;
@@ -22,7 +22,7 @@ export interface Simulated {
   repaired: Map<string, DaemonSetView>;
   /** Pods that `waitFor` names and no DaemonSet makes. */
   otherPods: Map<PodMatcher, AgentPod>;
-  /** By an entry of `waitFor`, as JSON: since when it is taken to hold. */
+  /** By an entry of `waitFor`, as JSON: since when it is assumed to hold. */
   assumed: Map<string, number>;
 }
 

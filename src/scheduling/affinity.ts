@@ -1,9 +1,8 @@
 // Required node affinity: a list of terms of which one must hold, each a list of requirements that all must.
-import { own, type Labels, type PodSpec, type Requirement, type Term } from './objects.ts';
+import { HOSTNAME_LABEL, own, type Labels, type PodSpec, type Requirement, type Term } from './objects.ts';
 import { asRequirements, hasLabels, meetsAll } from './selectors.ts';
 
 export const TERM_FIELDS = ['matchExpressions', 'matchFields'] as const;
-const HOSTNAME = 'kubernetes.io/hostname';
 
 export function requiredTerms(spec: PodSpec): Term[] | undefined {
   const required = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
@@ -46,9 +45,9 @@ export function isTiedToOneNode({ nodeSelector, terms }: NodeConstraints): boole
   const namesNode = (term: Term): boolean =>
     !!term.matchFields?.some(({ key, operator }) => key === 'metadata.name' && operator === 'In') ||
     !!term.matchExpressions?.some(
-      ({ key, operator, values }) => key === HOSTNAME && operator === 'In' && values?.length === 1,
+      ({ key, operator, values }) => key === HOSTNAME_LABEL && operator === 'In' && values?.length === 1,
     );
-  return own(nodeSelector, HOSTNAME) !== undefined || (!!terms?.length && terms.every(namesNode));
+  return own(nodeSelector, HOSTNAME_LABEL) !== undefined || (!!terms?.length && terms.every(namesNode));
 }
 
 function identify({ key, operator, values }: Requirement): string {

@@ -22,6 +22,11 @@ export const labelsSchema = z
 export type Labels = Readonly<Record<string, string>>;
 
 /** Like z.array(), but it stops at the first bad item, so a list of them costs no more than one. */
+export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
+export const OS_LABEL = 'kubernetes.io/os';
+/** The kubelet sets both to the same value. */
+export const OS_LABELS = [OS_LABEL, 'beta.kubernetes.io/os'];
+
 export function listOf<T>(item: z.ZodType<T>) {
   return z.custom<unknown[]>(Array.isArray, 'expected a list').transform((inputs, { issues }) => {
     const items: T[] = [];
@@ -142,6 +147,15 @@ export function isMirrorPod(metadata: Metadata | null | undefined): boolean {
 }
 
 /** Orders by code unit, so that every replica agrees whatever its locale. */
+export function labelsOf({ metadata }: { metadata?: Metadata | null }): Labels {
+  return metadata?.labels ?? {};
+}
+
+/** Of the items that have one key, the last is kept, in the place of the first. */
+export function distinctBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+}
+
 export function compareText(a: string, b: string): number {
   return Number(a > b) - Number(a < b);
 }

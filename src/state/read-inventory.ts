@@ -6,7 +6,6 @@ import { unlessMissing } from '../kube/errors.ts';
 import { keyOf, paths, resource, type KubeObject } from '../kube/paths.ts';
 import { OWN_LABELS } from '../policy/names.ts';
 import {
-  isNidhoggConfig,
   isStaying,
   karpenterVersionIn,
   workloadSchema,
@@ -21,6 +20,7 @@ import { readSettings } from './published.ts';
 import { readAutoscalers, readNodePools } from './read-autoscalers.ts';
 import { bySeniority } from './stored-policy.ts';
 import { trimCsiNode, type RawCsiNode } from './trim-node.ts';
+import { isNidhoggConfig } from '../policy/nidhogg-config.ts';
 
 type Warn = (text: string) => void;
 

@@ -1,16 +1,17 @@
 // The words for what a rehearsal finds, and for what it cannot see.
+import { nameOf } from '../../model/view.ts';
 import { formatDuration } from '../../policy/duration.ts';
+import { distinctBy } from '../../scheduling/objects.ts';
 import { formatTaint, taintId } from '../../scheduling/taints.ts';
 import { tolerationFor } from '../../scheduling/tolerations.ts';
-import { nameOf } from '../../model/view.ts';
 import type { LockedOut, RehearsalFinding, Unlifted } from '../rehearsal.ts';
 import { someOf } from '../text.ts';
 import { LAUNCH_LOOP } from './autoscalers.ts';
 import type { Table } from './entry.ts';
 import { onPolicy, tolerationLines } from './fixes.ts';
 import { describeObstacle } from './obstacles.ts';
-import { describeTimeout } from './waits.ts';
 import { andVerdict } from './replacement.ts';
+import { describeTimeout } from './waits.ts';
 
 function newNode(groups: readonly string[]): string {
   return `A new node of ${someOf(groups)}`;
@@ -75,11 +76,11 @@ function letIn({ lifts, obstacle, policy, taints }: LockedOut): string[] {
     return [
       '# Widen its selector. Or, if it runs on a group that is not in the input, add a Node of that group.',
     ];
-  const all = new Map([obstacle.taint, ...taints].map((taint) => [taintId(taint), taint]));
+  const all = distinctBy([obstacle.taint, ...taints], taintId);
   return [
     ...(policy ? [`${onPolicy('edit', policy)}  # add the Deployment's pods to tolerate`] : []),
     `# ${policy ? 'Or add' : 'Add'} to ${lifts ? 'its pod template' : "the chart's values"}:`,
-    ...tolerationLines([...all.values()].map((taint) => tolerationFor({ ...taint, value: undefined }))),
+    ...tolerationLines(all.map((taint) => tolerationFor({ ...taint, value: undefined }))),
   ];
 }
 

@@ -1,4 +1,4 @@
-// Gives a gate the value and effect that the groups set its key with, since it lifts no other.
+// Gives a gate the value and effect that the groups set its key with, since it removes no other.
 import { effect } from '../policy/fields.ts';
 import { declares } from '../policy/gate-order.ts';
 import type { Taint } from '../scheduling/objects.ts';
@@ -22,7 +22,7 @@ function taintFor(taint: OwnTaint, { removal }: GateSpec, set: readonly Taint[])
 }
 
 /** A gate has one effect, so each further one takes a gate of its own, for the groups that set it. */
-export function withCarriedTaints(draft: GateDraft, { groups }: Survey): GateDraft[] {
+export function matchingPoolTaints(draft: GateDraft, { groups }: Survey): GateDraft[] {
   const { taint: written } = draft.spec;
   if (!written) return [draft];
   const { key } = written;

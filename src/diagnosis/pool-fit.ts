@@ -43,8 +43,10 @@ export function whyNoAgent(
   const taints = lastingTaints(pool.taints, cluster.policies);
   const node = { name: UNNAMED, labels };
   for (const matcher of gate.agents) {
-    if (exceptedBy(matcher, cluster).some(({ spec }) => !daemonObstacle(spec, node, taints))) continue;
-    const reasons = (cluster.daemonSets(matcher) ?? []).map(({ namespace, name, spec }) => {
+    const daemonSets = cluster.daemonSets(matcher) ?? [];
+    const isExcepted = exceptedBy(matcher, cluster).some(({ spec }) => !daemonObstacle(spec, node, taints));
+    if (isExcepted && daemonSets.every(({ spec }) => daemonObstacle(spec, node, []))) continue;
+    const reasons = daemonSets.map(({ namespace, name, spec }) => {
       const why = whyDaemonDoesNotFit(withExtraTolerations(spec, gate.spec), node, taints);
       return why && `${namespace}/${name}: ${why}`;
     });

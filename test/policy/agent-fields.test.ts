@@ -61,6 +61,14 @@ describe('except', () => {
     expect(summarize(scene.snapshot())).toMatchObject({ findings: [], nodes: [] });
   });
 
+  test('it does not open a node whose taint keeps another agent of the entry off', () => {
+    const scene = newScene(gate('a', { agents: EVERY, except }));
+    scene.addAgent('a');
+    scene.addAgent('b', TOLERANT);
+    scene.addNode('n', [SHUT, 'gpu:NoSchedule']);
+    expect(scene.settle().taints()).toContain(SHUT);
+  });
+
   test('an entry whose agent is not installed still holds a node', () => {
     const scene = newScene(gate('a', { except }));
     scene.addAgent('b');

@@ -13,11 +13,9 @@ import { selects } from '../../scheduling/selectors.ts';
 import type { Check, Exclusion } from './check.ts';
 import { judgePods } from './pod.ts';
 
-function withoutDaemonSet(name: string, excluded: Exclusion[], { spec }: Gate): Check {
-  const isSkipped =
-    spec.whenNoAgent === 'Skip' &&
-    excluded.length > 0 &&
-    excluded.every(({ obstacle }) => obstacle.type !== 'taint');
+/** An entry is not skipped if a taint is all that keeps one of its DaemonSets off the node. */
+function withoutDaemonSet(name: string, excluded: Exclusion[], maySkip: boolean): Check {
+  const isSkipped = maySkip && excluded.every(({ obstacle }) => obstacle.type !== 'taint');
   return isSkipped ? { name, isSkipped, readySince: 0 } : { name, excluded };
 }
 
@@ -75,10 +73,11 @@ export function checkDaemonSets(
     else checks.push(check);
   }
   if (checks.length > 0) return checks;
-  const name = describeMatcher(matcher);
-  // Putting a DaemonSet in `except` must not turn a wait for it into a wait for the timeout.
-  const isExcepted = exceptedBy(matcher, cluster).some(
-    ({ spec }) => excluded.length === 0 || !daemonObstacle(spec, node, lasting),
-  );
-  return [isExcepted ? { name, isSkipped: true, readySince: 0 } : withoutDaemonSet(name, excluded, gate)];
+  // A DaemonSet in `except` counts as the node's agent, which is just not awaited.
+  const maySkip =
+    (gate.spec.whenNoAgent === 'Skip' && excluded.length > 0) ||
+    exceptedBy(matcher, cluster).some(
+      ({ spec }) => excluded.length === 0 || !daemonObstacle(spec, node, lasting),
+    );
+  return [withoutDaemonSet(describeMatcher(matcher), excluded, maySkip)];
 }

@@ -1,5 +1,4 @@
 // `audit`: reads the cluster or a dump, and prints the answer.
-import { fstatSync } from 'node:fs';
 import { audit as answer } from '../audit/audit.ts';
 import type { Inputs } from '../audit/inputs.ts';
 import { isoTime } from '../model/time.ts';
@@ -7,6 +6,7 @@ import { own } from '../scheduling/objects.ts';
 import { notesOn, sayAudit } from './audit-text.ts';
 import type { ClusterFlags } from './find-cluster.ts';
 import { sayJson, warn, withProgress } from './terminal.ts';
+import { warnOfUnreadPipe } from './input-warnings.ts';
 
 export interface AuditFlags extends ClusterFlags {
   output: 'text' | 'json';
@@ -20,7 +20,7 @@ export interface AuditFlags extends ClusterFlags {
 type Source = { inputs: Inputs; args: { audit: string[]; init: string[] } };
 
 async function fromCluster({ kubeconfig, context }: ClusterFlags): Promise<Source> {
-  if (fstatSync(0).isFIFO()) warn('reading the cluster; to read standard input, give - as the file');
+  warnOfUnreadPipe();
   const reader = (await import('./find-cluster.ts')).readerFor({ kubeconfig, context });
   const inputs = await (await import('../state/read-audit.ts')).readAuditInputs(reader);
   const args = [

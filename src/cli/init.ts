@@ -4,6 +4,7 @@ import { oneLine } from '../diagnosis/text.ts';
 import { patchesFor } from '../diagnosis/wording/autoscalers.ts';
 import { entryOf } from '../diagnosis/wording/table.ts';
 import { toYaml } from '../manifests/yaml-splice.ts';
+import { isDefaultGate } from '../policy/defaults.ts';
 import { API_VERSION } from '../policy/names.ts';
 import { presetPolicy } from '../policy/presets.ts';
 import { isSharedKey } from '../policy/shared-taint.ts';
@@ -11,9 +12,10 @@ import type { Choice } from '../proposal/choice.ts';
 import type { Draft } from '../proposal/draft.ts';
 import { asPolicy, propose, type Proposal } from '../proposal/propose.ts';
 import type { Stage } from '../proposal/stage.ts';
-import { isDefaultGate } from '../policy/defaults.ts';
 import { readInventory, type InventoryFlags } from './read-inventory.ts';
 import { say, warn } from './terminal.ts';
+
+type Format = 'yaml' | 'values';
 
 const WIDTH = 110;
 
@@ -97,32 +99,18 @@ function asValues({ drafts }: Proposal): string[] {
   ];
 }
 
-function existingIn({ kept }: Proposal): string[] {
-  return kept.filter((id) => id !== 'PlacementPolicy/operator');
-}
-
-function helmWarning(proposal: Proposal): string[] {
-  const existing = existingIn(proposal);
-  return existing.length > 0 && proposal.drafts.length > 0
-    ? [
-        `Helm does not merge lists. Copy your release's presets and policies into these values, or the upgrade deletes them. These exist: ${existing.join(', ')}.`,
-      ]
-    : [];
-}
-
-function preamble(proposal: Proposal, isValues: boolean): string[] {
-  const { drafts } = proposal;
-  const existing = existingIn(proposal);
-  const warning = isValues ? helmWarning(proposal) : [];
-  return [
-    drafts.length > 0
-      ? 'Proposed by taintkeeper init, which changed nothing.'
-      : 'taintkeeper init has nothing to propose.',
-    ...warning,
-    ...(existing.length > 0 && warning.length === 0
-      ? [`These exist, and are left as they are: ${existing.join(', ')}.`]
-      : []),
-  ];
+/** What becomes of the policies that exist. With values, that is a warning. */
+function aboutExisting(
+  { kept, drafts }: Proposal,
+  format: Format,
+): { text: string; isWarning: boolean } | undefined {
+  const names = kept.filter((id) => id !== 'PlacementPolicy/operator').join(', ');
+  if (!names) return undefined;
+  const isWarning = format === 'values' && drafts.length > 0;
+  const text = isWarning
+    ? `Helm does not merge lists. Copy your release's presets and policies into these values, or the upgrade deletes them. These exist: ${names}.`
+    : `These exist, and are left as they are: ${names}.`;
+  return { text, isWarning };
 }
 
 /** Values give taintkeeper's pods these. A policy cannot, since no replica may be there to admit them. */
@@ -147,9 +135,12 @@ function ungatedLines({ ungated }: Proposal): string[] {
   ];
 }
 
-function render(proposal: Proposal, format: 'yaml' | 'values'): string {
+function render(proposal: Proposal, format: Format): string {
   return [
-    ...preamble(proposal, format === 'values').flatMap(comment),
+    proposal.drafts.length > 0
+      ? '# Proposed by taintkeeper init, which changed nothing.'
+      : '# taintkeeper init has nothing to propose.',
+    ...comment(aboutExisting(proposal, format)?.text ?? ''),
     ...proposal.warnings.flatMap((text) => ['#', ...comment(`Warning: ${text}`)]),
     ...ungatedLines(proposal),
     ...(format === 'yaml' ? ownTolerationLines(proposal) : []),
@@ -161,11 +152,12 @@ function render(proposal: Proposal, format: 'yaml' | 'values'): string {
 
 export async function init(
   files: string[],
-  flags: InventoryFlags & Stage & Choice & { output: 'yaml' | 'values' },
+  flags: InventoryFlags & Stage & Choice & { output: Format },
 ): Promise<void> {
   const proposal = propose(await readInventory(files, flags), flags);
   say(render(proposal, flags.output));
   // The output goes to a file, which may be applied unread.
   proposal.warnings.forEach(warn);
-  if (flags.output === 'values') helmWarning(proposal).forEach(warn);
+  const existing = aboutExisting(proposal, flags.output);
+  if (existing?.isWarning) warn(existing.text);
 }

@@ -150,7 +150,7 @@ function dropTaint(fixed: Corrections, fit: PoolFit, gate: Gate): void {
   fixed.startupTaints = fixed.startupTaints.filter((taint) => !isStartup(taint));
 }
 
-/** Replaces the pool's entries for the taint with one correctTaint entry in `startupTaints`. */
+/** Replaces the pool's entries for the taint with one correct entry in `startupTaints`. */
 function correctTaint(fixed: Corrections, fit: PoolFit, gate: Gate, gates: readonly Gate[]): void {
   const { taint: wanted } = gate.spec;
   const isRight = (taint: Taint): boolean => fit.gates.some(({ spec }) => declares(spec.taint, taint));

@@ -9,9 +9,17 @@ import { agentDaemonSets } from '../policy/agents.ts';
 import type { Gate } from '../policy/gate-order.ts';
 import { hasKeyOf, KARPENTER_KEY } from '../policy/shared-taint.ts';
 import { labelsOf, type Taint } from '../scheduling/objects.ts';
-import { requirementsOf, selects } from '../scheduling/selectors.ts';
+import { selects } from '../scheduling/selectors.ts';
 import type { GateDraft } from './draft.ts';
-import { labelSets, namesOf, ownTaints, setsTaint, type Survey, type SurveyedGroup } from './survey.ts';
+import {
+  labelSets,
+  namesOf,
+  ownTaints,
+  selectedBy,
+  setsTaint,
+  type Survey,
+  type SurveyedGroup,
+} from './survey.ts';
 
 export interface Advice {
   findings: AutoscalerFinding[];
@@ -74,10 +82,7 @@ function unseenVersionNotes(gates: readonly Gate[], { groups, inventory }: Surve
   return [...new Set(adding.map(keyOf))].flatMap((key) => {
     const sharing = adding.filter((gate) => keyOf(gate) === key);
     const isUnlisted = (group: SurveyedGroup, gate: Gate): boolean =>
-      !group.taints.some((taint) => hasKeyOf(gate, taint)) &&
-      labelSets(group, requirementsOf(gate.spec.nodeSelector)).some((labels) =>
-        selects(gate.spec.nodeSelector, labels),
-      );
+      !group.taints.some((taint) => hasKeyOf(gate, taint)) && selectedBy(gate.spec, group).length > 0;
     const pools = groups.filter(
       (group) => group.pool && !group.pool.isReadOnly && sharing.some((gate) => isUnlisted(group, gate)),
     );

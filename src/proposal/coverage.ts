@@ -7,7 +7,7 @@ import { HOSTNAME_LABEL, type Labels, type Requirement } from '../scheduling/obj
 import { meetsAll, selects } from '../scheduling/selectors.ts';
 import { narrowed, NOT_WINDOWS, type Expression, type GateDraft } from './draft.ts';
 import { hasLastingLabel, leavingOut } from './selecting.ts';
-import { labelSets, namesOf, ownTaints, setsTaint, type Survey, type SurveyedGroup } from './survey.ts';
+import { namesOf, ownTaints, selectedBy, setsTaint, type Survey, type SurveyedGroup } from './survey.ts';
 
 /** A kind of node that a group can make, and why an agent cannot run on it. */
 interface NodeKind {
@@ -67,15 +67,14 @@ export function whereAgentsRun(draft: GateDraft, survey: Survey, cluster: Fleet[
   if (!spec || spec.whenNoAgent === 'Skip') return draft;
   const gate = { spec, agents: agentMatchers(spec) };
   const asked = [NOT_WINDOWS, ...requirementsOfGate(gate, cluster)];
-  const all = survey.groups.flatMap((group) => {
+  const kinds = survey.groups.flatMap((group) => {
     const taints = ownTaints(group);
-    return labelSets(group, asked).map((labels) => ({
+    return selectedBy(spec, group, asked).map((labels) => ({
       group,
       labels,
       why: whyNoAgent(gate, labels, { taints }, cluster),
     }));
   });
-  const kinds = all.filter(({ labels }) => selects(spec.nodeSelector, labels));
   // Left out, a group that sets the taint itself would keep it for good.
   const keepsTaint = ({ group }: NodeKind): boolean =>
     spec.removal !== 'External' && setsTaint(group, draft.spec.taint?.key);

@@ -12,15 +12,14 @@ import { distinctBy } from '../scheduling/objects.ts';
 import { advise, type Advice } from './advice.ts';
 import { allAgents, checkChoice, excepting, namedAgents, ungated, type Choice } from './choice.ts';
 import { withCloudControllers } from './cloud-controller.ts';
-import { coldStartNotes } from './cold-start.ts';
 import { whereAgentsRun } from './coverage.ts';
 import { isGate, joined, type Draft, type Drafted, type GateDraft, type OtherGate } from './draft.ts';
 import { isGpuGate, knownAgents } from './known-agents.ts';
-import { ownedDaemonSetNotes } from './owned-daemon-sets.ts';
 import { reservedPoolWarnings } from './reserved-pools.ts';
 import { excludesByName, leavingOut } from './selecting.ts';
 import { chosenGroups, staged, type Stage } from './stage.ts';
 import { setsTaint, clusterWith, namesOf, surveyOf, without, type Survey } from './survey.ts';
+import { tolerationNotes } from './tolerations.ts';
 import { translations } from './translations.ts';
 import { unknownTaints } from './unknown-taints.ts';
 import { validDrafts } from './validity.ts';
@@ -137,8 +136,7 @@ export function propose(inventory: Inventory, stage: Stage & Choice = {}): Propo
       ...fitted.notes,
       ...valid.notes,
       ...notes,
-      ...ownedDaemonSetNotes(survey, adopted.policies),
-      ...coldStartNotes(survey, adopted.policies),
+      ...tolerationNotes(survey, adopted.policies),
     ],
     kept: existing.map(policyId),
     warnings: found.drafts

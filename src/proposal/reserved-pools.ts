@@ -7,11 +7,11 @@ import type { PolicySet } from '../policy/policy-set.ts';
 import { requirementsOfPod } from '../scheduling/affinity.ts';
 import { daemonObstacle, daemonTolerations } from '../scheduling/daemon-fit.ts';
 import type { Taint } from '../scheduling/objects.ts';
-import { meetsAll, requirementsOf, selects } from '../scheduling/selectors.ts';
+import { meetsAll } from '../scheduling/selectors.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { firstUntolerated } from '../scheduling/tolerations.ts';
 import { NOT_WINDOWS, type GateDraft } from './draft.ts';
-import { agentsOf, labelSets, namesOf, ownTaints, type Survey, type SurveyedGroup } from './survey.ts';
+import { agentsOf, namesOf, ownTaints, selectedBy, type Survey, type SurveyedGroup } from './survey.ts';
 
 /** None where a selector keeps it off as well, or on Windows, where an agent that names no OS is not meant to run. */
 function taintsInTheWay(
@@ -24,14 +24,10 @@ function taintsInTheWay(
   const taints = lastingTaints(ownTaints(group), policies).filter((each) =>
     firstUntolerated(tolerations, [each]),
   );
-  const { nodeSelector } = gate.spec;
   const isMeant =
     taints.length > 0 &&
-    labelSets(group, [NOT_WINDOWS, ...requirementsOfPod(spec), ...requirementsOf(nodeSelector)]).some(
-      (labels) =>
-        meetsAll(labels, [NOT_WINDOWS]) &&
-        selects(nodeSelector, labels) &&
-        !daemonObstacle(spec, { name: UNNAMED, labels }, []),
+    selectedBy(gate.spec, group, [NOT_WINDOWS, ...requirementsOfPod(spec)]).some(
+      (labels) => meetsAll(labels, [NOT_WINDOWS]) && !daemonObstacle(spec, { name: UNNAMED, labels }, []),
     );
   return isMeant ? taints : [];
 }

@@ -23,6 +23,7 @@ import {
   type Requirement,
   type Taint,
 } from '../scheduling/objects.ts';
+import { requirementsOf, selects } from '../scheduling/selectors.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import type { GateSpec } from './draft.ts';
 
@@ -61,6 +62,17 @@ export function labelSets({ pool, nodes }: SurveyedGroup, asked: Requirement[]):
   if (pool) return possibleLabels(withLabelsSeen(pool, seen, asked), asked);
   const outcome = (labels: Labels): string => JSON.stringify(asked.map(({ key }) => own(labels, key)));
   return distinctBy(seen, outcome);
+}
+
+/** Those of them that a gate selects. */
+export function selectedBy(
+  { nodeSelector }: Pick<GateSpec, 'nodeSelector'>,
+  group: SurveyedGroup,
+  asked: Requirement[] = [],
+): Labels[] {
+  return labelSets(group, [...asked, ...requirementsOf(nodeSelector)]).filter((labels) =>
+    selects(nodeSelector, labels),
+  );
 }
 
 export function ownTaints({ pool, sample }: SurveyedGroup): readonly Taint[] {

@@ -137,7 +137,7 @@ function coldStart(
   return { placed, lockedOut: [] };
 }
 
-/** The cold start as it would go, and what it needs in order to go so. The first way that deadlocks is reported. */
+/** Rehearses the cold start as it is likely to go, and then two unluckier ones. The first deadlock is reported. */
 export function rehearseColdStart(joins: readonly Join[], model: ClusterModel, removers: readonly Remover[]) {
   const specOf = (each: Deployment) => admittedSpec(each, model);
   // Karpenter sets the startup taints that it has to be told of.

@@ -20,24 +20,26 @@ export function refusesKey({ group, labels }: NewNode, key: string): boolean {
 }
 
 /** The taints that `taintNewNodes` gives a NodePool's node, and that the pool does not list. */
-function unlistedTaints({ newNode, startupTaints, waits }: Join): Taint[] {
+function unlistedTaints(
+  { newNode, startupTaints, waits, model }: Join,
+  isDisregarded: 'no' | 'if-recent',
+): Taint[] {
   return (newNode.group.pool ? startupTaints : []).filter(
     (taint) =>
       taint.effect !== 'PreferNoSchedule' &&
       [...waits.keys()].some((gate) => isTaintOf(gate, taint)) &&
-      !newNode.startupTaints.some((each) => sameIdentity(each, taint)),
+      !newNode.startupTaints.some((each) => sameIdentity(each, taint)) &&
+      karpenterDisregards(taint.key, model.inventory.karpenterVersion) === isDisregarded,
   );
 }
 
 /** Karpenter takes these as permanent, so it launches another node for the pod that the last one was for. */
 export function loopingTaints(join: Join): Taint[] {
-  const { karpenterVersion } = join.model.inventory;
-  return unlistedTaints(join).filter(({ key }) => karpenterDisregards(key, karpenterVersion) === 'no');
+  return unlistedTaints(join, 'no');
 }
 
 export function needsRecentKarpenter(join: Join): boolean {
-  const { karpenterVersion } = join.model.inventory;
-  return unlistedTaints(join).some(({ key }) => karpenterDisregards(key, karpenterVersion) === 'if-recent');
+  return unlistedTaints(join, 'if-recent').length > 0;
 }
 
 /** A pool's patch fails the plan if it would end a launch loop. A loop that no patch ends is a finding of its own. */

@@ -39,9 +39,9 @@ export interface GroupResult {
   guesses: string[];
   /** The taints for which Karpenter would launch node after node. */
   launchLoop: string[];
-  /** The DaemonSets that wait for a startup taint to remove. */
+  /** The DaemonSets that wait for a startup taint to go. */
   heldBack: string[];
-  /** Where a NodePool makes several kinds of node, the labels of the one that is shown: the one that has the worst outcome. */
+  /** Where a NodePool makes several kinds of node, the labels of the one with the worst outcome. */
   kind: string[];
   timeline: Step[];
   /** The gates that it would meet with the dry runs switched on, and with the taints that open nodes may have had. */

@@ -28,18 +28,19 @@ export const OS_LABEL = 'kubernetes.io/os';
 export const OS_LABELS = [OS_LABEL, 'beta.kubernetes.io/os'];
 
 export function listOf<T>(item: z.ZodType<T>) {
-  return z.custom<unknown[]>(Array.isArray, 'expected a list').transform((inputs, { issues }) => {
+  // Not transform(): V8 allocates its closure as long-lived, which keeps each parsed list until a full collection.
+  return z.custom<T[]>(Array.isArray, 'expected a list').check((payload) => {
     const items: T[] = [];
-    for (const input of inputs) {
+    for (const input of payload.value) {
       const result = item.safeParse(input);
       if (!result.success) {
         for (const issue of result.error.issues)
-          issues.push({ ...issue, input: undefined, path: [items.length, ...issue.path] });
-        return z.NEVER;
+          payload.issues.push({ ...issue, input: undefined, path: [items.length, ...issue.path] });
+        return;
       }
       items.push(result.data);
     }
-    return items;
+    payload.value = items;
   });
 }
 

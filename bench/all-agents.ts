@@ -24,7 +24,7 @@ const GATE = policy('StartupGate', 'agents', {
 const base64 = (text) => Buffer.from(text).toString('base64');
 
 /** Through the API server, 60,000 pods and their statuses would take longer than the rest of the suite. */
-async function storeInEtcd(fleet, pods) {
+export async function storeInEtcd(fleet, pods) {
   const success = pods.map((pod) => ({
     requestPut: {
       key: base64(`/registry/pods/default/${pod.metadata.name}`),

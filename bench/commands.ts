@@ -22,12 +22,12 @@ const configMap = (count, line) =>
   `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: large\ndata:\n${range(count, line).join('')}`;
 const column = (results, figure) => results.map((each) => each[figure]);
 
-async function timed(work) {
+export async function timed(work) {
   const started = performance.now();
   return { result: await work(), seconds: (performance.now() - started) / 1000 };
 }
 
-async function measure(args, check) {
+export async function measure(args, check) {
   const { result, seconds } = await timed(() => taintkeeper(args, { env: { NODE_OPTIONS } }));
   if (!result.stdout) throw new Error(result.stderr);
   check(result.stdout);
@@ -35,7 +35,7 @@ async function measure(args, check) {
   return { seconds, cpu: (userCPUTime + systemCPUTime) / 1e6, peak: maxRSS / 1024 };
 }
 
-function reportUsage(name, results) {
+export function reportUsage(name, results) {
   report(`${name}: s`, column(results, 'seconds'), 2);
   report(`${name}: CPU s`, column(results, 'cpu'), 2);
   report(`${name}: peak MiB`, column(results, 'peak'));

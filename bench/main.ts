@@ -3,6 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import { KUBERNETES_VERSION } from '../test/harness/binaries.ts';
 import { allAgents } from './all-agents.ts';
 import { apiLatency } from './api-latency.ts';
+import { audit } from './audit.ts';
 import { commands } from './commands.ts';
 import { drain } from './drain.ts';
 import { limits } from './limits.ts';
@@ -24,6 +25,7 @@ const SUITES = {
   drain,
   plan,
   commands,
+  audit,
   tenant,
 };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);

@@ -176,9 +176,7 @@ function sayNextSteps({ agents }: Audit, asked: Asked): void {
     `  ${oneLine(shellCommand('taintkeeper', name, ...asked.args[name], ...flags))}`;
   say();
   if (named.length === 0) {
-    say(
-      `Pods started before ${count(lacking.length, 'agent')} with no gate. To list them, and see what a gate would cost:`,
-    );
+    say('Pods started before agents that have no gate. To list them, and see what a gate would cost:');
     say(command('audit'), 'cyan');
   }
   say('To propose gates that hold new nodes until the agents are Ready:');

@@ -83,8 +83,9 @@ function causeUnder(
   if (!gate) return 'Unknown';
   if (gate.createdAt > node.createdAt) return 'NoGate';
   if (!isStartRecorded(node, id)) return unrecordedCause(pod, gate, node);
-  // It opened the node in good order, so it did not await this agent then.
-  if (log?.join && pod.boundAt >= log.join.from) return 'NoGate';
+  if (pod.startedAt < (log?.dropped ?? 0)) return 'Unknown';
+  // It opened the node in good order. If it has no time for this agent, it did not await it then.
+  if (log?.join && pod.boundAt >= log.join.from) return own(log.ready, agent.name) ? 'Unknown' : 'NoGate';
   if (gate.spec.holdOpen) return 'HeldOpen';
   return gate.spec.taintNewNodes ? 'Missed' : 'NoGate';
 }

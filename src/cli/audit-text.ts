@@ -46,6 +46,16 @@ function isChecked({ name, gates }: AgentRow, { agents }: Asked): boolean {
   return gates.length > 0 || agents.includes(name);
 }
 
+function readyCells({ nodes, unknown, readySeconds }: AgentRow): string[] {
+  if (nodes === 0) return ['-', ''];
+  return !readySeconds && unknown < nodes ? ['not yet', ''] : spread(readySeconds);
+}
+
+/** A zero would say too much where every node is unknown. */
+function exposedCell({ nodes, unknown, exposedPods }: AgentRow): string {
+  return nodes > 0 && unknown === nodes && exposedPods === 0 ? 'unknown' : String(exposedPods);
+}
+
 function sayAgents({ agents }: Audit, asked: Asked): void {
   const median = ({ readySeconds }: AgentRow): number => readySeconds?.p50 ?? -1;
   const weight = (row: AgentRow): number =>
@@ -67,16 +77,10 @@ function sayAgents({ agents }: Audit, asked: Asked): void {
       short(row.gates.join(',') || 'none', 16),
       String(row.nodes),
       String(row.unknown),
-      ...(row.nodes > row.unknown && !row.readySeconds
-        ? ['not yet', '']
-        : row.nodes > 0
-          ? spread(row.readySeconds)
-          : ['-', '']),
+      ...readyCells(row),
       bar(row),
       String(row.slowestOn),
-      row.nodes > 0 && row.unknown === row.nodes && row.exposedPods === 0
-        ? 'unknown'
-        : String(row.exposedPods),
+      exposedCell(row),
     ]),
   ]);
   sayRest(agents.length, shown.length, 'agent');
@@ -144,7 +148,9 @@ function sayVerdict(audit: Audit, asked: Asked): void {
       : asked.agents.length > 0
         ? 'a gated or named agent'
         : 'a gated agent';
-  if (checked.some(({ unknown }) => unknown > 0))
+  if (checked.every(({ nodes }) => nodes === 0))
+    say(`No pod was checked, because no node runs ${whom}.`, 'yellow');
+  else if (checked.some(({ unknown }) => unknown > 0))
     say(`No pod is known to have started before ${whom}${since}, but some nodes are unknown.`, 'yellow');
   else
     say(`None of the ${count(audit.pods.checked, 'pod')} checked started before ${whom}${since}.`, 'green');

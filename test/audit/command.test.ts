@@ -66,6 +66,12 @@ test('unknown nodes are never reported as all clear', async () => {
   expect(stdout).toMatch(/^default\/sensor +none +1 +1 +unknown +0 +unknown$/m);
 });
 
+test('an agent that runs on no node is not reported as all clear', async () => {
+  const nowhere = agent('sensor', { spec: { nodeSelector: { pool: 'none' } } });
+  const { stdout } = await audit(['-', '--agent', SENSOR], list([node('n1'), nowhere, workload('web', 18)]));
+  expect(stdout).toContain(`No pod was checked, because no node runs ${SENSOR}.`);
+});
+
 test('--since takes a time or a duration, and warns if the dump is older', async () => {
   const since = (value) => audit(['-', '--agent', SENSOR, '--since', value], list(ITEMS));
   expect((await since(at(18))).code).toBe(1);

@@ -58,6 +58,11 @@ describe.each([
   });
 });
 
+test('a pod that started before the agent stays exposed once its period is dropped, with no cause', () => {
+  const log = { ready: { [SENSOR]: 2000 }, join: { from: 0, to: 600, nodeReady: 10 }, dropped: 2000 };
+  expect(afterRollout(log, sensorGate(), workload('web', 700)).found).toEqual(['web 1300 Unknown']);
+});
+
 test('a period that is still open ends when the agent is Ready', () => {
   const log = { ...JOIN, periods: [period('AgentDown', 8000)] };
   expect(afterRollout(log, sensorGate(), workload('during', 9005), workload('after', 9020)).found).toEqual([

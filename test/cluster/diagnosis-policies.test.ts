@@ -1,6 +1,6 @@
 // What the status and the commands say of policies, node pools and taintkeeper itself.
 import { issueCa, issueServing } from '../../src/tls/issue.ts';
-import { afterEach, beforeAll, expect, test } from 'vitest';
+import { afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
 import { GATES_ANNOTATION } from '../../src/policy/names.ts';
 import { daemonSet, gate, gateTaint, taint } from '../builders.ts';
@@ -114,7 +114,12 @@ test('only a toleration that blocks something is a fault, and its fix changes no
   );
   await cluster.addNode('win', { labels: { 'kubernetes.io/os': 'windows' } });
   await cluster.addNode('gpu', { labels: { 'kubernetes.io/os': 'linux', pool: 'gpu' } });
-  site.replica = await cluster.startReplica();
+  await cluster.startReplica(['--no-repair']);
+  onTestFinished(async () => {
+    await cluster.stopReplicas();
+    site.replica = await cluster.startReplica();
+  });
+  await expect.poll(() => commands.doctor('No leader')).toEqual([]);
   expect((await commands.doctor('DaemonSet default/logs-win')).map(({ message }) => message)).toEqual([
     expect.not.stringContaining('example.com/gpu'),
   ]);

@@ -71,6 +71,7 @@ test('four replicas behind a budget of three go one at a time, across a change o
   await until('an eviction', async () => (await terminating('web')).length > 0);
   expect(await cluster.taintsOf('worker-1')).toEqual([CLOSED]);
   await expectNamed('worker-1', 'BlockedByBudget', 'PodDisruptionBudget shop/web to let shop/web-');
+  expect(await explain('worker-1')).toMatch(/^note .*PodDisruptionBudget shop\/web/m);
   expect(await condition('worker-1', 'Succeeded')).toMatchObject({ status: 'Unknown' });
   expect(await cluster.kubectl(['get', 'noderemediations'])).toMatch(/ 5 +BlockedByBudget/);
   await cluster.stopReplicas();

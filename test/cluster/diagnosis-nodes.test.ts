@@ -164,7 +164,7 @@ test('a toleration that just misses the taint, on an agent and on a `tolerate` D
   await cluster.apply(daemonSet('gpu', { spec }), daemonSet('driver', { spec }));
   await cluster.addNode('gpu', { taints: [gateTaint('gpu'), taint('nvidia.com/gpu=true:NoSchedule')] });
   const misses = (name) =>
-    new RegExp(`default/${name} does not tolerate nvidia.com/gpu=true.*nearest.*=present`);
+    new RegExp(`default/${name} does not tolerate nvidia.com/gpu=true.*closest.*=present`);
   await expect
     .poll(() => commands.problemsOn('gpu'))
     .toEqual([like('NoAgent', misses('gpu')), like('KeptOffByTaint', misses('driver'))]);

@@ -13,7 +13,7 @@ import { PROGRAM } from '../test/harness/program.ts';
 import { BROKEN, standInReplica, standIns } from './stand-ins.ts';
 
 const FOLDER = resolve(process.env.SANDBOX_DIR ?? '.cache/sandbox');
-const AGENTS = ['cilium', 'aws-ebs-csi', 'datadog', 'crowdstrike-falcon', 'nvidia-gpu-operator'];
+const AGENTS = ['cilium', 'aws-ebs-csi', 'datadog', 'nvidia-gpu-operator'];
 
 // The harness stops its processes and removes its files when this one exits.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(0));
@@ -22,16 +22,17 @@ console.log('Starting etcd, the API server, the controller manager, the schedule
 const cluster = await startCluster();
 const labels = { 'eks.amazonaws.com/nodegroup': 'workers' };
 for (const name of ['worker-1', 'worker-2']) await cluster.addNode(name, { labels });
+const apply = (...files: string[]) =>
+  cluster.kubectl(['apply', ...files.flatMap((file) => ['-f', resolve(import.meta.dirname, '..', file)])]);
+// At once, or on a slow machine `audit` would take the sensor for one that was installed after these nodes started.
+await apply('test/fixtures/agents/crowdstrike-falcon.yaml');
+await cluster.kubectl(['create', 'deployment', 'checkout', '--image=checkout', '--replicas=4']);
 await Promise.all([
   cluster.install({ enableTaints: true }),
   foreignCrd(cluster, 'karpenter.sh/v1', 'NodePool', 'Cluster'),
 ]);
 const followRollouts = await standInReplica(cluster);
-const files = [...AGENTS.map((name) => `test/fixtures/agents/${name}.yaml`), 'examples/node-pools.yaml'];
-await cluster.kubectl([
-  'apply',
-  ...files.flatMap((file) => ['-f', resolve(import.meta.dirname, '..', file)]),
-]);
+await apply(...AGENTS.map((name) => `test/fixtures/agents/${name}.yaml`), 'examples/node-pools.yaml');
 await cluster.addNode('worker-3', { labels: { ...labels, [BROKEN]: '' }, taints: [DATADOG_TAINT] });
 const playRound = standIns(cluster);
 await until('the nodes to settle', async () => {
@@ -65,6 +66,7 @@ In another terminal, this sets KUBECONFIG and puts kubectl, helm and taintkeeper
   . ${shellCommand(env)}
 
 worker-3 is held behind its gate, because pods crash on a node with the label "${BROKEN}".
+So do pods with the image "${BROKEN}". The security sensor takes five seconds to start.
 Delete a NodePool's node, and the pool launches another.
 Ctrl-C stops everything and removes its files.`);
 

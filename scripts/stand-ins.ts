@@ -1,6 +1,7 @@
 // What the sandbox has in place of kubelets, Karpenter and the agents' own controllers. Each call is one round.
 import { trimNodePool } from '../src/autoscaler/node-pools.ts';
 import { paths } from '../src/kube/paths.ts';
+import { NAMESPACE } from '../test/harness/cluster.ts';
 import { nodeManifest } from '../test/harness/kubelet.ts';
 import { until } from '../test/harness/processes.ts';
 import { startServe } from '../test/harness/program.ts';
@@ -9,13 +10,25 @@ export const BROKEN = 'broken';
 
 const GPU_PARTS = ['driver', 'container-toolkit', 'operator-validator', 'device-plugin'];
 
-/** Pods become Ready, except that they crash on a node with the label `broken`. */
+/** The sensor starts later than other pods, so that `audit` has something to find. */
+const SENSOR_START_MS = 5000;
+const sensorReadyAt = new Map<string, number>();
+
+function isStarting({ metadata: { uid, labels } }): boolean {
+  if (labels?.app !== 'falcon-sensor') return false;
+  const readyAt = sensorReadyAt.get(uid) ?? Date.now() + SENSOR_START_MS;
+  sensorReadyAt.set(uid, readyAt);
+  return Date.now() < readyAt;
+}
+
+/** Pods become Ready, except that they crash on a node with the label `broken`, or with an image of that name. */
 async function playKubelet(cluster, pod, node) {
   if (!node || pod.metadata.deletionTimestamp) return cluster.killPod(pod);
-  const works = !(BROKEN in node.metadata.labels);
+  if (isStarting(pod)) return undefined;
+  const works = !(BROKEN in node.metadata.labels) && pod.spec.containers[0].image !== BROKEN;
   if (pod.status.containerStatuses?.[0].ready === works) return undefined;
   const state = works
-    ? { waiting: null, running: {} }
+    ? { waiting: null, running: { startedAt: new Date().toISOString() } }
     : { running: null, waiting: { reason: 'CrashLoopBackOff' } };
   const containerStatuses = pod.spec.containers.map(({ name, image }) => ({
     name,
@@ -91,18 +104,27 @@ export function standIns(cluster) {
   };
 }
 
-/** Runs the program as the chart's pod. Each call of the result replaces it, if a rollout has replaced that pod. */
+/** Runs the program as the chart's pod. Each call of the result follows a rollout, or a scaling to zero and back. */
 export async function standInReplica(cluster) {
   const revision = async () => (await cluster.ownPod()).metadata.labels['pod-template-hash'];
-  let running = { revision: await revision(), replica: await cluster.startReplica() };
-  return async () => {
-    const wanted = await revision();
-    if (wanted === running.revision) return;
-    const { args, env } = await cluster.replicaCommand();
-    const replica = await startServe([...args, '--shutdown-delay=1s'], { env });
-    await until('the new replica to be ready', replica.isReady);
-    await cluster.services.add(replica);
-    await running.replica.stop('SIGTERM');
-    running = { revision: wanted, replica };
+  let running: { revision: string; replica: any } | undefined = {
+    revision: await revision(),
+    replica: await cluster.startReplica(),
   };
+  return async () => {
+    const { spec } = await cluster.api.get(`/apis/apps/v1/namespaces/${NAMESPACE}/deployments/taintkeeper`);
+    const wanted = spec.replicas === 0 ? undefined : await revision();
+    if (wanted === running?.revision) return;
+    const previous = running;
+    running = wanted && { revision: wanted, replica: await startReplacement(cluster) };
+    await previous?.replica.stop('SIGTERM');
+  };
+}
+
+async function startReplacement(cluster) {
+  const { args, env } = await cluster.replicaCommand();
+  const replica = await startServe([...args, '--shutdown-delay=1s'], { env });
+  await until('the new replica to be ready', replica.isReady);
+  await cluster.services.add(replica);
+  return replica;
 }

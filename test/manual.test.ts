@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { sectionsOf } from './harness/manual.ts';
 
 const filesIn = (folder) =>
   readdirSync(folder, { recursive: true }).map((name) => join(folder, String(name)));
@@ -13,14 +14,6 @@ const PAGES = [
   ...filesIn('docs').filter((file) => file.endsWith('.md')),
 ];
 
-const anchorsOf = (file) =>
-  [...prose(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
-    title
-      .toLowerCase()
-      .replaceAll(/[^\w -]/g, '')
-      .replaceAll(' ', '-'),
-  );
-
 test('every link in the manual leads to a file, and to a heading there', () => {
   const links = PAGES.flatMap((page) =>
     [...prose(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].map(([, path, anchor]) => ({
@@ -31,7 +24,7 @@ test('every link in the manual leads to a file, and to a heading there', () => {
   );
   expect(links.length).toBeGreaterThan(100);
   expect(
-    links.filter(({ file, anchor }) => !existsSync(file) || (anchor && !anchorsOf(file).includes(anchor))),
+    links.filter(({ file, anchor }) => !existsSync(file) || (anchor && !sectionsOf(file).has(anchor))),
   ).toEqual([]);
 });
 

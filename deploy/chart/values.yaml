@@ -91,6 +91,7 @@ alerts:
   enabled: false
   labels: {}
   remediationMaxHours: 4
+  runbookUrl: docs/troubleshooting.md
 
 dashboard:
   enabled: false

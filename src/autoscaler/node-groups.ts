@@ -19,7 +19,7 @@ export const GROUP_LABELS = [
 export interface NodeGroup {
   name: string;
   nodes: SampleNode[];
-  /** The node that the template is made from. */
+  /** The node that the template is made from: the first good one by name, or else the first of all. */
   sample: SampleNode;
 }
 

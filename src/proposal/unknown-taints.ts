@@ -9,7 +9,7 @@ import { joined, type Drafted, type GateDraft } from './draft.ts';
 import { matchingPoolTaints } from './pool-taints.ts';
 import { setsTaint, namesOf, taintsOf, type Survey, type SurveyedGroup } from './survey.ts';
 
-/** A NodePool says which of its taints are for startup. */
+/** A NodePool says which of its taints are for startup. Elsewhere only the key's name tells, while a Node still has it. */
 function startupKeys({ pool, taints }: SurveyedGroup): string[] {
   return [...(pool?.startupTaints ?? []), ...taints.filter(({ key }) => hasStartupName(key))]
     .filter(

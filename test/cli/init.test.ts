@@ -71,7 +71,7 @@ test('values that could delete a gate say so on the terminal, not only in the fi
 test("the docs' command picks the patches, and no comment of values that were copied in", async () => {
   const { stdout } = await init([...agent('istio-cni'), karpenter('1.12.0'), nodePool('a')], '-o', 'values');
   const input = `${stdout}# image:\n#   tag: old\n#   kubectl delete nodes --all\n`;
-  const docs = readFileSync('docs/planning.md', 'utf8');
+  const docs = readFileSync('docs/adopting.md', 'utf8');
   const scripts = [...docs.matchAll(/sed -n '(.*)' \S+ \| sh/g)];
   expect(scripts).toHaveLength(1);
   for (const [, script] of scripts)

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { alertRules, checkRules, series, testRules } from './monitoring.ts';
+import { sectionsOf } from '../harness/manual.ts';
+import { alertRules, checkRules, rendered, series, testRules } from './monitoring.ts';
 
 const rules = alertRules();
 const ruleNamed = (name) => rules.find(({ alert }) => alert === `Taintkeeper${name}`);
@@ -33,7 +34,10 @@ function expectation(name, minute, labels?) {
   const summary = annotations.summary
     .replaceAll('{{ $value }}', '3')
     .replaceAll(/\{\{ \$labels\.(\w+) \}\}/g, (_, label) => labels?.[label]);
-  const firing = { exp_labels: { severity: own.severity, ...labels }, exp_annotations: { summary } };
+  const firing = {
+    exp_labels: { severity: own.severity, ...labels },
+    exp_annotations: { ...annotations, summary },
+  };
   return { alertname: alert, eval_time: `${minute}m`, exp_alerts: labels ? [firing] : [] };
 }
 
@@ -94,5 +98,32 @@ test.each(['NodesUncovered', 'WritesRefused', 'GateRemoved', 'CRDMissing'])(
   '%s names the command to run',
   (name) => {
     expect(ruleNamed(name).annotations.summary).toContain('taintkeeper status');
+  },
+);
+
+test('each alert links to the section of the troubleshooting page that names it', () => {
+  const astray = rules.filter(({ alert, annotations }) => {
+    const [page, anchor] = annotations.runbook_url.split('#');
+    return !sectionsOf(page).get(anchor)?.includes(`\`${alert}\``);
+  });
+  expect(astray).toEqual([]);
+});
+
+const linksWith = (runbookUrl) =>
+  rendered('PrometheusRule', { alerts: { enabled: true, runbookUrl } }).spec.groups[0].rules.map(
+    ({ annotations }) => annotations.runbook_url,
+  );
+
+test("the links lead to the user's own copy of the page", () => {
+  const page = 'https://wiki.example.com/ops/troubleshooting?view=1&lang=en';
+  expect(linksWith(page)).toEqual(
+    rules.map(({ annotations }) => annotations.runbook_url.replace('docs/troubleshooting.md', page)),
+  );
+});
+
+test.each(['https://example.com/page#top', 'https://example.com/{{ $value }}'])(
+  'the address %s is refused, since it would spoil the link',
+  (address) => {
+    expect(() => linksWith(address)).toThrow(/runbookUrl/);
   },
 );

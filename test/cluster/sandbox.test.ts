@@ -2,6 +2,7 @@ import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { nodeManifest } from '../harness/kubelet.ts';
+import { sectionsOf } from '../harness/manual.ts';
 import { run, scratchFolder, start, succeed, until } from '../harness/processes.ts';
 
 const folder = scratchFolder().path;
@@ -29,39 +30,119 @@ beforeAll(async () => {
 });
 afterAll(() => sandbox?.stop('SIGINT'));
 
-const timeless = (text) =>
-  text.replaceAll(/\d{4}-\S+Z|\b(\d+[hms])+\b|(?<=pod datadog-)\w{5}/g, '*').replaceAll(/ +/g, ' ');
+const list = async (what) => JSON.parse(await sh(`kubectl get ${what} -o json`)).items;
+const eventually = (read) => expect.poll(read, { interval: 1000, timeout: 90_000 });
+const taintsOf = (node) => sh(`kubectl get node ${node} -o jsonpath='{.spec.taints[*].key}'`);
+const patch = (object, spec) => sh(`kubectl patch ${object} --type merge -p '${JSON.stringify({ spec })}'`);
 
-test("the README's tour explains a held node, and goes from init to open nodes", async () => {
-  const tour = /## Tour\n(.*?)\n## /s.exec(readFileSync('README.md', 'utf8'))![1];
-  const steps = [...tour.matchAll(/^\$ (.*)\n((?:(?!\$ |```).*\n)*)/gm)];
-  expect(steps.length).toBeGreaterThan(10);
-  for (const [, command, shown] of steps) {
-    const output = async () => timeless((await run(...inShell(command))).stdout);
-    // Only what watches the cluster may be run again.
-    const once = /^taintkeeper (explain|status)/.test(command) ? undefined : timeless(await sh(command));
-    await expect.poll(() => once ?? output(), { interval: 1000, timeout: 60_000 }).toBe(timeless(shown));
-  }
+/** Masks what differs from run to run: counts of pods, whether a drain is Degraded yet, times, and the ends of pods' names. */
+const steadyLines = (text) =>
+  text
+    .replaceAll(/^\d+(?= pods started)|(?<=(checkout|NoExecute +false) +)\d+|(?<=Draining +)\w+/gm, '*')
+    .replaceAll(/\d{4}-\S+Z|\b(\d+[hms])+\b|(?<=pod datadog-)\w{5}/g, '*')
+    .replaceAll(/ +/g, ' ')
+    .split('\n')
+    .map((line) => line.trim())
+    .filter(Boolean);
+
+/** A section of the manual. Its `sh` blocks change the cluster, and its `console` blocks show lines of some output. */
+function section(page, anchor) {
+  const text = sectionsOf(page).get(anchor)!;
+  const blocks = (language) =>
+    [...text.matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, 'gs'))].map(([, code]) => code);
+  return {
+    scripts: blocks('sh'),
+    async expectOutput(index = 0) {
+      for (const step of blocks('console')[index].split(/^\$ /m).slice(1)) {
+        const [command, ...shown] = step.split('\n');
+        const printed = async () => steadyLines((await run(...inShell(command))).stdout);
+        await eventually(printed).toEqual(expect.arrayContaining(steadyLines(shown.join('\n'))));
+      }
+    },
+  };
+}
+
+test("the README's tour finds pods that beat the sensor, and gates a new node until it is Ready", async () => {
+  const tour = section('README.md', 'tour');
+  await tour.expectOutput(0);
+  await sh(tour.scripts[0]);
+  await tour.expectOutput(1);
+  expect(await taintsOf('general-2')).toBe('');
 });
 
+const about = (anchor) => section('docs/troubleshooting.md', anchor);
+const doctor = () => sh('taintkeeper doctor || true');
+
+describe('the Troubleshooting page', () => {
+  test('explains a stuck node, and opens it', async () => {
+    const page = about('a-node-is-stuck');
+    await page.expectOutput();
+    const [open, restore] = page.scripts;
+    await sh(open);
+    await sh('kubectl taint node worker-3 agent.datadoghq.com/not-ready=presence:NoSchedule');
+    await eventually(() => taintsOf('worker-3')).toBe('');
+    await sh(restore);
+    expect(await sh('taintkeeper status -o json || true')).not.toContain('HeldOpen');
+  });
+
+  test('shows that taintkeeper is down, and opens a node without it', async () => {
+    const page = about('taintkeeper-is-down');
+    await sh('kubectl scale deployment taintkeeper -n taintkeeper --replicas 0');
+    await page.expectOutput();
+    await sh('kubectl taint node worker-3 agent.datadoghq.com/not-ready=presence:NoSchedule');
+    expect(await sh(page.scripts[0])).toMatch(/worker-3 +agent.datadoghq.com\/not-ready/);
+    expect(await taintsOf('worker-3')).toBe('');
+    await sh('kubectl scale deployment taintkeeper -n taintkeeper --replicas 2');
+    await eventually(doctor).not.toMatch(/FAIL.*(leader|webhook)/);
+  });
+
+  test('shows a bad release of an agent, and rolls it back', async () => {
+    const page = about('an-agents-release-is-bad');
+    await sh('kubectl delete node worker-3; kubectl set image daemonset/datadog -n datadog main=broken');
+    await page.expectOutput();
+    expect(await sh(page.scripts[0])).toContain('successfully rolled out');
+    expect((await run(...inShell(page.scripts[1]))).stdout).toContain('datadog/datadog');
+  });
+
+  test('finds the NodePool for which Karpenter launches too many nodes, and the printed fix works', async () => {
+    await patch('startupgate sensor', { taint: { key: 'example.com/sensor' } });
+    await about('too-many-nodes-were-launched').expectOutput();
+    const [{ spec }] = await list('nodepools --field-selector metadata.name=general');
+    await sh(/kubectl patch nodepools\S* general .*example.com\/sensor.*/.exec(await doctor())![0]);
+    expect(await doctor()).not.toMatch(/NodePool general.*example.com\/sensor/);
+    await patch('nodepool general', spec);
+    await sh('kubectl delete startupgate sensor');
+  });
+
+  test('shows the budget that blocks a drain, and forces the drain', async () => {
+    const page = about('a-drain-does-not-finish');
+    await sh(`kubectl apply -f examples/web-with-budget.yaml; kubectl rollout status deployment/web -n shop`);
+    await patch('pdb web -n shop', { minAvailable: 4 });
+    const request = {
+      apiVersion: 'taintkeeper.dev/v1alpha1',
+      kind: 'NodeRemediation',
+      metadata: { name: 'worker-1' },
+    };
+    await sh(`echo '${JSON.stringify(request)}' | kubectl create -f -`);
+    await page.expectOutput();
+    expect(await sh('kubectl get pods -n shop -o wide')).toContain('worker-1');
+    await sh(page.scripts[0]);
+    await eventually(() => sh('kubectl get pods -n shop -o wide')).not.toContain('worker-1');
+    await sh('kubectl delete noderemediation worker-1; kubectl delete deployments,pdb web -n shop');
+  });
+});
+
+const follow = (anchor) => sh(section('docs/adopting.md', anchor).scripts.join(''));
+
 describe('the Adopting page', () => {
-  const scripts = new Map(
-    readFileSync('docs/adopting.md', 'utf8')
-      .split('\n## ')
-      .map((text) => [text.split('\n')[0], [...text.matchAll(/```sh\n(.*?)```/gs)].map(([, code]) => code)]),
-  );
-  const follow = (title) => sh(scripts.get(title)!.join(''));
-  const list = async (what) => JSON.parse(await sh(`kubectl get ${what} -o json`)).items;
   const generations = async (what) =>
     Object.fromEntries((await list(what)).map(({ metadata }) => [metadata.name, metadata.generation]));
   const gates = async () =>
     (await list('startupgates')).map(
       ({ metadata, spec }) => metadata.name + (spec.dryRun ? ' (dry run)' : ''),
     );
-  const eventually = (read) => expect.poll(read, { interval: 1000, timeout: 90_000 });
   const openings = (node) =>
     sh(`kubectl get events --field-selector involvedObject.name=${node},reason=GateOpened`);
-  const taintsOf = (node) => sh(`kubectl get node ${node} -o jsonpath='{.spec.taints[*].key}'`);
   const addWorker = (name, labels = {}) => {
     const node = nodeManifest(name, { labels: { 'eks.amazonaws.com/nodegroup': 'workers', ...labels } });
     return sh(`echo '${JSON.stringify({ apiVersion: 'v1', kind: 'Node', ...node })}' | kubectl create -f -`);
@@ -70,9 +151,7 @@ describe('the Adopting page', () => {
   let untouched;
 
   beforeAll(async () => {
-    // Undoes the tour.
-    await sh(`helm rollback taintkeeper 1 -n taintkeeper; kubectl label node worker-3 broken-
-      kubectl create namespace autoscaler
+    await sh(`kubectl create namespace autoscaler
       kubectl create clusterrole autoscaler --verb update,patch --resource nodes
       kubectl create clusterrolebinding autoscaler --clusterrole autoscaler --serviceaccount autoscaler:default
       kubectl create deployment cluster-autoscaler -n autoscaler --image autoscaling/cluster-autoscaler:v1.34.0 \
@@ -86,18 +165,21 @@ describe('the Adopting page', () => {
   );
 
   test('goes from init --all to gated nodes, and changes no NodePool and no autoscaler flag', async () => {
-    await follow('Propose');
-    expect(await follow('Rehearse')).toContain('Cold start: starts');
-    await follow('A dry run');
+    await follow('propose');
+    expect(await follow('rehearse')).toContain('Cold start: starts');
+    await follow('a-dry-run');
     expect(await gates()).toContain('all-agents (dry run)');
 
-    await follow('One pool');
+    await follow('one-pool');
     const newNode = async () => (await list('nodes -l karpenter.sh/nodepool=general'))[0]?.metadata.name;
     await eventually(async () => openings(await newNode())).toMatch(
       /all-agents removed readiness.k8s.io\/taintkeeper.*falcon-system\/falcon-sensor/,
     );
 
-    await follow('The fleet');
+    await follow('the-fleet');
+    await sh('kubectl delete nodes gpu-1 windows-1');
+    await eventually(() => openings('gpu-2')).toContain('nvidia-gpu-operator');
+    await eventually(() => openings('windows-2')).toContain('all-agents');
     await addWorker('worker-4');
     await eventually(() => openings('worker-4')).toMatch(
       /all-agents removed startup-taint.cluster-autoscaler.*falcon-system\/falcon-sensor/,
@@ -108,13 +190,13 @@ describe('the Adopting page', () => {
     const flagsIn = (text) => text.match(/--startup-taint=\S+/g).toSorted();
     expect(flagsIn(readFileSync(`${folder}/fleet.yaml`, 'utf8'))).toEqual(flagsIn(diagnosis));
     expect(diagnosis).not.toMatch(/--startup-taint=.*taintkeeper|looks like an autoscaler/);
-    await follow('When a pool must change');
+    await follow('when-a-pool-must-change');
     expect(await generations(AUTOSCALING)).toEqual(untouched);
   });
 
   test('adds a gate that restarts no other agent', async () => {
     const before = await generations('daemonsets -A');
-    await follow('Another agent');
+    await follow('another-agent');
     await addWorker('worker-5');
     await eventually(() => openings('worker-5')).toContain('monitoring/node-exporter');
     expect(await generations('daemonsets -A')).toEqual({ ...before, 'node-exporter': 2 });
@@ -126,7 +208,7 @@ describe('the Adopting page', () => {
     expect(await taintsOf('worker-6')).toContain('/taintkeeper');
     const before = await generations('daemonsets -A');
 
-    await follow('The way back');
+    await follow('the-way-back');
     await eventually(() => taintsOf('worker-6')).toBe('');
     expect(await gates()).toEqual(['datadog']);
     expect(await generations('daemonsets -A')).toEqual(before);

@@ -50,7 +50,9 @@ async function loadFor({ ca, write }, server, size = 1) {
   };
 }
 
-const [WARM_UP_SECONDS, TURNS] = [3, 7];
+/** A count, since V8 optimises a function after so many calls, however slow the machine. */
+const WARM_UP_REVIEWS = 40_000;
+const TURNS = 7;
 
 /** Two builds differ by less than the machine's noise, so turns are short, and each round has new processes. */
 async function againstBaseline(contenders, checkout) {
@@ -63,7 +65,7 @@ async function againstBaseline(contenders, checkout) {
     const loads = {};
     for (const [name, server] of Object.entries(servers)) {
       loads[name] = await loadFor(contenders, server);
-      await loads[name](WARM_UP_SECONDS);
+      for (let sent = 0; sent < WARM_UP_REVIEWS;) sent += (await loads[name](2)).count;
     }
     const takeTurn = async (name) => {
       const before = servers[name].cpuMs();

@@ -62,13 +62,16 @@ export const termSchema = z.looseObject({
 });
 export type Term = z.infer<typeof termSchema>;
 
-export const tolerationSchema = z.object({
-  key: text,
-  operator: text,
-  value: text,
-  effect: text,
-  tolerationSeconds: z.number().nullish(),
-});
+// Compiled, like the metadata, because every review reads it. Not the whole pod: what fails is parsed a second time.
+export const tolerationSchema = z.compile(
+  z.object({
+    key: text,
+    operator: text,
+    value: text,
+    effect: text,
+    tolerationSeconds: z.number().nullish(),
+  }),
+);
 export type Toleration = z.infer<typeof tolerationSchema>;
 
 export const taintSchema = z.looseObject({ key: z.string(), value: text, effect: z.string() });
@@ -79,19 +82,21 @@ export interface Taint {
   timeAdded?: unknown;
 }
 
-export const metadataSchema = z.object({
-  name: text,
-  generateName: text,
-  namespace: text,
-  uid: text,
-  creationTimestamp: text,
-  deletionTimestamp: text,
-  labels: labelsSchema.nullish(),
-  annotations: map.nullish(),
-  ownerReferences: listOf(
-    z.object({ apiVersion: text, kind: text, name: text, uid: text, controller: z.boolean().nullish() }),
-  ).nullish(),
-});
+export const metadataSchema = z.compile(
+  z.object({
+    name: text,
+    generateName: text,
+    namespace: text,
+    uid: text,
+    creationTimestamp: text,
+    deletionTimestamp: text,
+    labels: labelsSchema.nullish(),
+    annotations: map.nullish(),
+    ownerReferences: listOf(
+      z.object({ apiVersion: text, kind: text, name: text, uid: text, controller: z.boolean().nullish() }),
+    ).nullish(),
+  }),
+);
 export type Metadata = z.infer<typeof metadataSchema>;
 
 const nodeAffinity = z.object({

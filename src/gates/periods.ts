@@ -46,6 +46,11 @@ function lapseOf(log: GateLog, step: Step): { cause: Cause; since: Time } | unde
   return { cause, since: state?.since ?? unrecorded.unreadySince ?? now };
 }
 
+/** A check's own time is the end of that second, so that no clock runs out early. */
+function failedAt({ unreadySince }: Check): Time | undefined {
+  return unreadySince && unreadySince - 1000;
+}
+
 function periodOf(cause: Cause, lacking: readonly Check[], startOf: (check: Check) => Time): UncoveredPeriod {
   const spans = lacking.flatMap((check) =>
     agentsOf(check).map((name) => [name, { from: unixTime(startOf(check)) }] as const),
@@ -62,11 +67,12 @@ function firstPeriod(cause: Cause, since: Time, { checks, now }: Step): Uncovere
   const lacking = unready(checks);
   if (lacking.length === 0) return { cause, from: unixTime(since), agents: {}, more: !checks || undefined };
   if (cause !== 'AgentDown') return periodOf(cause, lacking, () => since);
-  const earliest = Math.min(...lacking.map(({ unreadySince = since }) => unreadySince));
+  const earliest = Math.min(...lacking.map((check) => failedAt(check) ?? since));
   // The first to fail may have a newer pod by now, which knows less than the leader does.
-  return periodOf(cause, lacking, ({ unreadySince = since }) =>
-    Math.min(unreadySince, unreadySince === earliest ? since : now),
-  );
+  return periodOf(cause, lacking, (check) => {
+    const at = failedAt(check) ?? since;
+    return Math.min(at, at === earliest ? since : now);
+  });
 }
 
 /** Ends what has ended. While others are missing, an agent must stay Ready for a while, or a crash loop would fill the log. */
@@ -107,7 +113,7 @@ function furtherPeriod(lasting: readonly UncoveredPeriod[], step: Step): Begun {
     (check) => isUnnamed(check) || agentsOf(check).some((name) => !isLogged(name)),
   );
   const missingSince = further.some(({ pod }) => !pod) ? (unrecorded.missingSince ?? now) : undefined;
-  const startOf = ({ pod }: Check): Time => (pod ? pod.unreadySince : missingSince) ?? Infinity;
+  const startOf = (check: Check): Time => (check.pod ? failedAt(check) : missingSince) ?? Infinity;
   const dueAt = (check: Check): Time =>
     startOf(check) +
     (check.pod && !hasFailingPod(check) ? durationMs(gate.spec.readinessTimeout) : RECORD_AFTER_MS);

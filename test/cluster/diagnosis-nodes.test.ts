@@ -202,6 +202,9 @@ test.each([
     .poll(() => cluster.statusOf('StartupGate', name))
     .toMatchObject({ nodesUncovered: 1, nodesWaiting: 0 });
   await expect.poll(async () => (await cluster.eventsOf(name)).at(-1)).toMatch(reason);
+  const seconds = () => site.replica.metric(`taintkeeper_uncovered_seconds_total{gate="${name}"}`);
+  const counted = await seconds();
+  await expect.poll(seconds).toBeGreaterThan(counted);
   await ready();
   await expect.poll(() => cluster.statusOf('StartupGate', name)).toMatchObject({ nodesUncovered: 0 });
   const { annotations } = (await cluster.getNode(name)).metadata;

@@ -108,6 +108,11 @@ describe('an uncovered period', () => {
     expect([scene.writes, logOf(scene).periods]).toEqual([4, [period('AgentDown', 1000, 1100)]]);
   });
 
+  test('starts when the agent failed, even if no leader saw that', () => {
+    const scene = runningAgents(['a']).setPod('a', 'n', false).changeLeader().settle(100);
+    expect(logOf(scene).periods).toEqual([period('AgentDown', 1000)]);
+  });
+
   test('covers a bad release from the end of the old pod until its rollback', () => {
     const scene = runningAgents(['a']);
     scene.pods = [];
@@ -132,7 +137,7 @@ describe('an uncovered period', () => {
     scene.setPod('b', 'n', false).run(100).setPod('b', 'n', true).run(100).startPod('b', 'n', true);
     expect(logOf(scene.run(100).setPod('a', 'n', true).run(100)).periods).toEqual([
       period('AgentDown', 1000, 1600),
-      period('AgentDown', 1301, 1400, 'default/b'),
+      period('AgentDown', 1300, 1400, 'default/b'),
     ]);
   });
 

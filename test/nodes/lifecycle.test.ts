@@ -9,13 +9,15 @@ import {
   DATADOG_TAINT,
   daemonSet,
   gate,
+  gateTaint,
   pod,
   remediation,
   workload,
 } from '../builders.ts';
 import { NAMESPACE } from '../harness/cluster.ts';
+import { auditOf, momentOf, nextSecond, secondsBetween, startOf } from '../harness/nodes/audit.ts';
 import { chartOf, startRealCluster } from '../harness/nodes/cluster.ts';
-import { readyOnSignal } from '../harness/nodes/machines.ts';
+import { readyOnSignal, shell } from '../harness/nodes/machines.ts';
 import { until, valuesDuring } from '../harness/processes.ts';
 
 const GATE = 'agent.datadoghq.com/not-ready=presence:NoSchedule';
@@ -57,10 +59,33 @@ async function joinNode() {
   await opens(node);
 }
 
-const createWorkload = (name, node) =>
-  cluster.apply(
-    pod(name, { spec: { ...readyOnSignal(name), nodeSelector: { 'kubernetes.io/hostname': node.name } } }),
-  );
+const specOn = (node, signal) => ({
+  ...readyOnSignal(signal),
+  nodeSelector: { 'kubernetes.io/hostname': node.name },
+});
+
+const createWorkload = (name, node, spec = {}) =>
+  cluster.apply(pod(name, { spec: { ...specOn(node, name), ...spec } }));
+
+async function startWorkload(name, node, spec = {}) {
+  await createWorkload(name, node, spec);
+  return momentOf(cluster, node, name, 'started');
+}
+
+const TOLERATES_ALL = { tolerations: [{ operator: 'Exists' }] };
+
+/** Installs a release of the DaemonSet `sensor` on one node, and waits until its container has started. */
+async function releaseSensor(node, release, container = {}) {
+  const spec = { ...specOn(node, release), ...TOLERATES_ALL };
+  Object.assign(spec.containers[0], container);
+  await cluster.apply(daemonSet('sensor', { spec }));
+  await until(`${release} to start`, () => node.timeOf(`${release}.started`));
+}
+
+function makeReady(node, app, signal = app) {
+  node.setReady(signal);
+  return momentOf(cluster, node, app, 'ready', signal);
+}
 
 /** Sets the default gate's `closeAgain` for one test. */
 async function closeAgain(value) {
@@ -154,7 +179,34 @@ function startLoad() {
 
 const ofReplicas = async (read) => (await cluster.replicas()).map(read);
 
-// This comes first, so that the released version starts on a cluster that has seen nothing newer.
+test('before taintkeeper is installed, audit finds the pod that started before an agent, and after a rollout does not guess', async () => {
+  const node = cluster.newWorker();
+  onTestFinished(async () => {
+    await cluster.kubectl(['delete', 'daemonset/sensor']);
+  });
+  await Promise.all([cluster.bringUp(node), releaseSensor(node, 'v1')]);
+  const early = await startWorkload('early', node);
+  const ready = await makeReady(node, 'sensor', 'v1');
+  await startWorkload('late', node);
+  const start = await startOf(cluster, node);
+  const audit = () => auditOf(cluster, node, 'sensor', '--agent', 'default/sensor');
+  const before = await audit();
+  expect(before.exposed).toEqual({ early: { cause: 'NoGate', seconds: secondsBetween(early, ready) } });
+  expect(before).toMatchObject({
+    code: 1,
+    agent: { nodes: 1, unknown: 0, readySeconds: { max: secondsBetween(start.created, ready) } },
+    wait: secondsBetween(start.ready, ready),
+  });
+
+  // A pod that is made in a node's first ten seconds passes for its first.
+  await until('the node to be past its start', () => Date.now() > start.ready.at + 11_000);
+  await releaseSensor(node, 'v2');
+  await makeReady(node, 'sensor', 'v2');
+  const after = await audit();
+  expect([after.agent.unknown, after.agent.readySeconds, after.exposed]).toEqual([1, null, {}]);
+});
+
+// This is the first to install, so that the released version starts on a cluster that has seen nothing newer.
 test('an upgrade from the released version rolls no DaemonSet, restarts no clock and misses no pod', async () => {
   await install('released');
   const waiting = await waitingNode();
@@ -192,25 +244,68 @@ test('an upgrade from the released version rolls no DaemonSet, restarts no clock
   await opens(waiting);
 });
 
-test('a new node takes no workload until its agent is Ready', async () => {
+test('a new node takes no workload until its agent is Ready, and audit names the one that tolerates the gate', async () => {
   await install('current');
   const node = await waitingNode();
   await createWorkload('workload', node);
   await expect.poll(() => cluster.taintsOf(node)).toEqual([GATE]);
   expect(await valuesDuring(2000, () => cluster.podOn(node, 'workload'))).toEqual([undefined]);
+  const tolerant = await startWorkload('tolerant', node, TOLERATES_ALL);
 
-  node.setReady('agent');
+  const ready = await makeReady(node, 'agent');
   await opens(node);
-  expect(cluster.isReady(await cluster.podOn(node, 'agent'))).toBe(true);
-  await expect.poll(async () => (await cluster.podOn(node, 'workload'))?.status.phase).toBe('Running');
+  expect((await momentOf(cluster, node, 'workload', 'started')).at).toBeGreaterThan(ready.at);
+  const { exposed, wait } = await auditOf(cluster, node, 'agent');
+  expect(exposed).toEqual({ tolerant: { cause: 'Bypassed', seconds: secondsBetween(tolerant, ready) } });
+  expect(wait).toEqual(secondsBetween((await startOf(cluster, node)).ready, ready));
 });
 
-test('a workload that is created during a reboot is bound only after the agent is Ready in the new boot', async () => {
+test('audit still names the pods that ran after a timeout and during a bad release, once that is rolled back', async () => {
+  await install('current');
+  await cluster.apply(gate('sensor', { readinessTimeout: '5s', onTimeout: 'Remove' }));
+  onTestFinished(async () => {
+    await cluster.kubectl(['delete', 'startupgate/sensor', 'daemonset/sensor']);
+  });
+  const node = cluster.newWorker([gateTaint('sensor')]);
+  await Promise.all([cluster.bringUp(node, { ready: ['agent'] }), releaseSensor(node, 'v1')]);
+  const afterTimeout = await startWorkload('after-timeout', node);
+  const ready = await makeReady(node, 'sensor', 'v1');
+  await startWorkload('covered', node);
+
+  node.setReady('v2');
+  await releaseSensor(node, 'v2');
+  await makeReady(node, 'sensor', 'v2');
+  await startWorkload('after-rollout', node);
+
+  await releaseSensor(node, 'bad', { command: shell(': >>/signals/bad.started; exit 1') });
+  await nextSecond();
+  const names = ['web-1', 'web-2', 'web-3', 'web-4'];
+  const starts = await Promise.all(names.map((name) => startWorkload(name, node)));
+  await expect
+    .poll(async () => (await cluster.api.get(policyPath('StartupGate', 'sensor'))).status.nodesUncovered)
+    .toBe(1);
+  await releaseSensor(node, 'rolled-back');
+  const rolledBack = await makeReady(node, 'sensor', 'rolled-back');
+  await startWorkload('after-rollback', node);
+
+  const { code, agent, exposed } = await auditOf(cluster, node, 'sensor');
+  const whileDown = (started) => ({ cause: 'AgentDown', seconds: secondsBetween(started, rolledBack) });
+  expect(exposed).toEqual({
+    'after-timeout': { cause: 'TimedOut', seconds: secondsBetween(afterTimeout, ready) },
+    ...Object.fromEntries(names.map((name, index) => [name, whileDown(starts[index])])),
+  });
+  const { created } = await startOf(cluster, node);
+  expect([code, agent.unknown, agent.readySeconds.max]).toEqual([1, 0, secondsBetween(created, ready)]);
+});
+
+test('a workload that is created during a reboot is bound only after the agent is Ready in the new boot, and audit agrees', async () => {
   await install('current');
   await closeAgain({ when: ['Reboot'] });
   const node = cluster.newWorker([DATADOG_TAINT]);
   await cluster.bringUp(node, { ready: ['agent'] });
   await opens(node);
+  await startWorkload('before', node);
+  const { wait } = await auditOf(cluster, node, 'agent');
   const history = watchNode(node);
   const isBound = async (name) => !!(await cluster.podOn(node, name));
   async function expectHeldUntilReady(...workloads) {
@@ -227,7 +322,15 @@ test('a workload that is created during a reboot is bound only after the agent i
   await cluster.bringUp(node);
   await expect.poll(() => cluster.taintsOf(node)).toContain(GATE);
   await createWorkload('unnoticed', node);
+  await nextSecond();
+  const passing = await startWorkload('passing', node, TOLERATES_ALL);
   await expectHeldUntilReady('unnoticed');
+  const ready = await momentOf(cluster, node, 'agent', 'ready');
+  await momentOf(cluster, node, 'unnoticed', 'started');
+  // The pod from the last boot has started again before the agent, but a pod that has restarted does not count.
+  const after = await auditOf(cluster, node, 'agent');
+  expect(after.exposed).toEqual({ passing: { cause: 'Bypassed', seconds: secondsBetween(passing, ready) } });
+  expect([after.wait, wait]).toEqual([wait, expect.any(Number)]);
   console.log(`The gate closed ${Math.round(history.closingDelay())} ms after the new boot ID.`);
 
   // The last report of a kubelet that shuts down gracefully. It spares the test Kubernetes' 50 s of grace.

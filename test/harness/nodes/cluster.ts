@@ -50,6 +50,7 @@ export async function startRealCluster() {
     ).catch((error) => {
       throw new Error(`${error.message}:\n${node.console()}`);
     });
+    node.seenReadyAt = Date.now();
   }
 
   /** Waits until only the Deployment's newest pods are left, and one of them leads. */

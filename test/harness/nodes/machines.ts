@@ -1,7 +1,7 @@
 // Machines with a real kubelet and containerd. Each is a set of namespaces on one bridge, with a folder for its disk.
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readlinkSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { kubernetesTool } from '../binaries.ts';
 import { API_SERVICE_ADDRESS } from '../control-plane.ts';
@@ -11,6 +11,8 @@ import { RUNTIME_PATH } from './prerequisites.ts';
 
 const GATEWAY = '10.200.0.254';
 const ip = (commands, ...flags) => succeed('ip', [...flags, '-batch', '-'], { input: commands.join('\n') });
+
+export const shell = (script) => ['/busybox', 'sh', '-c', script];
 
 export async function startNetwork() {
   if (process.env.ISOLATED_NETWORK !== readlinkSync('/proc/self/ns/net'))
@@ -25,7 +27,10 @@ export async function startNetwork() {
   writeFileSync('/proc/sys/net/ipv4/ip_forward', '1');
 }
 
-/** A pod spec that is Ready on a node from `setReady(name)` until that node's next boot. */
+/**
+ * A pod spec that is Ready on a node from `setReady(name)` until that node's next boot. Its container makes the files
+ * `NAME.started` and `NAME.ready` for `timeOf`.
+ */
 export function readyOnSignal(name) {
   return {
     terminationGracePeriodSeconds: 0,
@@ -35,9 +40,10 @@ export function readyOnSignal(name) {
         name: 'main',
         image: BUSYBOX,
         imagePullPolicy: 'Never',
+        command: shell(`: >>/signals/${name}.started; exec /busybox sleep 86400`),
         volumeMounts: [{ name: 'signals', mountPath: '/signals' }],
         readinessProbe: {
-          exec: { command: ['/busybox', 'test', '-e', `/signals/${name}`] },
+          exec: { command: shell(`/busybox test -e /signals/${name} && : >>/signals/${name}.ready`) },
           periodSeconds: 1,
           timeoutSeconds: 5,
           failureThreshold: 1,
@@ -122,6 +128,8 @@ export function machine(name, number, { kubeconfig, imageStore, kubeletFlags }) 
     boot,
     cutPower,
     setReady,
+    /** When a container first made this file in the present boot. */
+    timeOf: (file) => statSync(join(signals, file), { throwIfNoEntry: false })?.mtimeMs,
     async reboot(options = {}) {
       await cutPower();
       return boot(options);

@@ -27,6 +27,10 @@ jobs:
           registry-url: ${{ vars.NPM_REGISTRY }}
       - uses: azure/setup-helm@v4
       - run: sudo apt-get update -qq && sudo apt-get install -y -qq buildah qemu-user-static
+      - run: npm ci
+      - name: Build everything before anything is published
+        run: for step in image chart npm krew; do "scripts/release/$step.sh"; done
+      # After the build, so that no dependency's install script can read the stored logins.
       - name: Log in everywhere before anything is published
         env:
           REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
@@ -34,9 +38,6 @@ jobs:
           NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
           GH_TOKEN: ${{ github.token }}
         run: scripts/release/credentials.sh
-      - run: npm ci
-      - name: Build everything before anything is published
-        run: for step in image chart npm krew; do "scripts/release/$step.sh"; done
       - run: scripts/release/image.sh --publish
       - run: scripts/release/chart.sh --publish
       - run: scripts/release/npm.sh --publish

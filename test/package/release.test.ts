@@ -67,6 +67,8 @@ test('a release goes ahead only if every credential is set and accepted', async 
   );
 
   const { steps } = parse(readFileSync('.github/workflows/release.yaml', 'utf8')).jobs.release;
-  const commands = steps.map((step) => step.run ?? '').filter((text) => /credentials|--publish/.test(text));
-  expect(commands[0]).toBe('scripts/release/credentials.sh');
+  const stepOf = (pattern) => steps.findIndex((step) => pattern.test(step.run ?? ''));
+  // The logins stay on disk, where the dependencies' install scripts must not find them.
+  expect(stepOf(/credentials/)).toBeGreaterThan(stepOf(/npm ci/));
+  expect(stepOf(/--publish/)).toBe(stepOf(/credentials/) + 1);
 });

@@ -133,12 +133,8 @@ export async function explainGateCommand(name: string, flags: ExplainFlags): Pro
       name,
       gates.map(({ parsed }) => parsed.name),
     );
-  const snapshot = await readSnapshot(reader);
-  const explanation = explainGate(
-    { name, conditions: stored.status.conditions ?? [] },
-    snapshot,
-    (namespace) => snapshot.namespaces.get(namespace),
-  );
+  const conditions = stored.status.conditions ?? [];
+  const explanation = explainGate({ name, conditions }, await readSnapshot(reader));
   if (flags.output === 'json') sayJson(explanation);
   else sayGate(explanation);
 }

@@ -6,6 +6,7 @@ import { isTaintOf } from '../policy/gate-order.ts';
 import { isSharedTaint, NO_GATE } from '../policy/shared-taint.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { named, type NodeFinding } from './findings.ts';
+import { awaitsRepair } from './gates-on-node.ts';
 import { EVERYTHING } from '../model/daemon-sets.ts';
 import type { Observed } from '../model/observed.ts';
 
@@ -19,15 +20,12 @@ export function cloudControllersKeptOff(node: NodeView, cluster: Observed): Node
   return node.taints.flatMap((taint) => {
     const gate = policies.gatesByKey.get(taint.key)?.find((each) => isTaintOf(each, taint));
     if (!gate && !isSharedTaint(taint)) return [];
-    const subject = {
-      type: 'kept-off',
-      node: node.name,
-      policy: gate?.id ?? NO_GATE,
-      isCloudController: true,
-    } as const;
+    const subject = { node: node.name, policy: gate?.id ?? NO_GATE, isCloudController: true };
     return controllers.flatMap((daemonSet) => {
       const obstacle = daemonObstacle(daemonSet.spec, node, [taint]);
-      return obstacle ? { ...subject, daemonSet: named(daemonSet), obstacle } : [];
+      if (!obstacle) return [];
+      const type = awaitsRepair(daemonSet, node, cluster) ? 'awaits-repair' : 'kept-off';
+      return { type, ...subject, daemonSet: named(daemonSet), obstacle };
     });
   });
 }

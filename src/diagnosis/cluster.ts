@@ -1,5 +1,4 @@
 // A whole cluster's findings, as the commands report them.
-import type { AdmissionContext } from '../admission/types.ts';
 import { allGates, withDryRuns } from '../policy/policy-set.ts';
 import { compareText, type Taint } from '../scheduling/objects.ts';
 import type { NodeView } from '../model/node.ts';
@@ -25,7 +24,6 @@ export interface Snapshot {
   cluster: Observed;
   nodes: readonly NodeView[];
   now: number;
-  whitelistOf?: AdmissionContext['whitelistOf'];
   installation: readonly InstallationFinding[];
   /** What only the leader can know of a policy. */
   published: readonly PolicyFinding[];

@@ -2,7 +2,6 @@
 import { awaitsNothing } from '../gates/checks/checks.ts';
 import type { Source } from '../policy/placement.ts';
 import type { PlacementPolicy } from '../policy/policy-set.ts';
-import type { Labels } from '../scheduling/objects.ts';
 import { diagnoseAutoscalers, haltedScaling, type AutoscalerInput } from './autoscalers.ts';
 import { diagnoseCluster, type Snapshot } from './cluster.ts';
 import { isFinding, type Finding } from './findings.ts';
@@ -13,7 +12,6 @@ import { missingTolerations, withPendingRepairs } from './tolerations.ts';
 import { unnamedNamespaces } from './trust.ts';
 
 export interface DoctorInput extends Pick<AutoscalerInput, 'nodePools' | 'autoscalers' | 'karpenterVersion'> {
-  namespaceLabels: (name: string) => Labels | undefined;
   sourceOf: (policy: PlacementPolicy) => Source | undefined;
 }
 
@@ -31,7 +29,7 @@ export function doctorFindings(snapshot: Snapshot, input: DoctorInput): Finding[
   return [
     ...general,
     ...nodes.flatMap(({ name }) => index.on(name).filter(isFinding)),
-    ...withPendingRepairs(missingTolerations({ snapshot, index, setting }, input.namespaceLabels), snapshot),
+    ...withPendingRepairs(missingTolerations({ snapshot, index, setting }), snapshot),
     ...[...trusting, ...cluster.policies.rules].flatMap((policy) => unnamedNamespaces(policy, cluster)),
     ...unsatisfiedPlacements(snapshot, input.sourceOf),
     ...diagnoseAutoscalers({ ...input, gates, cluster, nodes }),

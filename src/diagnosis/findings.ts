@@ -57,6 +57,7 @@ type GateOnNode = { policy: string } & (
     }
   | ({ type: 'kept-off'; isCloudController?: boolean } & KeptOff)
   | ({ type: 'kept-off-by-pool' } & KeptOff)
+  | ({ type: 'awaits-repair' } & KeptOff)
   | { type: 'pod-refused'; daemonSet: Named; refusal: string }
   | {
       type: 'uncovered';

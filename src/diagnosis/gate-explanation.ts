@@ -1,5 +1,4 @@
 // One gate as a whole: what it awaits, where its nodes are, and what is wrong.
-import type { AdmissionContext } from '../admission/types.ts';
 import { appliesTo } from '../gates/membership.ts';
 import { lastingTaints } from '../model/known-taints.ts';
 import { nameOf, type DaemonSetView } from '../model/view.ts';
@@ -15,7 +14,7 @@ import { compareText, type Taint } from '../scheduling/objects.ts';
 import { diagnoseCluster, type Snapshot } from './cluster.ts';
 import { isFinding } from './findings.ts';
 import { atGates, GATE_STATES, groupByCause, type DiagnosedNode, type NodeGroup } from './gate-nodes.ts';
-import { missingTolerations } from './tolerations.ts';
+import { missingTolerations, withPendingRepairs } from './tolerations.ts';
 import { describeObstacle } from './wording/obstacles.ts';
 import { describeAll, type Diagnosis } from './wording/table.ts';
 
@@ -79,16 +78,14 @@ function explainAgents(gate: Gate, diagnosed: readonly DiagnosedNode[], { cluste
 export function explainGate(
   { name, conditions }: { name: string; conditions: readonly Condition[] },
   snapshot: Snapshot,
-  namespaceLabels: AdmissionContext['namespaceLabels'],
 ): GateExplanation {
   const { cluster, now } = snapshot;
   const id = policyId({ kind: 'StartupGate', name });
   const { index, setting, general, diagnosed } = diagnoseCluster(snapshot);
+  const missing = missingTolerations({ snapshot, index, setting }).filter(({ policy }) => policy === id);
   const findings = describeAll([
     ...general.filter((each) => !('policy' in each) || each.policy === id),
-    ...missingTolerations({ snapshot, index, setting }, namespaceLabels).filter(
-      ({ policy }) => policy === id,
-    ),
+    ...withPendingRepairs(missing, snapshot),
     ...diagnosed.flatMap(({ states }) => states.filter(isFinding).filter(({ policy }) => policy === id)),
   ]);
   const gate = allGates(cluster.policies).find((each) => each.id === id);

@@ -1,4 +1,5 @@
 // What is wrong between one gate and one node, whether the node waits or is open.
+import { blockingTaint, missedBy } from '../admission/repair.ts';
 import { earlierTaintIn } from '../policy/gate-order.ts';
 import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { nameOf, type DaemonSetView } from '../model/view.ts';
@@ -47,6 +48,13 @@ function heldBack({ excluded = [] }: Check, node: NodeView, cluster: Observed): 
     .toSorted();
 }
 
+/** Whether the leader will repair the DaemonSet for this node. A repair that fails has a finding of its own. */
+export function awaitsRepair(daemonSet: DaemonSetView, node: NodeView, cluster: Observed): boolean {
+  if (!cluster.settings.repair || daemonSet.isIgnored || daemonSet.refusesRepair || node.isDown) return false;
+  const missed = missedBy(daemonSet, cluster);
+  return !!missed && !!blockingTaint(missed, node, [], cluster.policies);
+}
+
 function keptOffByTaints(
   { gate, checks = [] }: GateOutcome,
   node: NodeView,
@@ -63,12 +71,14 @@ function keptOffByTaints(
   return [...daemonSets].flatMap((daemonSet) => {
     const obstacle = daemonObstacle(daemonSet.spec, node, toPass);
     if (obstacle?.type !== 'taint' || isAccountedFor(daemonSet)) return [];
+    const finding = { node: node.name, policy: gate.id, ...keptOff({ daemonSet, obstacle }) };
+    if (awaitsRepair(daemonSet, node, cluster)) return { type: 'awaits-repair', ...finding };
     // A pool's taint is there to keep DaemonSets off, so it is a problem only if a DaemonSet has a toleration
     // that nearly matches.
     const isAwaited = checks.some((check) => check.daemonSet === daemonSet);
     const type =
       lasting.includes(obstacle.taint) && !obstacle.nearest && !isAwaited ? 'kept-off-by-pool' : 'kept-off';
-    return { type, node: node.name, policy: gate.id, ...keptOff({ daemonSet, obstacle }) };
+    return { type, ...finding };
   });
 }
 

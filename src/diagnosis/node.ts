@@ -26,6 +26,7 @@ export interface NodeDiagnosis {
 /** Not reported for a dry run, where they arise only because it adds no tolerations and writes nothing. */
 const NOT_IN_A_DRY_RUN = new Set<NodeState['type']>([
   'kept-off',
+  'awaits-repair',
   'would-evict',
   'over-budget',
   'tainted',

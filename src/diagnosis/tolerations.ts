@@ -1,6 +1,5 @@
 // DaemonSets that lack a toleration that they will need on the next new node, or for their next pod.
 import { forbiddenTo, isNeededOn, missedBy, type Forbidden, type Missed } from '../admission/repair.ts';
-import type { AdmissionContext } from '../admission/types.ts';
 import { agentDaemonSets } from '../policy/agents.ts';
 import type { Grant } from '../policy/grants.ts';
 import { taintFor, taintsOf } from '../policy/shared-taint.ts';
@@ -110,12 +109,8 @@ function missingFinding(missed: Missed, question: Question): PolicyFinding[] {
   }));
 }
 
-export function missingTolerations(
-  question: Question,
-  namespaceLabels: AdmissionContext['namespaceLabels'],
-): PolicyFinding[] {
-  const { cluster, published, whitelistOf } = question.snapshot;
-  const context = { policies: cluster.policies, namespaceLabels, whitelistOf };
+export function missingTolerations(question: Question): PolicyFinding[] {
+  const { cluster, published } = question.snapshot;
   return (cluster.daemonSets(EVERYTHING) ?? []).flatMap((daemonSet): PolicyFinding[] => {
     const isIt = ({ namespace, name }: Partial<Named>): boolean =>
       namespace === daemonSet.namespace && name === daemonSet.name;
@@ -125,7 +120,7 @@ export function missingTolerations(
         : each.type === 'toleration-forbidden' && isIt(each),
     );
     if (isReported) return [];
-    const [missed, forbidden] = [missedBy(daemonSet, context), forbiddenTo(daemonSet, context)];
+    const [missed, forbidden] = [missedBy(daemonSet, cluster), forbiddenTo(daemonSet, cluster)];
     const policy = forbidden && neededOf(forbidden, question)[0]?.policy;
     return [
       ...(missed ? missingFinding(missed, question) : []),

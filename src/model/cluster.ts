@@ -1,11 +1,11 @@
 // The one model of a cluster. The leader fills it from its caches, the commands from lists, and `plan` from a simulated node.
 import type { PodMatcher } from '../policy/fields.ts';
-import { picked, type NamespaceLookup } from '../policy/matcher.ts';
+import { picked } from '../policy/matcher.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import { compareText } from '../scheduling/objects.ts';
 import { NO_CONTENTS } from './contents.ts';
 import type { NodeView } from './node.ts';
-import type { Observed } from './observed.ts';
+import type { Namespaces, Observed } from './observed.ts';
 import type { AgentPod, BoundPod } from './pods.ts';
 import type { Remediation } from './view.ts';
 
@@ -36,7 +36,7 @@ export interface ClusterSource
     Pick<Observed, 'policies' | 'settings' | 'budgets' | 'daemonSets'>,
     Partial<Pick<Observed, 'warmBy' | 'ownTolerations' | 'replicas' | 'csiDrivers' | 'nodeFeatures'>>,
     Partial<Pick<Observed, 'podRefusal' | 'ownSpec' | 'contentsOf' | 'resourceSlices'>> {
-  namespaces: NamespaceLookup;
+  namespaces: Namespaces;
   nodes: { size: number; get(name: string): NodeView | undefined; values(): readonly NodeView[] };
   remediations?: RemediationIndex;
   agentPods: PodLookup<AgentPod>;
@@ -60,6 +60,8 @@ export function viewOf(source: ClusterSource): Observed {
     warmBy: source.warmBy ?? Infinity,
     ownTolerations: source.ownTolerations,
     ownSpec: source.ownSpec,
+    namespaceLabels: (name) => namespaces.namespaceLabels(name),
+    whitelistOf: (name) => namespaces.whitelistOf?.(name),
     nodeCount: nodes.size,
     node: (name) => nodes.get(name),
     nodes: () => nodes.values(),

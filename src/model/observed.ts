@@ -1,6 +1,7 @@
 // What a diagnosis sees of a cluster, beyond what the planner does.
 import type { PodMatcher } from '../policy/fields.ts';
-import type { Taint } from '../scheduling/objects.ts';
+import type { NamespaceLookup } from '../policy/matcher.ts';
+import type { Taint, Toleration } from '../scheduling/objects.ts';
 import type { ClusterView, DaemonSetView } from './view.ts';
 import type { Replacement } from './replacements.ts';
 
@@ -18,7 +19,12 @@ export interface PodRefusal {
   at: number;
 }
 
-export interface Observed extends ClusterView {
+export interface Namespaces extends NamespaceLookup {
+  /** The only tolerations that the namespace allows, if it limits them. */
+  whitelistOf?(namespace: string): readonly Toleration[] | undefined;
+}
+
+export interface Observed extends ClusterView, Namespaces {
   readonly knownGates: readonly KnownGate[];
   /** As stored on the Lease. */
   readonly replacements?: readonly Replacement[];

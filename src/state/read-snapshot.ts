@@ -118,6 +118,7 @@ export async function readSnapshot(reader: ClusterReader, onlyNode?: NodeView): 
   const { lease, hasLeader, settings, stored, policies } = release;
   const namespaces = new Map(namespaceViews.map(({ name, labels }) => [name, labels]));
   const namespaceLabels = (name: string): Labels | undefined => namespaces.get(name);
+  const whitelistOf = whitelistsIn(namespaceViews);
   const { pickedBy } = new DaemonSetIndex(() => daemonSets, { namespaceLabels });
   const podMatchers = [
     ...podsOfGates(policies, { daemonSets: pickedBy }),
@@ -153,6 +154,7 @@ export async function readSnapshot(reader: ClusterReader, onlyNode?: NodeView): 
     nodeFeatures,
     refusals,
     namespaceLabels,
+    whitelistOf,
   };
 
   const now = reader.client.now();
@@ -180,12 +182,11 @@ export async function readSnapshot(reader: ClusterReader, onlyNode?: NodeView): 
       namespaceLabels,
       ownPods: newestOwnPod && replicasOf(newestOwnPod),
       sourceOf: release.sourceOf,
-      whitelistOf: whitelistsIn(namespaceViews),
+      whitelistOf,
     },
     nodes,
     now,
     namespaces,
-    whitelistOf: whitelistsIn(namespaceViews),
     home,
     newestOwnPod,
     installation: [

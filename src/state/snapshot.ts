@@ -1,8 +1,7 @@
 // A cluster at one moment, from plain lists. The commands plan with it as the leader does with its caches.
 import { byNode, viewOf } from '../model/cluster.ts';
 import { DaemonSetIndex } from '../model/daemon-sets.ts';
-import type { Observed } from '../model/observed.ts';
-import type { NamespaceLookup } from '../policy/matcher.ts';
+import type { Namespaces, Observed } from '../model/observed.ts';
 import type { PolicySet } from '../policy/policy-set.ts';
 import { Budgets } from '../taints/budgets.ts';
 import type { DaemonSetView, NodeFeature, ResourceSlice, Settings } from '../model/view.ts';
@@ -14,7 +13,7 @@ import type { StoredPolicy } from './stored-policy.ts';
 import type { CsiNodeView } from './trim-node.ts';
 import { trimAgentPod, trimBoundPod, type RawPod } from './trim-pod.ts';
 
-export interface Lists extends NamespaceLookup {
+export interface Lists extends Namespaces {
   policies: readonly StoredPolicy[];
   csiNodes?: readonly CsiNodeView[];
   resourceSlices?: readonly ResourceSlice[];

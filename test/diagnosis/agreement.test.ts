@@ -16,7 +16,6 @@ import { clusters, gateSpecs } from './clusters.ts';
 const NO_AUTOSCALERS = {
   nodePools: [],
   autoscalers: [],
-  namespaceLabels: () => ({}),
   sourceOf: () => undefined,
 };
 const problems = (findings) => findings.filter(({ severity }) => severity === 'problem');

@@ -44,6 +44,7 @@ export const clusters = fc
   .record({
     gates: fc.dictionary(name, gateSpecs, { minKeys: 1 }),
     hasRule: fc.boolean(),
+    repair: fc.boolean(),
     agents: fc.dictionary(name, agents),
     nodes: fc.array(nodes, { minLength: 1, maxLength: 4 }),
     seconds: fc.constantFrom(0, 400, 1000),
@@ -54,6 +55,7 @@ export const clusters = fc
       ...(shape.hasRule ? [rule('hot', ['hot:NoSchedule'])] : []),
       ...others,
     );
+    scene.settings.repair = shape.repair;
     for (const [each, spec] of Object.entries(shape.agents)) scene.addAgent(each, { spec });
     for (const [index, { taints, labels, pods }] of shape.nodes.entries()) {
       scene.addNode(`n${index}`, taints, labels);

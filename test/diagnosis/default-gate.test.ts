@@ -13,7 +13,6 @@ function findings({ spec = {}, pool = {} }) {
   const input: any = {
     nodePools: [{ name: 'general', labels: {}, requirements: [], taints: [], startupTaints: [], ...pool }],
     autoscalers: [{ pod: 'kube-system/autoscaler', flags: {} }],
-    namespaceLabels: () => ({}),
     sourceOf: () => undefined,
   };
   return doctorFindings(scene.settle().snapshot(), input).map(({ type }) => type);

@@ -20,7 +20,7 @@ function printed(print) {
 }
 
 const status = (scene) => printed(() => sayStatus(summarize(scene.snapshot())));
-const explain = (snapshot, name = 'a') => explainGate({ name, conditions: [] }, snapshot, () => ({}));
+const explain = (snapshot, name = 'a') => explainGate({ name, conditions: [] }, snapshot);
 const waitingFor = (reason) => ({ state: { waiting: { reason } } });
 
 function join(scene, name, reason?) {

@@ -139,7 +139,7 @@ test('two gates that would give a new node one key with two values clash, unless
     const gates = selectors.map((nodeSelector, index) =>
       gate(`g${index}`, { taint: { key: 'k', value: `v${index}` }, taintNewNodes: true, nodeSelector }),
     );
-    const input = { nodePools: [], autoscalers: [], namespaceLabels: () => ({}), sourceOf: () => undefined };
+    const input = { nodePools: [], autoscalers: [], sourceOf: () => undefined };
     return doctorFindings(newScene(...gates).snapshot(), input).filter(({ type }) => type === 'taint-clash');
   };
   expect(found(undefined, { matchLabels: { pool: 'a' } })).toMatchObject([{ policy: 'StartupGate/g1' }]);

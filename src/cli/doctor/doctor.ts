@@ -91,7 +91,6 @@ async function examine(flags: DoctorFlags, omissions: Omissions) {
       ...autoscalers,
       nodePools,
       sourceOf: (policy) => snapshot.admission.sourceOf(policy),
-      namespaceLabels: (name) => snapshot.namespaces.get(name),
     }),
     ...misplacedFindings(misplaced),
   ];

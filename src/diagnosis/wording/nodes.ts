@@ -6,7 +6,7 @@ import { nameOf } from '../../model/view.ts';
 import type { KeptOff, NodeFinding } from '../findings.ts';
 import { kubectl, someOf } from '../text.ts';
 import type { Table } from './entry.ts';
-import { explainCommand, FATES, onPolicy, throughOwner, tolerationLines, untaint } from './fixes.ts';
+import { explainCommand, FATES, onPolicy, readmit, throughOwner, tolerationLines, untaint } from './fixes.ts';
 import { DRAINS } from './drains.ts';
 import { HELD_BACK } from './held-back.ts';
 import { describeExcluded, describeKeptOff, describeTimeout } from './waits.ts';
@@ -27,6 +27,20 @@ function letOnFirst([first]: readonly KeptOff[]): string[] {
 
 function leaveOut(policy: string): string {
   return `${onPolicy('edit', policy)}  # if such nodes need no agent, exclude them in the gate's nodeSelector`;
+}
+
+function waitsAndIsKeptOff(finding: KeptOff & { node: string; policy: string }): string {
+  return `Node ${finding.node} waits for ${finding.policy}, and ${describeKeptOff(finding)}.`;
+}
+
+function isStuck({
+  node,
+  policy,
+  phase,
+  waitsFor,
+  verdict,
+}: Extract<NodeFinding, { type: 'timed-out' | 'overdue' }>): string {
+  return `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}${andVerdict(verdict)}.`;
 }
 
 const UNCOVERED = {
@@ -144,7 +158,7 @@ export const NODES: Table<NodeFinding> = {
     reason: 'KeptOffByTaint',
     check: 'agent-tolerations',
     message: (finding) =>
-      `Node ${finding.node} waits for ${finding.policy}, and ${describeKeptOff(finding)}.` +
+      waitsAndIsKeptOff(finding) +
       (finding.isCloudController
         ? ' The node is not initialised, and that DaemonSet may be its cloud controller.'
         : ''),
@@ -153,8 +167,7 @@ export const NODES: Table<NodeFinding> = {
   'timed-out': {
     ...PROBLEM,
     reason: 'TimedOut',
-    message: ({ node, policy, phase, waitsFor, verdict }) =>
-      `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}${andVerdict(verdict)}.`,
+    message: isStuck,
     fix: ({ node, taint }) => [
       explainCommand(node),
       `${untaint(node, taint)}  # opens the node without the agent`,
@@ -163,8 +176,7 @@ export const NODES: Table<NodeFinding> = {
   overdue: {
     ...PROBLEM,
     reason: 'TimedOut',
-    message: ({ node, policy, phase, waitsFor, verdict }) =>
-      `Node ${node} is stuck: ${describeTimeout(policy, phase, waitsFor)}${andVerdict(verdict)}.`,
+    message: isStuck,
     fix: ({ node, taint, hasAgent }) =>
       hasAgent
         ? [
@@ -214,9 +226,17 @@ export const NODES: Table<NodeFinding> = {
     severity: 'note',
     reason: 'KeptOffByTaint',
     check: 'agent-tolerations',
-    message: (finding) =>
-      `Node ${finding.node} waits for ${finding.policy}, and ${describeKeptOff(finding)}.`,
+    message: waitsAndIsKeptOff,
     fix: letOn,
+  },
+  'awaits-repair': {
+    severity: 'note',
+    reason: 'RepairPending',
+    check: 'agent-tolerations',
+    message: (finding) => `${waitsAndIsKeptOff(finding)} The leader is due to add the toleration.`,
+    fix: ({ policy, daemonSet }) => [
+      `${readmit(daemonSet, policy)}  # to repair it now, which restarts its pods`,
+    ],
   },
   'being-deleted': {
     severity: 'note',

@@ -109,7 +109,8 @@ export function statesBehindGate(
   const { gate, taint, current, checks = [], opens, isReady, deadline } = outcome;
   const subject = { node: node.name, policy: gate.id };
   const states: NodeState[] = [{ type: 'waiting', ...subject }];
-  if (gate.spec.holdOpen) return states;
+  // If the taint stays, it is not this gate that keeps it.
+  if (gate.spec.holdOpen) return opens ? states : [];
   if (isReady) return [...states, { type: 'would-open', ...subject }];
   if (current.phase === 'TimedOut' && (!opens || isRefused)) {
     const waitsFor = describeWaits(outcome, node, cluster);

@@ -254,3 +254,17 @@ test('a node that closeAgain may close, or that has a remediation, needs the oth
     dependsOnOtherNodes(scene.node(name), scene.listed([scene.node(name)]), scene.now);
   expect(['second', 'sick', 'healthy'].map(depends)).toEqual([true, true, false]);
 });
+
+test.each([
+  ['selects', 'a', 1],
+  ['does not select', 'other', 0],
+])('a held-open gate is not blamed for a node that it %s, and that another gate holds', (_, pool, listed) => {
+  const nodeSelector = { matchLabels: { pool } };
+  const scene = gated({}, gate('held', { taint: gateTaint('a'), holdOpen: true, nodeSelector }));
+  scene.addNode('n', [gateTaint('a')], { pool: 'a' });
+  const snapshot = scene.settle().snapshot();
+  const { gates, waiting } = summarize(snapshot);
+  expect(gates).toMatchObject([{ waiting: 1 }, { waiting: 0 }]);
+  expect(waiting.map((group) => group.gate)).toEqual(['a']);
+  expect(explain(snapshot, 'held').nodes).toHaveLength(listed);
+});

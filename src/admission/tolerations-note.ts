@@ -1,7 +1,7 @@
 // The annotation that tells a DaemonSet's added tolerations from its author's, after the policy that gave them has gone.
 import * as z from 'zod';
 import { TOLERATIONS_ANNOTATION } from '../policy/names.ts';
-import { parseStored } from '../policy/stored.ts';
+import { MAX_ANNOTATION_BYTES, parseStored } from '../policy/stored.ts';
 import { listOf, podSchema, tolerationSchema, valueAt, type Toleration } from '../scheduling/objects.ts';
 import { tolerationFor } from '../scheduling/tolerations.ts';
 import { applyOperations, Patch } from './patch.ts';
@@ -14,8 +14,6 @@ const noteSchema = z.object({ version: z.literal(1), added: tolerations, own: to
 const manifestSchema = z.object({ spec: z.object({ template: podSchema }) });
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-/** The API server's limit on all of an object's annotations. */
-const MAX_ANNOTATION_BYTES = 256 * 1024;
 
 function annotationOf(object: unknown, key: string): unknown {
   return valueAt(object, ['metadata', 'annotations', key]);

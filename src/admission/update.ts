@@ -132,7 +132,7 @@ function outsideTemplate(object: unknown): unknown[] {
 
 const BY_HAND = ['kubectl-edit', 'kubectl-patch'];
 const KEPT =
-  "the stored tolerations are kept, so that this DaemonSet's pods do not restart; to remove one, use kubectl edit or change something else in the template";
+  "the stored tolerations are kept, so that this DaemonSet's pods do not restart; to remove a toleration, use kubectl edit or change something else in the template";
 
 /** Those of the grants that the stored template has. An update keeps them, unless it takes them out by hand. */
 export function alreadyGiven(workload: Workload, grants: readonly Grant[]): Grant[] {

@@ -8,9 +8,8 @@ import { UsageError } from '../policy/usage-error.ts';
 import { formatSelector } from '../scheduling/selectors.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { readSnapshot } from '../state/read-snapshot.ts';
-import type { ExplainFlags } from './explain.ts';
-import { readerFor } from './find-cluster.ts';
-import { sayGroups } from './node-groups.ts';
+import { readerFor, type ReportFlags } from './find-cluster.ts';
+import { sayGroups } from './nodes-by-cause.ts';
 import { say, sayFindings, sayJson, sayTable } from './terminal.ts';
 
 const MAX_DAEMON_SETS = 20;
@@ -124,7 +123,7 @@ export function sayGate(explanation: GateExplanation): void {
   sayFindings(findings);
 }
 
-export async function explainGateCommand(name: string, flags: ExplainFlags): Promise<void> {
+export async function explain(name: string, flags: ReportFlags): Promise<void> {
   const reader = readerFor(flags);
   const gates = (await reader.policies()).filter(({ parsed }) => parsed.kind === 'StartupGate');
   const stored = gates.find(({ parsed }) => parsed.name === name);

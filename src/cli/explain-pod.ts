@@ -7,19 +7,18 @@ import { named, paths } from '../kube/paths.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { ownWebhooks } from '../registration/registration.ts';
 import { readPod } from '../state/read-pod.ts';
-import { readerAndNamespaceFor, type ClusterFlags } from './find-cluster.ts';
+import { readerAndNamespaceFor, type ReportFlags } from './find-cluster.ts';
 import { say, sayFinding, sayJson, sayTable } from './terminal.ts';
 
-export interface ExplainPodFlags extends ClusterFlags {
+export interface ExplainPodFlags extends ReportFlags {
   namespace?: string;
-  output: 'text' | 'json';
 }
 
 function worded(finding: PodFinding) {
   return { ...describe(finding), check: undefined, nodes: 'nodes' in finding ? finding.nodes : undefined };
 }
 
-export async function explainPod(name: string, flags: ExplainPodFlags): Promise<void> {
+export async function explain(name: string, flags: ExplainPodFlags): Promise<void> {
   const { reader, namespace: ofContext } = readerAndNamespaceFor(flags);
   const namespace = flags.namespace ?? (ofContext || 'default');
   const { registration } = await reader.home();

@@ -14,6 +14,11 @@ export interface ClusterFlags {
   context?: string;
 }
 
+/** Of a command that reads a cluster, and prints what it finds. */
+export interface ReportFlags extends ClusterFlags {
+  output: 'text' | 'json';
+}
+
 /** With this process's proxy settings, and its environment and terminal for a credential plugin. */
 export function clusterInFiles(files: readonly string[], context?: string): Cluster {
   return clusterFromFiles(files, context, { env: process.env, hasTerminal: isatty(0) });

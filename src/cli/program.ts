@@ -14,6 +14,11 @@ import {
   type Explained,
 } from './values.ts';
 
+const GROUP_BY = [
+  '--group-by <label>',
+  "the node label that names a group (default: the providers' labels)",
+] as const;
+
 function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
 }
@@ -84,7 +89,7 @@ export function createProgram(): Command {
       daemonSetNames,
     )
     .option('--since <time>', 'only pods that started since then: 2h, 7d or 2026-01-31T09:00:00Z', pastTime)
-    .option('--group-by <label>', "the node label that names a group (default: the providers' labels)")
+    .option(...GROUP_BY)
     .addHelpText(
       'after',
       examples(
@@ -99,7 +104,7 @@ export function createProgram(): Command {
     'values',
   ])
     .argument('[file...]', 'manifests, or - for standard input (default: read the cluster)')
-    .option('--group-by <label>', "the node label that names a group (default: the providers' labels)")
+    .option(...GROUP_BY)
     .option('--agent <namespace/name>', 'also gate this DaemonSet; repeatable', daemonSetNames)
     .option('--all', 'one gate for every DaemonSet in the namespaces that have any')
     .option('--skip <namespace/name>', 'leave this DaemonSet out; repeatable', daemonSetNames)
@@ -120,7 +125,7 @@ export function createProgram(): Command {
       '[file...]',
       'files with Nodes, DaemonSets and Pods, or - for standard input (default: read the cluster)',
     )
-    .option('--group-by <label>', "the node label that names a group (default: the providers' labels)")
+    .option(...GROUP_BY)
     .option('--template', "treat each Node as its group's own template, and not as a running node")
     .option('--policy <file>', 'warn about the taints of the gates in this file; repeatable', repeated)
     .option('--autoscaler-version <version>', "Cluster Autoscaler's version (default: the newest)", release)
@@ -141,7 +146,7 @@ export function createProgram(): Command {
       'Nodes, NodePools, workloads and policies, or - for standard input (default: read the cluster)',
     )
     .option('--policy <file>', 'policies to add, or to replace by name; repeatable', repeated)
-    .option('--group-by <label>', "the node label that names a group (default: the providers' labels)")
+    .option(...GROUP_BY)
     .option('--timelines', "show each group's timeline, and not only those of the groups that fail")
     .addHelpText(
       'after',
@@ -180,9 +185,9 @@ export function createProgram(): Command {
       ),
     )
     .action(async ({ kind, name }: Explained, flags) => {
-      if (kind === 'pod') return (await import('./explain-pod.ts')).explainPod(name, flags);
-      if (kind === 'gate') return (await import('./explain-gate.ts')).explainGateCommand(name, flags);
-      return (await import('./explain.ts')).explain(name, flags);
+      if (kind === 'pod') return (await import('./explain-pod.ts')).explain(name, flags);
+      if (kind === 'gate') return (await import('./explain-gate.ts')).explain(name, flags);
+      return (await import('./explain-node.ts')).explain(name, flags);
     });
 
   clusterCommand(program, 'doctor', 'Find the silent failures, and print the fix for each.')

@@ -2,13 +2,9 @@
 import { summarize, type ClusterStatus } from '../diagnosis/cluster.ts';
 import { shellCommand } from '../diagnosis/text.ts';
 import { readSnapshot } from '../state/read-snapshot.ts';
-import { readerFor, type ClusterFlags } from './find-cluster.ts';
-import { sayGroups } from './node-groups.ts';
+import { readerFor, type ReportFlags } from './find-cluster.ts';
+import { sayGroups } from './nodes-by-cause.ts';
 import { fewOfEachReason, say, sayFinding, sayJson, sayTable } from './terminal.ts';
-
-export interface StatusFlags extends ClusterFlags {
-  output: 'text' | 'json';
-}
 
 const MAX_GROUPS = 3;
 
@@ -66,7 +62,7 @@ export function sayStatus(summary: ClusterStatus): void {
   sayNextCommands(summary);
 }
 
-export async function status(flags: StatusFlags): Promise<void> {
+export async function status(flags: ReportFlags): Promise<void> {
   const summary = summarize(await readSnapshot(readerFor(flags)));
   if (hasProblems(summary)) process.exitCode = 1;
   if (flags.output === 'json') sayJson(summary);

@@ -3,7 +3,13 @@ import { allGates, withDryRuns } from '../policy/policy-set.ts';
 import { compareText, type Taint } from '../scheduling/objects.ts';
 import type { NodeView } from '../model/node.ts';
 import { isFinding, type Finding, type InstallationFinding, type PolicyFinding } from './findings.ts';
-import { atGates, groupByCause, type DiagnosedNode, type NodeGroup, type StateAtGate } from './gate-nodes.ts';
+import {
+  atGates,
+  groupByCause,
+  type DiagnosedNode,
+  type CauseGroup,
+  type StateAtGate,
+} from './gate-nodes.ts';
 import { diagnoseNode } from './node.ts';
 import type { Observed } from '../model/observed.ts';
 import {
@@ -75,7 +81,7 @@ export interface ClusterStatus {
     notApplicable: number;
     dryRun: boolean;
   }[];
-  waiting: NodeGroup[];
+  waiting: CauseGroup[];
   nodes: { name: string; findings: Diagnosis[] }[];
   findings: Diagnosis[];
 }

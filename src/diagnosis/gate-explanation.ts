@@ -13,7 +13,7 @@ import { daemonObstacle } from '../scheduling/daemon-fit.ts';
 import { compareText, type Taint } from '../scheduling/objects.ts';
 import { diagnoseCluster, type Snapshot } from './cluster.ts';
 import { isFinding } from './findings.ts';
-import { atGates, GATE_STATES, groupByCause, type DiagnosedNode, type NodeGroup } from './gate-nodes.ts';
+import { atGates, GATE_STATES, groupByCause, type DiagnosedNode, type CauseGroup } from './gate-nodes.ts';
 import { missingTolerations, withPendingRepairs } from './tolerations.ts';
 import { describeObstacle } from './wording/obstacles.ts';
 import { describeAll, type Diagnosis } from './wording/table.ts';
@@ -35,7 +35,7 @@ export interface GateExplanation {
   sharedTaint: boolean;
   agents: AgentsExplanation[];
   conditions: readonly Condition[];
-  nodes: NodeGroup[];
+  nodes: CauseGroup[];
   findings: Diagnosis[];
 }
 

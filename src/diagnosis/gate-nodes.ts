@@ -48,7 +48,7 @@ export interface NodeAtGate {
   waitsForOthers: boolean;
 }
 
-export interface NodeGroup {
+export interface CauseGroup {
   gate: string;
   state: StateAtGate;
   causes: string[];
@@ -122,9 +122,9 @@ function byAge(a: ListedNode | undefined, b: ListedNode | undefined): number {
  * A node is under each of its causes, so there are never more groups than causes, however they combine. Causes that
  * have the very same nodes share a group. The group with the oldest node is first.
  */
-export function groupByCause(entries: readonly NodeAtGate[]): NodeGroup[] {
+export function groupByCause(entries: readonly NodeAtGate[]): CauseGroup[] {
   const sorted = entries.toSorted((a, b) => byAge(a.node, b.node) || compareText(a.node.name, b.node.name));
-  const byCause = new Map<string, NodeGroup>();
+  const byCause = new Map<string, CauseGroup>();
   for (const { gate, state, causes, node } of sorted) {
     for (const cause of new Set(causes)) {
       const key = JSON.stringify([gate.name, state, cause]);
@@ -133,7 +133,7 @@ export function groupByCause(entries: readonly NodeAtGate[]): NodeGroup[] {
       byCause.set(key, group);
     }
   }
-  const byNodes = new Map<string, NodeGroup>();
+  const byNodes = new Map<string, CauseGroup>();
   for (const group of byCause.values()) {
     const key = JSON.stringify([group.gate, group.state, group.nodes.map(({ name }) => name)]);
     const same = byNodes.get(key);

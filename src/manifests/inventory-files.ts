@@ -16,7 +16,7 @@ import {
   type Inventory,
   type PolicyObject,
 } from '../rehearsal/inventory.ts';
-import { labelsSchema, metadataSchema } from '../scheduling/objects.ts';
+import { distinctBy, labelsSchema, metadataSchema } from '../scheduling/objects.ts';
 import { DEFAULT_SETTINGS } from '../model/view.ts';
 import { compileManifests, withoutTemplates } from './policy-files.ts';
 import { validate, type Manifest } from './read.ts';
@@ -90,9 +90,7 @@ export function inventoryIn(manifests: readonly Manifest[], now: number): Invent
     given: Manifest[],
   ) => {
     const objects = given.map((each) => validate(schema, each));
-    return [
-      ...new Map(objects.map((each) => [`${each.metadata.namespace}/${each.metadata.name}`, each])).values(),
-    ];
+    return distinctBy(objects, (each) => `${each.metadata.namespace}/${each.metadata.name}`);
   };
   const workloads = (kind: string) => read(workloadSchema, ofKind('apps', kind)).filter(isStaying);
   const isPolicy = ({ apiVersion, kind }: Manifest): boolean =>

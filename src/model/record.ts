@@ -1,7 +1,7 @@
 // The Node annotation that says which policies own which taints.
 import * as z from 'zod';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
-import { parseStored } from '../policy/stored.ts';
+import { MAX_ANNOTATION_BYTES, parseStored } from '../policy/stored.ts';
 import { compareText, listOf } from '../scheduling/objects.ts';
 import { taintId } from '../scheduling/taints.ts';
 
@@ -194,8 +194,6 @@ export function writeRecord({
   return JSON.stringify(recordSchema.parse(record));
 }
 
-/** The API server's limit on the keys and values of all of an object's annotations. */
-const MAX_ANNOTATION_BYTES = 256 * 1024;
 /** More than any record needs. All nodes with this much room look alike, so an annotation's change wakes none. */
 const AMPLE_BYTES = 64 * 1024;
 

@@ -1,7 +1,7 @@
 // Words a rehearsal's findings, each once however many groups it concerns.
 import type { Finding } from '../diagnosis/findings.ts';
 import { someOf } from '../diagnosis/text.ts';
-import { describe, type Diagnosis } from '../diagnosis/wording/table.ts';
+import { describe, problemsFirst, type Diagnosis } from '../diagnosis/wording/table.ts';
 
 export interface Found {
   finding: Finding;
@@ -45,16 +45,15 @@ export function report(all: readonly Found[]): Reported[] {
     merged.set(key, { ...first, isFailure: first.isFailure || isFailure });
     for (const group of namesIn(found)) first.groups.add(group);
   }
-  return [...merged.values()]
-    .map(({ finding, isFailure, supposing, groups }): Reported => {
-      const { reason, severity, message, fix } = describe(forGroups(finding, [...groups]));
-      return {
-        reason,
-        severity: isFailure ? severity : 'note',
-        message: supposing ? `If ${supposing}: ${message}` : message,
-        fix,
-        groups: [...groups],
-      };
-    })
-    .toSorted((a, b) => Number(a.severity === 'note') - Number(b.severity === 'note'));
+  const reported = [...merged.values()].map(({ finding, isFailure, supposing, groups }): Reported => {
+    const { reason, severity, message, fix } = describe(forGroups(finding, [...groups]));
+    return {
+      reason,
+      severity: isFailure ? severity : 'note',
+      message: supposing ? `If ${supposing}: ${message}` : message,
+      fix,
+      groups: [...groups],
+    };
+  });
+  return problemsFirst(reported);
 }

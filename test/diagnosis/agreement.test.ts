@@ -4,7 +4,7 @@ import { summarize as summarizeActions } from '../../src/admission/actions.ts';
 import { doctorFindings } from '../../src/diagnosis/doctor.ts';
 import { diagnoseCluster, summarize } from '../../src/diagnosis/cluster.ts';
 import { toStatus } from '../../src/diagnosis/conditions.ts';
-import { explainNode } from '../../src/diagnosis/explanation.ts';
+import { explainNode } from '../../src/diagnosis/node-explanation.ts';
 import { gateReport } from '../../src/diagnosis/reports.ts';
 import { describeAll } from '../../src/diagnosis/wording/table.ts';
 import { selects } from '../../src/scheduling/selectors.ts';

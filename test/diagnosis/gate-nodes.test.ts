@@ -5,7 +5,7 @@ import { sayStatus } from '../../src/cli/status.ts';
 import { explained } from '../../src/cli/values.ts';
 import { diagnoseCluster, summarize } from '../../src/diagnosis/cluster.ts';
 import { explainGate } from '../../src/diagnosis/gate-explanation.ts';
-import { explainNode } from '../../src/diagnosis/explanation.ts';
+import { explainNode } from '../../src/diagnosis/node-explanation.ts';
 import { dependsOnOtherNodes } from '../../src/diagnosis/other-nodes.ts';
 import { affinity, app, gate, gateTaint, policy, remediation } from '../builders.ts';
 import { newScene } from '../taints/scene.ts';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { diagnoseCluster } from '../../src/diagnosis/cluster.ts';
-import { explainNode } from '../../src/diagnosis/explanation.ts';
+import { explainNode } from '../../src/diagnosis/node-explanation.ts';
 import { BAD_RELEASE, live, lives, NODES } from './lives.ts';
 
 test('a change of leader at any point changes no eventual outcome', () => {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { drained, succeeded } from '../../src/diagnosis/drained.ts';
-import { explainNode } from '../../src/diagnosis/explanation.ts';
+import { explainNode } from '../../src/diagnosis/node-explanation.ts';
 import { remediationReport } from '../../src/diagnosis/reports.ts';
 import { StateIndex } from '../../src/diagnosis/state-index.ts';
 import { eventOf } from '../../src/diagnosis/wording/events.ts';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { explainNode } from '../../src/diagnosis/explanation.ts';
+import { explainNode } from '../../src/diagnosis/node-explanation.ts';
 import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { modules, nodeFeature, rule, term } from '../builders.ts';
 import { newScene } from '../taints/scene.ts';

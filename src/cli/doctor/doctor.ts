@@ -13,13 +13,9 @@ import { readSnapshot } from '../../state/read-snapshot.ts';
 import { readMisplaced } from '../../state/read-misplaced.ts';
 import { ownWebhooks, type Registration } from '../../registration/registration.ts';
 import { describeFailure, isMissingPermission } from '../errors.ts';
-import { readerFor, type ClusterFlags } from '../find-cluster.ts';
+import { readerFor, type ReportFlags } from '../find-cluster.ts';
 import { say, sayFinding, sayJson } from '../terminal.ts';
 import { checkCertificates, checkNodeAdmission, checkScope, probeWebhook } from './webhook.ts';
-
-export interface DoctorFlags extends ClusterFlags {
-  output: 'text' | 'json';
-}
 
 const TITLES: Record<Check, string> = {
   webhook: 'The API server reaches the webhook',
@@ -66,7 +62,7 @@ class Omissions {
   }
 }
 
-async function examine(flags: DoctorFlags, omissions: Omissions) {
+async function examine(flags: ReportFlags, omissions: Omissions) {
   const reader = readerFor(flags);
   const [snapshot, autoscalers, nodePools = [], [release]] = await Promise.all([
     readSnapshot(reader),
@@ -97,7 +93,7 @@ async function examine(flags: DoctorFlags, omissions: Omissions) {
   return { findings, misplaced };
 }
 
-export async function doctor(flags: DoctorFlags): Promise<void> {
+export async function doctor(flags: ReportFlags): Promise<void> {
   const omissions = new Omissions();
   const { findings, misplaced } = await examine(flags, omissions);
   const failures = [

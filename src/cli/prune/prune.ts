@@ -14,15 +14,14 @@ import { abandonedTaints, ownedOnLease, readKnownGates, readLeaseRecords } from 
 import { readNodePools } from '../../state/read-autoscalers.ts';
 import type { ClusterReader, Release } from '../../state/cluster-reader.ts';
 import { describeFailure } from '../errors.ts';
-import { readerFor, type ClusterFlags } from '../find-cluster.ts';
+import { readerFor, type ReportFlags } from '../find-cluster.ts';
 import { say, sayFinding, sayJson, sayTable, warn, withProgress } from '../terminal.ts';
 import { CONDITIONS, DAEMON_SETS, nodesTarget, REMEDIATIONS, type Target } from './targets.ts';
 
-export interface PruneFlags extends ClusterFlags {
+export interface PruneFlags extends ReportFlags {
   dryRun?: boolean;
   wait?: boolean;
   namespace?: string;
-  output: 'text' | 'json';
 }
 
 interface Result {

@@ -8,7 +8,7 @@ import { earlierTaintIn } from '../../policy/gate-order.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import { waitOf, type GateOutcome, type WaitingGate } from '../../taints/plan-gates.ts';
 import { oneLine } from '../text.ts';
-import { describeAgents } from './waits.ts';
+import { describeAgents, describePod } from './waits.ts';
 
 export const STRANDED_CAUSE = "the node has the gate's key, but no gate will remove that taint";
 export const TAINT_OF_OTHER_GATE = 'another gate with the same taint has closed the node';
@@ -32,11 +32,8 @@ function withoutCounts(message: string): string {
 function causesOfCheck(check: Check, node: NodeView, cluster: Observed): string[] {
   const { name, pod } = check;
   if (!pod) return describeAgents([check], node, cluster);
-  if (pod.isTerminating) return [`${name}: its pod is terminating`];
-  if (pod.isBound && pod.readySince !== undefined)
-    return [`${name}: its pod has not been Ready since the reboot`];
   const problem = pod.problem && (pod.isBound ? pod.problem : withoutCounts(pod.problem));
-  return [`${name}: its pod is not ${pod.isBound ? 'Ready' : 'scheduled'}${problem ? ` (${problem})` : ''}`];
+  return [`${name}: its pod ${describePod({ ...pod, problem })}`];
 }
 
 function causesOfWait(wait: WaitingGate, lacks: string[], node: NodeView): string[] {

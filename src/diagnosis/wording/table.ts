@@ -1,4 +1,5 @@
 // The one table that words every finding. Status, Events, metrics and the commands all read it.
+import { distinctBy } from '../../scheduling/objects.ts';
 import type { Finding, NodeFinding } from '../findings.ts';
 import { oneLine } from '../text.ts';
 import { AUTOSCALERS } from './autoscalers.ts';
@@ -56,10 +57,11 @@ export function describe(finding: Finding): Diagnosis {
   };
 }
 
-/** One fault can touch several policies. Problems come before notes. */
+export function problemsFirst<T extends { severity: Severity }>(findings: readonly T[]): T[] {
+  return findings.toSorted((a, b) => Number(a.severity === 'note') - Number(b.severity === 'note'));
+}
+
+/** One fault can touch several policies, and is described once. */
 export function describeAll(findings: readonly Finding[]): Diagnosis[] {
-  const distinct = new Map(findings.map(describe).map((each) => [each.message, each]));
-  return [...distinct.values()].toSorted(
-    (a, b) => Number(a.severity === 'note') - Number(b.severity === 'note'),
-  );
+  return problemsFirst(distinctBy(findings.map(describe), ({ message }) => message));
 }

@@ -4,6 +4,7 @@ import { daemonObstacle } from '../../scheduling/daemon-fit.ts';
 import { formatTaint } from '../../scheduling/taints.ts';
 import { nameOf } from '../../model/view.ts';
 import type { NodeView } from '../../model/node.ts';
+import type { AgentPod } from '../../model/pods.ts';
 import { unready, type Check } from '../../gates/checks/check.ts';
 import type { WaitingGate } from '../../taints/plan-gates.ts';
 import { initializingTaint, remediatorTaint } from '../../model/known-taints.ts';
@@ -25,18 +26,19 @@ export function describeExcluded(matcher: string, excluded: readonly KeptOff[]):
   return `no DaemonSet of ${matcher} targets the node: ${someOf(excluded.map(describeKeptOff), 3)}`;
 }
 
+/** Why an agent's pod does not count, as the rest of a sentence about it. */
+export function describePod({ isTerminating, isBound, readySince, problem }: AgentPod): string {
+  if (isTerminating) return 'is terminating';
+  if (isBound && readySince !== undefined) return 'has not been Ready since the reboot';
+  return `is not ${isBound ? 'Ready' : 'scheduled'}${problem ? ` (${problem})` : ''}`;
+}
+
 function describeAgent(
   { name, daemonSet, pod, lack, excluded = [] }: Check,
   node: NodeView,
   cluster: Observed,
 ): string {
-  if (pod?.isTerminating) return `${name}: pod ${pod.name} is terminating`;
-  if (pod?.readySince !== undefined && pod.isBound)
-    return `${name}: pod ${pod.name} has not been Ready since the reboot`;
-  if (pod) {
-    const state = pod.isBound ? 'not Ready' : 'not scheduled';
-    return `${name}: pod ${pod.name} is ${state}${pod.problem ? ` (${pod.problem})` : ''}`;
-  }
+  if (pod) return `${name}: pod ${pod.name} ${describePod(pod)}`;
   if (lack) return lack;
   if (!daemonSet) return describeExcluded(name, excluded);
   const obstacle = daemonObstacle(daemonSet.spec, node, node.taints);

@@ -61,11 +61,12 @@ function gateOutcome(
 ): string {
   const isTimedOut = current.phase === 'TimedOut';
   if (opens) return `the taint is due to be removed${when}`;
-  if (agrees) return 'this gate agrees to open, and waits for the others or for another writer to stop';
-  if (current.phase === 'Queued') return "this gate's agents and clocks start";
-  if (current.phase === 'Blocked') return "this gate's clocks, which are paused, run on";
+  if (agrees)
+    return 'this gate agrees to open, and waits for the others or for another controller to stop changing the taint';
+  if (current.phase === 'Queued') return "this gate's agents and timeouts start";
+  if (current.phase === 'Blocked') return "this gate's paused timeouts continue";
   if (spec.removal === 'External')
-    return `the agent lifts this taint itself; ${isTimedOut ? 'it is overdue' : 'past the deadline it is reported as overdue'}`;
+    return `the agent removes this taint itself; ${isTimedOut ? 'it is overdue' : 'past the deadline it is reported as overdue'}`;
   if (isTimedOut) return 'it has timed out, and the taint stays until the agents are Ready';
   if (!deadline) return 'the taint is removed';
   return `the ${deadline.phase} timeout fires, and the taint ${spec.onTimeout === 'Remove' ? 'is removed' : 'stays'}`;
@@ -100,7 +101,7 @@ function otherHold(
   if (invalid)
     return hold('the policy acts again', `the policy to be fixed: ${formatProblem(invalid.problem)}`);
   if (!plan.taints.some((each) => sameTaint(each, taint)) || plan.formerOwners.includes(policy))
-    return hold(`it is due to let go of the taint${when}`);
+    return hold(`it is due to stop holding the taint${when}`);
   if (closedFor === 'NodeDown')
     return {
       ...hold('in a new boot the gate waits for its agents; in the same boot it opens', 'the node to return'),
@@ -125,7 +126,7 @@ function otherHold(
   if (settling)
     return {
       ...hold(
-        'it lets go of the taint, unless the node matches again',
+        'it stops holding the taint, unless the node matches again',
         'settleTime to pass: the node no longer matches',
       ),
       deadline: isoTime(settling.dueAt),

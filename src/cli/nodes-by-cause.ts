@@ -1,5 +1,5 @@
 // Prints nodes by cause, in a bounded number of lines however many there are.
-import type { ListedNode, NodeGroup, StateAtGate, Timeout } from '../diagnosis/gate-nodes.ts';
+import type { ListedNode, CauseGroup, StateAtGate, Timeout } from '../diagnosis/gate-nodes.ts';
 import { counted, someOf } from '../diagnosis/text.ts';
 import { formatDuration } from '../policy/duration.ts';
 import { say, sayTable } from './terminal.ts';
@@ -56,7 +56,7 @@ function sayNodes(nodes: readonly ListedNode[]): void {
   say(`    and ${rest.length} more${first}`);
 }
 
-function sayGroup({ gate, state, causes, nodes }: NodeGroup): void {
+function sayGroup({ gate, state, causes, nodes }: CauseGroup): void {
   say(`${counted(nodes.length, 'node')} ${STATES[state]} at gate/${gate}`, 'bold');
   for (const cause of causes.slice(0, MAX_CAUSES)) say(`  ${cause}`);
   if (causes.length > MAX_CAUSES) say(`  and ${counted(causes.length - MAX_CAUSES, 'more cause')}`);
@@ -64,7 +64,7 @@ function sayGroup({ gate, state, causes, nodes }: NodeGroup): void {
 }
 
 /** The first few. The largest is always among them, since a few old nodes must not hide an outage. */
-export function sayGroups(groups: readonly NodeGroup[], most: number): void {
+export function sayGroups(groups: readonly CauseGroup[], most: number): void {
   const largest = groups.toSorted((a, b) => b.nodes.length - a.nodes.length)[0];
   const chosen = new Set([groups[0], largest, ...groups].filter((each) => each !== undefined));
   const shown = new Set([...chosen].slice(0, most));

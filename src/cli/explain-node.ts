@@ -1,6 +1,6 @@
 // `explain NODE`.
 import { diagnoseCluster } from '../diagnosis/cluster.ts';
-import { explainNode, type TaintExplanation } from '../diagnosis/explanation.ts';
+import { explainNode, type TaintExplanation } from '../diagnosis/node-explanation.ts';
 import { unlessMissing } from '../kube/errors.ts';
 import { paths } from '../kube/paths.ts';
 import { formatDuration } from '../policy/duration.ts';
@@ -8,12 +8,8 @@ import { UsageError } from '../policy/usage-error.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { trimNode, type RawNode } from '../state/trim-node.ts';
 import { readSnapshot } from '../state/read-snapshot.ts';
-import { readerFor, type ClusterFlags } from './find-cluster.ts';
+import { readerFor, type ReportFlags } from './find-cluster.ts';
 import { say, sayFinding, sayJson, sayTable } from './terminal.ts';
-
-export interface ExplainFlags extends ClusterFlags {
-  output: 'text' | 'json';
-}
 
 function sayTaint(taint: TaintExplanation, now: number): void {
   const when = (time: string): string => {
@@ -40,7 +36,7 @@ function sayTaint(taint: TaintExplanation, now: number): void {
   sayTable(rows, '  ');
 }
 
-export async function explain(name: string, flags: ExplainFlags): Promise<void> {
+export async function explain(name: string, flags: ReportFlags): Promise<void> {
   const reader = readerFor(flags);
   const raw = await unlessMissing(reader.client.get<RawNode>(paths.nodes({ name })));
   if (!raw) throw new UsageError(`there is no node ${name}; see kubectl get nodes`);

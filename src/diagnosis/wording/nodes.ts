@@ -233,7 +233,7 @@ export const NODES: Table<NodeFinding> = {
     severity: 'note',
     reason: 'RepairPending',
     check: 'agent-tolerations',
-    message: (finding) => `${waitsAndIsKeptOff(finding)} The leader is due to add the toleration.`,
+    message: (finding) => `${waitsAndIsKeptOff(finding)} The leader will add the toleration.`,
     fix: ({ policy, daemonSet }) => [
       `${readmit(daemonSet, policy)}  # to repair it now, which restarts its pods`,
     ],

@@ -13,6 +13,8 @@ import { hasLabels } from '../scheduling/selectors.ts';
 import type { AgentPod, DaemonSet, Inputs, Node, Second, WorkloadPod } from './inputs.ts';
 
 const GATE_PREFIX = 'StartupGate/';
+/** Where taintkeeper's label is believed if nothing says where it runs. A tenant does not name namespaces. */
+const LIKELY_HOME = /^kube-system$|taintkeeper/;
 
 export interface Agent {
   name: string;
@@ -96,9 +98,13 @@ export function exemptionsIn(inputs: Inputs): (pod: WorkloadPod) => boolean {
       .flatMap((gate) => [...admittedAgents(gate), ...gate.spec.tolerate, ...awaitedPods(gate.spec)])
       .map((matcher) => [matcher, matcher] as const),
   );
-  return ({ namespace, labels }) =>
-    (namespace === (inputs.ownNamespace ?? namespace) && hasLabels(labels, OWN_LABELS)) ||
-    letThrough
+  const isHome = (namespace: string): boolean =>
+    inputs.ownNamespace ? namespace === inputs.ownNamespace : LIKELY_HOME.test(namespace);
+  return ({ namespace, labels }) => {
+    if (!labels) return false;
+    if (isHome(namespace) && hasLabels(labels, OWN_LABELS)) return true;
+    return letThrough
       .lookup({ namespace, labels, namespaceLabels: inputs.namespaceLabels(namespace) })
       .some((matcher) => trusts(matcher, namespace));
+  };
 }

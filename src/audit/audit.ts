@@ -62,7 +62,7 @@ export interface Audit {
   /** All groups together. */
   overall: GroupRow;
   /** How many workload pods were checked, and how many could not be. */
-  pods: { checked: number; restarted: number; withoutNode: number };
+  pods: { checked: number; restarted: number; withoutNode: number; withoutDaemonSet: number };
   unseenGates: string[];
 }
 
@@ -106,9 +106,12 @@ function startedIn({ after, before }: Gap, pods: readonly WorkloadPod[]): Worklo
   return pods.slice(firstFrom(after + 1), firstFrom(before));
 }
 
-/** Those that share the last second all count. None does unless every agent's time is known. */
-function slowestOf(timelines: readonly Timeline[]): Timeline[] {
-  const times = timelines.map(({ firstReady }) => firstReady).filter((time) => time !== 'absent');
+/** Those that share the last second all count. None does unless the time is known for every agent that is there. */
+function slowestOf(timelines: readonly Timeline[], node: Node): Timeline[] {
+  const times = timelines
+    .filter(({ agent, firstReady }) => firstReady !== 'unknown' || agent.pods.get(node.name).size > 0)
+    .map(({ firstReady }) => firstReady)
+    .filter((time) => time !== 'absent');
   if (!times.every((time) => typeof time === 'number')) return [];
   const last = Math.max(...times);
   return timelines.filter(({ firstReady }) => firstReady === last);
@@ -170,7 +173,7 @@ export function audit(inputs: Inputs, { agents: supposed = [], since = 0, groupB
     const pods = podsOn(node.name).toSorted((a, b) => a.startedAt - b.startedAt);
     const recent = pods.filter(({ startedAt }) => startedAt >= since);
     const timelines = timelinesOn(node, agents, inputs);
-    const slowest = slowestOf(timelines);
+    const slowest = slowestOf(timelines, node);
     for (const timeline of timelines) {
       const { agent, firstReady } = timeline;
       const tally = tallies.get(agent);
@@ -195,6 +198,8 @@ export function audit(inputs: Inputs, { agents: supposed = [], since = 0, groupB
   const asked = workloads.filter(({ startedAt }) => startedAt >= since);
   const placed = asked.filter(({ node, startedAt }) => startedAt >= (createdAt.get(node) ?? Infinity));
   const restarted = placed.filter(({ hasRestarted }) => hasRestarted).length;
+  const known = new Set(names);
+  const withoutDaemonSet = inputs.pods.filter((pod) => pod.type === 'agent' && !known.has(pod.agent)).length;
   return {
     agents: [...tallies].map(([{ name, gateIds }, { nodes, unknown, times, slowestOn, exposedPods }]) => ({
       name,
@@ -210,7 +215,12 @@ export function audit(inputs: Inputs, { agents: supposed = [], since = 0, groupB
       .toSorted((a, b) => compareText(a.name, b.name)),
     exposed: exposed.toSorted((a, b) => b.seconds - a.seconds || compareText(a.pod, b.pod)),
     overall: groupRow('all nodes', [...waits.values()].flat()),
-    pods: { checked: placed.length - restarted, restarted, withoutNode: asked.length - placed.length },
+    pods: {
+      checked: placed.length - restarted,
+      restarted,
+      withoutNode: asked.length - placed.length,
+      withoutDaemonSet,
+    },
     unseenGates: unseenGates(inputs),
   };
 }

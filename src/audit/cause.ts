@@ -62,7 +62,7 @@ function unrecordedCause(pod: WorkloadPod, gate: Gate, node: Node): Cause {
   const firstTimeout = Math.min(durationMs(spec.schedulingTimeout), durationMs(spec.readinessTimeout));
   if (pod.startedAt >= node.createdAt + firstTimeout / 1000) return 'Unknown';
   if (passes(pod, gate, node)) return spec.taintNewNodes ? 'Bypassed' : 'Unknown';
-  return spec.taintNewNodes ? 'Missed' : 'NoGate';
+  return 'Missed';
 }
 
 function causeUnder(
@@ -86,8 +86,7 @@ function causeUnder(
   if (pod.startedAt < (log?.dropped ?? 0)) return 'Unknown';
   // It opened the node in good order. If it has no time for this agent, it did not await it then.
   if (log?.join && pod.boundAt >= log.join.from) return own(log.ready, agent.name) ? 'Unknown' : 'NoGate';
-  if (gate.spec.holdOpen) return 'HeldOpen';
-  return gate.spec.taintNewNodes ? 'Missed' : 'NoGate';
+  return gate.spec.holdOpen ? 'HeldOpen' : 'Missed';
 }
 
 export function causeOf(pod: WorkloadPod, timeline: Timeline, node: Node, gates: Inputs['gates']): Cause {

@@ -8,7 +8,6 @@ import type { NamespaceLookup } from '../policy/matcher.ts';
 import { RECORD_ANNOTATION } from '../policy/names.ts';
 import { requiredTerms } from '../scheduling/affinity.ts';
 import {
-  daemonSetOwner,
   isMirrorPod,
   metadataSchema,
   nodeSchema,
@@ -68,7 +67,8 @@ export interface WorkloadPod {
   /** Such as `Deployment/web`. */
   owner: string;
   node: string;
-  labels: Labels;
+  /** Undefined if there are too many to keep. No gate then lets it through. */
+  labels: Labels | undefined;
   /** Without the two that every pod has. */
   tolerations: readonly Toleration[];
   boundAt: Second;
@@ -88,7 +88,7 @@ export interface Inputs extends NamespaceLookup {
   daemonSets: readonly DaemonSet[];
   /** Undefined where they could not be seen. The Nodes' records then stand in for them. */
   gates: readonly (Gate & { createdAt: Second })[] | undefined;
-  /** Where taintkeeper runs. Undefined if only its label can tell its pods. */
+  /** Where taintkeeper runs. Undefined if its registration could not be seen. */
   ownNamespace: string | undefined;
 }
 
@@ -113,16 +113,21 @@ export const dumpedNode = nodeSchema.extend({
   metadata: metadata.extend({ creationTimestamp: time }),
   status: z.object({ conditions }).nullish(),
 });
-export const dumpedDaemonSet = z.object({ metadata, spec: z.object({ template: podSchema }) });
+export const dumpedDaemonSet = z.object({
+  metadata,
+  spec: z.object({ template: podSchema.partial().nullish() }).nullish(),
+});
 export const dumpedPod = z.object({
   metadata,
   spec: podSpecSchema,
-  status: z.object({
-    startTime: anyTime,
-    conditions,
-    initContainerStatuses: containers,
-    containerStatuses: containers,
-  }),
+  status: z
+    .object({
+      startTime: anyTime,
+      conditions,
+      initContainerStatuses: containers,
+      containerStatuses: containers,
+    })
+    .default({}),
 });
 type RawPod = z.infer<typeof dumpedPod>;
 
@@ -153,7 +158,7 @@ export function trimNode({ metadata, spec, status }: z.infer<typeof dumpedNode>)
 /** One that is being deleted counts as gone. */
 export function trimDaemonSet({ metadata, spec }: z.infer<typeof dumpedDaemonSet>): DaemonSet | undefined {
   if (metadata.deletionTimestamp) return undefined;
-  const template = podSchema.parse(spec.template);
+  const template = podSchema.parse({ spec: {}, ...spec?.template });
   const named = { ...metadata, namespace: metadata.namespace || 'default' };
   return {
     ...viewOfDaemonSet({ metadata: named, spec: { template } }, metadata.uid ?? ''),
@@ -161,8 +166,32 @@ export function trimDaemonSet({ metadata, spec }: z.infer<typeof dumpedDaemonSet
   };
 }
 
-function ownerOf({ name, labels, ownerReferences }: RawPod['metadata']): string {
-  const owner = ownerReferences?.find(({ controller }) => controller) ?? ownerReferences?.[0];
+/** A pod's author can fill these fields with megabytes, and a pod that is too large to keep would escape the audit. */
+const MAX_KEPT_LENGTH = 4096;
+const MAX_OWNER_LENGTH = 320;
+
+function ifSmall<T>(value: T): T | undefined {
+  return JSON.stringify(value).length <= MAX_KEPT_LENGTH ? value : undefined;
+}
+
+/** A copy, because in V8 a slice keeps the whole text alive. */
+function cut(text: string): string {
+  return text.length > MAX_OWNER_LENGTH ? structuredClone(text.slice(0, MAX_OWNER_LENGTH)) : text;
+}
+
+function controllerOf({ ownerReferences }: RawPod['metadata']) {
+  return ownerReferences?.find(({ controller }) => controller) ?? ownerReferences?.[0];
+}
+
+/** Kubernetes deletes a pod that names a DaemonSet which is not there, but not if the API version is made up. */
+function daemonSetOf(metadata: RawPod['metadata']): string | undefined {
+  const { apiVersion, kind, name } = controllerOf(metadata) ?? {};
+  return kind === 'DaemonSet' && (apiVersion ?? 'apps/v1') === 'apps/v1' && name ? name : undefined;
+}
+
+function ownerOf(metadata: RawPod['metadata']): string {
+  const { name, labels } = metadata;
+  const owner = controllerOf(metadata);
   if (!owner?.name) return `Pod/${name}`;
   const hash = `-${own(labels, 'pod-template-hash')}`;
   if (owner.kind === 'ReplicaSet' && owner.name.endsWith(hash))
@@ -178,15 +207,20 @@ export function trimPod({ metadata, spec, status }: RawPod): Pod | undefined {
   const namespace = metadata.namespace || 'default';
   const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
   const hasRestarted = statuses.some(({ restartCount }) => restartCount);
-  const boundAt = secondOf(status.startTime);
-  const daemonSet = daemonSetOwner(metadata);
+  const [startedAt] = secondsOf(
+    statuses.map(
+      (each) => (each.state?.running ?? each.state?.terminated ?? each.lastState?.terminated)?.startedAt,
+    ),
+  );
+  const boundAt = secondOf(status.startTime) ?? startedAt;
+  const daemonSet = daemonSetOf(metadata);
   if (daemonSet) {
     const ready = status.conditions?.find(({ type }) => type === 'Ready');
     return {
       type: 'agent',
-      agent: `${namespace}/${daemonSet.name}`,
+      agent: cut(`${namespace}/${daemonSet}`),
       node,
-      nodeSelector: spec.nodeName ? undefined : (spec.nodeSelector ?? undefined),
+      nodeSelector: spec.nodeName ? undefined : ifSmall(spec.nodeSelector ?? {}),
       generation: Number(own(metadata.labels, 'pod-template-generation') ?? 1),
       createdAt: secondOf(metadata.creationTimestamp) ?? boundAt ?? 0,
       boundAt,
@@ -197,20 +231,17 @@ export function trimPod({ metadata, spec, status }: RawPod): Pod | undefined {
       isTerminating: !!metadata.deletionTimestamp,
     };
   }
-  const [startedAt] = secondsOf(
-    statuses.map(
-      (each) => (each.state?.running ?? each.state?.terminated ?? each.lastState?.terminated)?.startedAt,
-    ),
-  );
   if (startedAt === undefined) return undefined;
   return {
     type: 'workload',
     namespace,
     name: metadata.name,
-    owner: ownerOf(metadata),
+    owner: cut(ownerOf(metadata)),
     node,
-    labels: metadata.labels ?? {},
-    tolerations: (spec.tolerations ?? []).filter((each) => !isApiServerDefault(each)),
+    labels: ifSmall(metadata.labels ?? {}),
+    tolerations: ifSmall((spec.tolerations ?? []).filter((each) => !isApiServerDefault(each))) ?? [
+      { operator: 'Exists' },
+    ],
     boundAt: boundAt ?? startedAt,
     startedAt,
     hasRestarted,

@@ -6,8 +6,6 @@ import type { AgentPod, Node, Second } from './inputs.ts';
 
 /** A rollout or a brief outage resets a Ready time, so one that is later than this after a node's creation says nothing of its start. */
 const START_SECONDS = 30 * 60;
-/** A DaemonSet that is this much younger than a node's start had no part in it. */
-const INSTALL_SECONDS = 60;
 /** The DaemonSet controller makes a node's first pod within this time of the node's accepting pods. */
 const FIRST_POD_SECONDS = 10;
 
@@ -19,7 +17,7 @@ export interface Gap {
 
 export interface Timeline {
   agent: Agent;
-  /** When it was first Ready. `absent`: it was not installed yet when the node started. */
+  /** When it was first Ready. `absent`: it was installed long after the node started. */
   firstReady: Second | 'not-yet' | 'unknown' | 'absent';
   /** It was not Ready. In order, and apart. */
   gaps: Gap[];
@@ -47,7 +45,7 @@ function firstReadyByPod(agent: Agent, pod: AgentPod | undefined, node: Node): T
   const openings = (node.record?.logs ?? []).map(({ join }) => join?.to ?? 0);
   const usableAt = Math.max(node.createdAt, nodeReadyAt(node) ?? 0, ...openings);
   const installedAt = Math.min(agent.daemonSet.createdAt, pod?.createdAt ?? Infinity);
-  if (installedAt > usableAt + INSTALL_SECONDS) return 'absent';
+  if (installedAt > node.createdAt + START_SECONDS) return 'absent';
   if (!pod || pod.hasRestarted) return 'unknown';
   // A pod may have replaced another, unless its template was in use by the time that the node got its first.
   const templateAt = pod.generation > 1 ? (agent.firstUsedAt.get(pod.generation) ?? 0) : 0;
@@ -93,6 +91,8 @@ export function timelineOf(agent: Agent, pods: readonly AgentPod[], node: Node):
   const doubts: Gap[] = [];
   // A rollout or a restart that was too short to be recorded.
   if (ready?.changedAt) doubts.push({ after: ready.stoppedAt ?? ready.createdAt, before: ready.changedAt });
+  // Nothing says when its last pod went.
+  if (!oldest) doubts.push({ after: node.createdAt, before: Infinity });
   for (const { policy, closed, periods = [], dropped } of logs) {
     const reopened = own(closed?.ready, name);
     if (closed && reopened) gaps.push({ after: closed.from, before: reopened });

@@ -1,5 +1,5 @@
 // What gates added to one node's start: the seconds from the node's being Ready until it opened.
-import { taintsAtRegistration } from '../gates/membership.ts';
+import { appliesTo } from '../gates/membership.ts';
 import { durationMs } from '../policy/duration.ts';
 import { hasUnknownGate, isStartRecorded } from './agents.ts';
 import { passes } from './cause.ts';
@@ -25,7 +25,8 @@ function unrecordedOpenings(
     if (
       isStartRecorded(node, gate.id) ||
       gate.createdAt > node.createdAt ||
-      !taintsAtRegistration(gate.spec, node)
+      gate.spec.holdOpen ||
+      !appliesTo(gate.spec, node)
     )
       return [];
     const awaited = timelines.filter(({ agent }) => agent.gateIds.has(gate.id));
@@ -48,8 +49,10 @@ export function waitOf(
     ({ agent }) => supposed.includes(agent.name) && !joins.some(({ policy }) => agent.gateIds.has(policy)),
   );
   const openedAt = Math.max(
-    // A gate that opened before the node was Ready added nothing.
-    ...joins.map(({ to = Infinity, nodeReady }) => (nodeReady || to === Infinity ? to : 0)),
+    // A gate that opened before the node was Ready added nothing, and one that closed late only the time since then.
+    ...joins.map(({ from, to, nodeReady }) =>
+      to === undefined ? Infinity : nodeReady ? to - Math.max(0, from - nodeReady) : 0,
+    ),
     ...unrecordedOpenings(node, timelines, pods, gates ?? []),
     allReadyAt(further),
   );

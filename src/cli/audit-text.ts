@@ -1,7 +1,7 @@
 // An audit on one screen, however large the cluster: the agents, the wait, the exposed pods, and what to do next.
 import type { AgentRow, Audit, Exposure, GroupRow, Question, Spread } from '../audit/audit.ts';
 import type { Cause } from '../audit/cause.ts';
-import { oneLine, shellCommand, someOf } from '../diagnosis/text.ts';
+import { counted, oneLine, shellCommand, someOf } from '../diagnosis/text.ts';
 import { isoTime } from '../model/time.ts';
 import { formatDuration } from '../policy/duration.ts';
 import { say, sayTable } from './terminal.ts';
@@ -28,18 +28,18 @@ const CAUSES: Record<Cause, string> = {
   Unknown: "The node's record does not say why the node was open.",
 };
 
-const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 const seconds = (amount: number): string => formatDuration(amount * 1000);
 const spread = (each: Spread): string[] => (each ? [each.p50, each.max].map(seconds) : ['unknown', '']);
 
 /** Names differ at their ends more than in their middle. */
-function short(text: string, most = 36): string {
+function short(name: string, most = 36): string {
+  const text = oneLine(name);
   const half = Math.floor((most - 1) / 2);
   return text.length > most ? `${text.slice(0, half)}…${text.slice(-half)}` : text;
 }
 
 function sayRest(total: number, shown: number, noun: string): void {
-  if (total > shown) say(`And ${count(total - shown, `more ${noun}`)}. See -o json.`);
+  if (total > shown) say(`And ${counted(total - shown, `more ${noun}`)}. See -o json.`);
 }
 
 function isChecked({ name, gates }: AgentRow, { agents }: Asked): boolean {
@@ -90,7 +90,7 @@ function sayWaits({ groups, overall }: Audit, { agents }: Asked): void {
   const longest = ({ waitSeconds }: GroupRow): number => waitSeconds?.max ?? -1;
   const worst = groups.toSorted((a, b) => longest(b) - longest(a));
   const shown = worst.length > MAX_GROUPS ? [overall, ...worst.slice(0, MAX_GROUPS - 1)] : worst;
-  const supposing = agents.length === 1 ? short(agents.join()) : count(agents.length, 'agent');
+  const supposing = agents.length === 1 ? short(agents.join()) : counted(agents.length, 'agent');
   say(
     agents.length > 0
       ? `Time that gates would add to a node's start, with ${supposing} gated`
@@ -118,7 +118,7 @@ function sayExposed(exposed: readonly Exposure[], since: string): void {
   }
   const shown = [...rows.values()].slice(0, MAX_WORKLOADS);
   const pods = new Set(exposed.map(({ pod }) => pod)).size;
-  say(`${count(pods, 'pod')} started while an agent was not Ready${since}`, 'red');
+  say(`${counted(pods, 'pod')} started while an agent was not Ready${since}`, 'red');
   sayTable([
     ['WORKLOAD', 'PODS', 'AGENT', 'LONGEST', 'CAUSE'],
     ...shown.map((row) => [
@@ -152,15 +152,19 @@ function sayVerdict(audit: Audit, asked: Asked): void {
     say(`No pod was checked, because no node runs ${whom}.`, 'yellow');
   else if (checked.some(({ unknown }) => unknown > 0))
     say(`No pod is known to have started before ${whom}${since}, but some nodes are unknown.`, 'yellow');
+  else if (audit.pods.checked === 0) say(`No pod was checked${since}.`, 'yellow');
   else
-    say(`None of the ${count(audit.pods.checked, 'pod')} checked started before ${whom}${since}.`, 'green');
+    say(`None of the ${counted(audit.pods.checked, 'pod')} checked started before ${whom}${since}.`, 'green');
 }
 
 /** What the figures leave out. */
 export function notesOn({ agents, pods, unseenGates }: Audit): string[] {
   const unchecked = [
-    ...(pods.restarted > 0 ? [`${count(pods.restarted, 'pod')} that restarted`] : []),
-    ...(pods.withoutNode > 0 ? [`${count(pods.withoutNode, 'pod')} whose Node is gone`] : []),
+    ...(pods.restarted > 0 ? [`${counted(pods.restarted, 'pod')} that restarted`] : []),
+    ...(pods.withoutNode > 0 ? [`${counted(pods.withoutNode, 'pod')} whose Node is gone`] : []),
+    ...(pods.withoutDaemonSet > 0
+      ? [`${counted(pods.withoutDaemonSet, 'pod')} whose DaemonSet is gone or was not read`]
+      : []),
   ];
   return [
     agents.some(({ unknown }) => unknown > 0) &&
@@ -175,7 +179,11 @@ export function notesOn({ agents, pods, unseenGates }: Audit): string[] {
 function sayNextSteps({ agents }: Audit, asked: Asked): void {
   const lacking = agents.filter(({ gates, exposedPods }) => gates.length === 0 && exposedPods > 0);
   const named = lacking.filter(({ name }) => asked.agents.includes(name));
-  const worst = lacking.toSorted((a, b) => b.exposedPods - a.exposedPods).slice(0, MAX_SUGGESTED);
+  // A gate for an agent that is never Ready would hold every node.
+  const worst = lacking
+    .filter(({ readySeconds }) => readySeconds)
+    .toSorted((a, b) => b.exposedPods - a.exposedPods)
+    .slice(0, MAX_SUGGESTED);
   const flags = (named.length > 0 ? named : worst).flatMap(({ name }) => ['--agent', name]);
   if (flags.length === 0) return;
   const command = (name: 'audit' | 'init'): string =>

@@ -15,17 +15,21 @@ import {
   type Pod,
 } from '../audit/inputs.ts';
 import { nameLabel } from '../policy/matcher.ts';
-import { GROUP, OWN_LABELS } from '../policy/names.ts';
+import { GROUP } from '../policy/names.ts';
 import { awaitedPods } from '../policy/startup-gate.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import type { Labels } from '../scheduling/objects.ts';
-import { hasLabels, requirementsOf } from '../scheduling/selectors.ts';
+import { requirementsOf } from '../scheduling/selectors.ts';
 import { compileManifests } from './policy-files.ts';
 import { validate, type Manifest } from './read.ts';
 import { groupOf, refuseTypos } from './typos.ts';
 
-const USUAL_NAMESPACE = 'taintkeeper';
 const named = z.object({ metadata });
+const service = z.object({ namespace: z.string() }).optional();
+const registration = z.object({
+  metadata,
+  webhooks: z.array(z.object({ name: z.string(), clientConfig: z.object({ service }) })).optional(),
+});
 
 function lacks(what: string, resources: string): UsageError {
   return new UsageError(`the dump has no ${what}. Make it with: kubectl get ${resources} -A -o json`);
@@ -40,6 +44,8 @@ export class AuditDump {
   readonly #pods = new Map<string, Pod | undefined>();
   readonly #daemonSets = new Map<string, DaemonSet | undefined>();
   readonly #namespaces = new Map<string, Labels>();
+  /** By registration: the namespace of its Service, if it is taintkeeper's. */
+  readonly #homes = new Map<string, string | undefined>();
   readonly #gates = new Map<string, { manifest: Manifest; createdAt: number }>();
 
   add(manifest: Manifest): void {
@@ -61,6 +67,13 @@ export class AuditDump {
         return keep(this.#daemonSets, dumpedDaemonSet, trimDaemonSet);
       case '/Namespace':
         return keep(this.#namespaces, named, (raw) => raw.metadata.labels ?? {});
+      case 'admissionregistration.k8s.io/MutatingWebhookConfiguration':
+        return keep(
+          this.#homes,
+          registration,
+          ({ webhooks }) =>
+            webhooks?.find(({ name }) => name === `workloads.${GROUP}`)?.clientConfig.service?.namespace,
+        );
       case `${GROUP}/StartupGate`:
         return keep(this.#gates, named, (raw) => ({
           manifest,
@@ -78,10 +91,6 @@ export class AuditDump {
       ...nodes.map(({ seenAt }) => seenAt),
       ...pods.map((pod) => (pod.type === 'agent' ? (pod.changedAt ?? pod.createdAt) : pod.startedAt)),
     ];
-    const isAtHome = pods.some(
-      (pod) =>
-        pod.type === 'workload' && pod.namespace === USUAL_NAMESPACE && hasLabels(pod.labels, OWN_LABELS),
-    );
     return {
       now: times.reduce((a, b) => Math.max(a, b)),
       nodes,
@@ -89,7 +98,7 @@ export class AuditDump {
       daemonSets: kept(this.#daemonSets),
       gates: this.#gates.size > 0 ? this.#compileGates() : undefined,
       namespaceLabels: (name) => ({ ...this.#namespaces.get(name), ...nameLabel(name) }),
-      ownNamespace: isAtHome ? USUAL_NAMESPACE : undefined,
+      ownNamespace: kept(this.#homes)[0],
     };
   }
 

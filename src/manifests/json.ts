@@ -12,6 +12,16 @@ export function asYamlStream(text: string): string {
   return text.replaceAll(BETWEEN_OBJECTS, '}$1--- {');
 }
 
+/** As when the program that wrote it was stopped: more objects are opened than closed. */
+export function isCutShort(text: string): boolean {
+  let [depth, isQuoted] = [0, false];
+  for (const [token] of text.matchAll(/\\.|["{}]/g)) {
+    if (token === '"') isQuoted = !isQuoted;
+    else if (!isQuoted) depth += Number(token === '{') - Number(token === '}');
+  }
+  return depth > 0;
+}
+
 function colonsIn(json: string): number {
   const colon = /:|\\u003a/gi;
   let count = 0;

@@ -1,6 +1,7 @@
 // Reads files of Kubernetes objects, and says where in them a problem lies.
 import { createReadStream } from 'node:fs';
 import { text as readAll } from 'node:stream/consumers';
+import { TextDecoder } from 'node:util';
 import { isMap, isNode, isScalar, LineCounter, type Document } from 'yaml';
 import type * as z from 'zod';
 import { ADMITTED_KINDS } from '../admission/mutate.ts';
@@ -8,7 +9,7 @@ import { messageOf } from '../kube/errors.ts';
 import { firstProblem, formatProblem, type Problem } from '../policy/problems.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import { isRecord } from '../scheduling/objects.ts';
-import { asYamlStream, looksLikeJson, parseJsonStream } from './json.ts';
+import { asYamlStream, isCutShort, looksLikeJson, parseJsonStream } from './json.ts';
 import { parseYaml } from './yaml.ts';
 
 const MAX_FILE_MIB = 64;
@@ -48,18 +49,25 @@ export function nameOfFile(file: string): string {
   return file === '-' ? 'stdin' : file;
 }
 
+/** By the byte order mark. Windows PowerShell's `>` writes UTF-16. */
+function decoderFor(start: Buffer): TextDecoder {
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[start.toString('hex', 0, 2)];
+  return new TextDecoder(encoding ?? 'utf-8', { fatal: true });
+}
+
 /** A file's text, a piece at a time. */
 export async function* piecesOf(file: string, maxMib = MAX_FILE_MIB): AsyncGenerator<string> {
-  const decoder = new TextDecoder('utf-8', { fatal: true });
+  let decoder: TextDecoder | undefined;
   let size = 0;
   try {
     const stream: AsyncIterable<Buffer> = file === '-' ? process.stdin : createReadStream(file);
     for await (const chunk of stream) {
       size += chunk.length;
       if (size > maxMib * 2 ** 20) throw new Error(`it is over the limit of ${maxMib} MiB`);
+      decoder ??= decoderFor(chunk);
       yield decoder.decode(chunk, { stream: true });
     }
-    yield decoder.decode();
+    yield decoder?.decode() ?? '';
   } catch (error) {
     throw new UsageError(`cannot read ${nameOfFile(file)}: ${messageOf(error)}`);
   }
@@ -100,11 +108,18 @@ interface Parsed extends Omit<SourceDocument, 'manifests'> {
   fail: Manifest['error'];
 }
 
-function yamlDocuments(name: string, text: string): Parsed[] {
+/** Names a line of a text, and the index of its document, as the user would find them. */
+type Place = (line: number, document: number) => string;
+
+function placeIn(name: string): Place {
+  return (line, document) => `${name}:${line}: document ${document + 1}`;
+}
+
+export function yamlDocuments(text: string, place: Place): Parsed[] {
   const lineCounter = new LineCounter();
   return parseYaml(text, lineCounter).map((document, index) => {
     const errorAt = (offset: number, message: string): UsageError =>
-      new UsageError(`${name}:${lineCounter.linePos(offset).line}: document ${index + 1}: ${message}`);
+      new UsageError(`${place(lineCounter.linePos(offset).line, index)}: ${message}`);
     const [syntaxError] = document.errors;
     if (syntaxError) throw errorAt(syntaxError.pos[0], syntaxError.message);
     let value: unknown;
@@ -123,12 +138,14 @@ function yamlDocuments(name: string, text: string): Parsed[] {
 
 /** JSON is YAML too, and only the YAML parser knows lines, so it reads whatever has a problem. */
 function jsonDocuments(name: string, text: string): Parsed[] {
-  const asYaml = (): Parsed[] => yamlDocuments(name, asYamlStream(text));
+  const asYaml = (): Parsed[] => yamlDocuments(asYamlStream(text), placeIn(name));
   const documents = parseJsonStream(text)?.map((value, index) => ({
     value,
     fail: (problem: Problem) =>
       asYaml()[index]?.fail(problem) ?? new UsageError(`${name}: ${formatProblem(problem)}`),
   }));
+  if (!documents && isCutShort(text))
+    throw new UsageError(`${name}:${text.split('\n').length - 1}: the JSON ends too early`);
   return documents ?? asYaml().map(({ value, fail }) => ({ value, fail }));
 }
 
@@ -136,7 +153,8 @@ export function parseManifests(name: string, saved: string): SourceFile {
   const lines = saved.replaceAll(/\r\n?/g, '\n');
   const text = lines === '' || lines.endsWith('\n') ? lines : `${lines}\n`;
   const isJson = looksLikeJson(text);
-  const documents = (isJson ? jsonDocuments : yamlDocuments)(name, text).map(({ value, document, fail }) => ({
+  const parsed = isJson ? jsonDocuments(name, text) : yamlDocuments(text, placeIn(name));
+  const documents = parsed.map(({ value, document, fail }) => ({
     value,
     document,
     manifests: value === null ? [] : manifestsIn(value, [], fail),

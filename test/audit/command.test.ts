@@ -48,6 +48,60 @@ test('JSON, YAML, several files, a repeated file and a large List give the same 
   }
 });
 
+const asYaml = (items) => stringify(JSON.parse(list(items)), { indentSeq: false, lineWidth: 0 });
+const typed = (kind, apiVersion, items) => ({
+  kind: `${kind}List`,
+  apiVersion,
+  items: items.filter((each) => each.kind === kind).map(({ kind: _, apiVersion: __, ...item }) => item),
+});
+const utf16 = (text) => Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, 'utf16le');
+const OTHERS = ITEMS.filter(({ kind }) => kind !== 'Pod');
+test.each([
+  ['a large YAML List', () => [asYaml([...BULK, ...ITEMS])]],
+  ['many YAML documents', () => [[...BULK, ...ITEMS].map((each) => stringify(each)).join('---\n')]],
+  [
+    'two indented YAML Lists',
+    () => [[BULK, ITEMS].map((each) => stringify(JSON.parse(list(each)))).join('---\n')],
+  ],
+  [
+    'YAML whose items share anchors',
+    () => [stringify({ apiVersion: 'v1', kind: 'List', items: [...BULK.slice(0, 20), ...ITEMS, ...ITEMS] })],
+  ],
+  [
+    'a PodList in YAML',
+    () => [list(OTHERS), stringify(typed('Pod', 'v1', [...BULK.slice(0, 20), ...ITEMS]))],
+  ],
+  ['a large PodList in JSON', () => [list(OTHERS), JSON.stringify(typed('Pod', 'v1', [...BULK, ...ITEMS]))]],
+  ['JSON that PowerShell saved', () => [utf16(list(ITEMS))]],
+  ['YAML that PowerShell saved', () => [utf16(asYaml([...BULK.slice(0, 20), ...ITEMS]))]],
+  ['big-endian UTF-16', () => [utf16(list(ITEMS)).swap16()]],
+])('it reads %s', async (_, contents) => {
+  const files = contents().map((content, index) => write(`part-${index}`, content));
+  const { stdout, stderr } = await audit([...files, '--agent', SENSOR, '-o', 'json']);
+  expect([stderr, stdout && JSON.parse(stdout).exposed]).toEqual(['', EXPOSED]);
+});
+
+test.each([
+  ['a bad value', 'yesterday', 'startedAt: must be a time'],
+  ['bad syntax', 'a: b', 'Nested mappings'],
+])('%s far into a large YAML List is named by its line', async (_, value, cause) => {
+  const text = asYaml([...BULK, ...ITEMS]).replace(`startedAt: ${at(18)}`, `startedAt: ${value}`);
+  const line = text.split('\n').findIndex((each) => each.endsWith(`startedAt: ${value}`)) + 1;
+  const { code, stderr } = await audit(['-'], text);
+  expect([code, stderr]).toEqual([2, expect.stringMatching(`^error: stdin:${line}: .*${cause}`)]);
+});
+
+test("an owner's name cannot widen the table or act on the terminal", async () => {
+  const metadata = { ownerReferences: [{ kind: '\u001B[2J\n', name: '\u001B'.repeat(99) }] };
+  const { stdout } = await audit(['-', '--agent', SENSOR], list([...ITEMS, workload('x', 18, { metadata })]));
+  expect(stdout.split('\n').filter((line) => line.length > 120 || line.includes('\u001B'))).toEqual([]);
+});
+
+test('it suggests no gate for a DaemonSet that has never been Ready, which would hold every node', async () => {
+  const { stdout } = await audit(['-'], list([...ITEMS, agent('broken'), agentPod('n1', { of: 'broken' })]));
+  expect(stdout).toContain(`taintkeeper init --agent ${SENSOR}\n`);
+});
+
 test('the printed init command runs as it is, whatever the file is called', async () => {
   const { stdout } = await audit([write("it's $(a) dump.json", list(ITEMS)), '--agent', SENSOR]);
   const command = /^ {2}taintkeeper (init .*)/m.exec(stdout)![1];
@@ -78,7 +132,7 @@ test('--since takes a time or a duration, and warns if the dump is older', async
   expect((await since('36500d')).code).toBe(1);
   expect(await since(at(19))).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining(`since ${at(19)}`),
+    stdout: expect.stringContaining(`No pod was checked, since ${at(19)}`),
     stderr: '',
   });
   expect(await since('1h')).toMatchObject({ code: 0, stderr: expect.stringContaining('the dump ends at') });
@@ -128,7 +182,19 @@ test.each([
     () => list([...ITEMS, ...BULK]).slice(0, -100),
     'must be one JSON List',
   ],
-  ['too much YAML', [], () => `---\n${list(BULK)}`, 'over the limit of 16 MiB for YAML'],
+  ['too much YAML in one piece', [], () => `---\n${list(BULK)}`, 'stdin:1: over 16 MiB of YAML'],
+  [
+    'a large YAML List that is cut short',
+    [],
+    () => asYaml([...BULK, ...ITEMS]).replace(/kind: List\n$/, ''),
+    'kind: is required',
+  ],
+  [
+    'JSON that is cut short',
+    [],
+    () => list(ITEMS).slice(0, -100),
+    /^error: stdin:\d+: the JSON ends too early/,
+  ],
   ['an unknown agent', ['--agent', 'falco/sensor'], () => list(ITEMS), `Did you mean ${SENSOR}?`],
   ['a --since with no unit', ['--since', '5'], () => list(ITEMS), 'such as 2h or 7d'],
   ['a --since in the future', ['--since', '2999-01-01T00:00:00Z'], () => list(ITEMS), 'in the past'],

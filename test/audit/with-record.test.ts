@@ -86,6 +86,16 @@ test.each([
   expect(afterRollout(log, sensorGate(), workload('web', 6000)).sensor.unknown).toBe(0);
 });
 
+test("a node is unknown if the agent's pod is gone and the record has not noticed", () => {
+  const items = [node('n1', { record: logged(JOIN) }), agent(), sensorGate(), workload('web', 6000)];
+  expect(audited(items)).toMatchObject({ sensor: { unknown: 1 }, exposed: [] });
+});
+
+test('a node that was closed late waited only while it was closed', () => {
+  const log = { ready: { [SENSOR]: 90 }, join: { from: 70, to: 91, nodeReady: 10 } };
+  expect(afterRollout(log, sensorGate()).groups[0]!.waitSeconds?.max).toBe(21);
+});
+
 test('a node that still waits has no wait yet, and one that opened before it was Ready waited for nothing', () => {
   expect(afterRollout({ join: { from: 0 } }, sensorGate()).groups).toMatchObject([
     { unknown: 1, waitSeconds: null },
@@ -112,7 +122,7 @@ describe('where no period gives the cause', () => {
       { taintNewNodes: false },
       { record: logged({}) },
       {},
-      'NoGate',
+      'Missed',
     ],
     [
       'the agent was added to the gate later',

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { trimPod } from '../../src/audit/inputs.ts';
 import { affinity, app } from '../builders.ts';
 import { agent, agentPod, at, audited, node, running, SENSOR, sensorGate, START, workload } from './dumps.ts';
 
@@ -56,6 +57,67 @@ describe('which pods are exposed', () => {
         workload('copy', 15, { labels, namespace: 'shop' }),
       ).found,
     ).toEqual(['copy 15 NoGate']);
+  });
+
+  const owned = (...ownerReferences) => ({ metadata: { ownerReferences } });
+  const many = (length, make) => Array.from({ length }, (_, index) => make(`key-${index}`));
+  test.each([
+    [
+      "names another API's DaemonSet as its owner",
+      owned({ apiVersion: 'x.io/v1', kind: 'DaemonSet', name: 'x' }),
+    ],
+    ['names a version that does not exist', owned({ apiVersion: 'apps/v9', kind: 'DaemonSet', name: 'x' })],
+    [
+      'names a DaemonSet besides its controller',
+      owned({ kind: 'DaemonSet', name: 'sensor' }, { kind: 'Job', name: 'job', controller: true }),
+    ],
+    ["has taintkeeper's label before an install", { labels: { 'app.kubernetes.io/name': 'taintkeeper' } }],
+  ])("a tenant's pod is exposed though it %s", (_, options) => {
+    expect(withPods(workload('web', 15, { namespace: 'shop', ...options })).found).toEqual(['web 15 NoGate']);
+  });
+
+  test.each([
+    ['labels', { labels: Object.fromEntries(many(5000, (key) => [key, 'x'])) }],
+    ['tolerations', { spec: { tolerations: many(5000, (key) => ({ key, operator: 'Exists' })) } }],
+    ['owner', owned({ kind: 'K'.repeat(50_000), name: 'n'.repeat(50_000) })],
+  ])('a pod with huge %s is kept small, so that no size limit leaves it out', (_, options) => {
+    const bulky = workload('web', 15, options);
+    expect(JSON.stringify(trimPod(bulky)).length).toBeLessThan(1000);
+    expect(withPods(bulky).found).toEqual(['web 15 NoGate']);
+  });
+
+  test('the pods of a DaemonSet that was not read are counted as not checked', () => {
+    expect(withPods(workload('web', 15, owned({ kind: 'DaemonSet', name: 'gone' })))).toMatchObject({
+      exposed: [],
+      pods: { checked: 0, withoutDaemonSet: 1 },
+    });
+  });
+
+  test("a registration in the dump tells where taintkeeper's own pods are", () => {
+    const labels = { 'app.kubernetes.io/name': 'taintkeeper' };
+    const service = { namespace: 'platform', name: 'taintkeeper' };
+    const registration = {
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind: 'MutatingWebhookConfiguration',
+      metadata: { name: 'taintkeeper' },
+      webhooks: [{ name: 'workloads.taintkeeper.dev', clientConfig: { service } }],
+    };
+    const pods = ['platform', 'taintkeeper'].map((namespace) => workload('own', 15, { labels, namespace }));
+    expect(withPods(registration, ...pods).exposed.map(({ pod }) => pod)).toEqual(['taintkeeper/own']);
+  });
+
+  test('pods that started before an agent was installed on a young node are exposed', () => {
+    const installed = [agent('sensor', { created: 600 }), agentPod('n1', { created: 600, ready: 610 })];
+    expect(audited([node('n1'), ...installed, workload('web', 15)], asked)).toMatchObject({
+      found: ['web 595 NoGate'],
+      sensor: { unknown: 0 },
+    });
+  });
+
+  test('a dump that was written by hand needs no template, and no status for a pod that is pending', () => {
+    const [{ spec, ...bare }, { status, ...pending }] = [agent(), workload('pending', 0)];
+    const items = [node('n1'), bare, agentPod('n1', { ready: 30 }), pending, workload('web', 15)];
+    expect(audited(items, asked).found).toEqual(['web 15 NoGate']);
   });
 
   test('pods that restarted, or whose Node is gone or was replaced, are counted as not checked', () => {
@@ -146,8 +208,8 @@ describe('it does not guess', () => {
       [agent(), agentPod('n1', { created: 60, ready: 70, generation: 2 })],
     ],
     [
-      'belongs to a DaemonSet that is younger than the node',
-      [agent('sensor', { created: 600 }), agentPod('n1', { created: 600, ready: 610 })],
+      'belongs to a DaemonSet that is over 30 minutes younger than the node',
+      [agent('sensor', { created: 1900 }), agentPod('n1', { created: 1900, ready: 1910 })],
     ],
     ['is missing', [agent()]],
   ])("a node is unknown if the agent's pod %s", (_, items) => {
@@ -185,6 +247,10 @@ describe('it does not guess', () => {
     ];
     expect(withPods(...other(-1000)).sensor.slowestOn).toBe(0);
     expect(withPods(...other(5000)).sensor.slowestOn).toBe(1);
+  });
+
+  test('a DaemonSet that has no pod on a node does not keep another from being the slowest there', () => {
+    expect(withPods(agent('idle')).sensor.slowestOn).toBe(1);
   });
 
   test('nodes that an agent is not for are neither counted nor unknown', () => {
@@ -229,6 +295,10 @@ describe('the wait', () => {
       'general 30 40',
       'quick 30 30',
     ]);
+  });
+
+  test('a gate whose taint the pool sets is not taken to have cost nothing', () => {
+    expect(waits([...fleet, sensorGate({ taintNewNodes: false })])).toEqual(['general 20 40', 'quick 0 0']);
   });
 
   test('a gate that is younger than the nodes added nothing', () => {

@@ -3,11 +3,12 @@ import { DaemonSetIndex } from '../model/daemon-sets.ts';
 import { policiesIn, type GateLog } from '../model/record.ts';
 import { nameOf } from '../model/view.ts';
 import { admittedAgents, agentDaemonSets } from '../policy/agents.ts';
+import type { PodMatcher } from '../policy/fields.ts';
 import { MatcherIndex } from '../policy/matcher-index.ts';
 import { MultiMap } from '../policy/multi-map.ts';
 import { OWN_LABELS } from '../policy/names.ts';
 import { awaitedPods } from '../policy/startup-gate.ts';
-import { trusts } from '../policy/trust.ts';
+import { goesByLabelsAlone, hasLabelsOf, namespacesOf, trusts } from '../policy/trust.ts';
 import { compareText } from '../scheduling/objects.ts';
 import { hasLabels } from '../scheduling/selectors.ts';
 import type { AgentPod, DaemonSet, Inputs, Node, Second, WorkloadPod } from './inputs.ts';
@@ -93,9 +94,14 @@ export function agentsIn(inputs: Inputs): Agent[] {
 
 /** taintkeeper's own pods, and those that a gate lets through. A pod that only copies their labels is neither. */
 export function exemptionsIn(inputs: Inputs): (pod: WorkloadPod) => boolean {
+  // Only a DaemonSet earns a namespace trust, so a gate whose agent is not installed hides no pod.
+  const pinned = (matcher: PodMatcher): PodMatcher =>
+    matcher.pinnedTo || !goesByLabelsAlone(matcher)
+      ? matcher
+      : { ...matcher, pinnedTo: namespacesOf(inputs.daemonSets.filter((each) => hasLabelsOf(matcher, each))) };
   const letThrough = new MatcherIndex(
     (inputs.gates ?? [])
-      .flatMap((gate) => [...admittedAgents(gate), ...gate.spec.tolerate, ...awaitedPods(gate.spec)])
+      .flatMap((gate) => [...admittedAgents(gate).map(pinned), ...gate.spec.tolerate, ...awaitedPods(gate.spec)])
       .map((matcher) => [matcher, matcher] as const),
   );
   const isHome = (namespace: string): boolean =>

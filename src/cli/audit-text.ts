@@ -29,6 +29,7 @@ const CAUSES: Record<Cause, string> = {
 };
 
 const seconds = (amount: number): string => formatDuration(amount * 1000);
+const median = ({ readySeconds }: AgentRow): number => readySeconds?.p50 ?? -1;
 const spread = (each: Spread): string[] => (each ? [each.p50, each.max].map(seconds) : ['unknown', '']);
 
 /** Names differ at their ends more than in their middle. */
@@ -57,7 +58,6 @@ function exposedCell({ nodes, unknown, exposedPods }: AgentRow): string {
 }
 
 function sayAgents({ agents }: Audit, asked: Asked): void {
-  const median = ({ readySeconds }: AgentRow): number => readySeconds?.p50 ?? -1;
   const weight = (row: AgentRow): number =>
     4 * Number(asked.agents.includes(row.name)) +
     2 * Number(row.gates.length > 0) +
@@ -168,7 +168,7 @@ export function notesOn({ agents, pods, unseenGates }: Audit): string[] {
   ];
   return [
     agents.some(({ unknown }) => unknown > 0) &&
-      "Unknown nodes: the agent's pod there is missing, or was restarted, replaced or Ready late.",
+      "Unknown nodes: the agent's pod there is missing, or was restarted, replaced or Ready late, and no record tells more.",
     unchecked.length > 0 && `Not checked: ${unchecked.join(', and ')}.`,
     'Deleted pods leave no trace, and healthy rollouts of an agent are not recorded.',
     unseenGates.length > 0 &&
@@ -182,7 +182,7 @@ function sayNextSteps({ agents }: Audit, asked: Asked): void {
   // A gate for an agent that is never Ready would hold every node.
   const worst = lacking
     .filter(({ readySeconds }) => readySeconds)
-    .toSorted((a, b) => b.exposedPods - a.exposedPods)
+    .toSorted((a, b) => b.exposedPods - a.exposedPods || median(b) - median(a))
     .slice(0, MAX_SUGGESTED);
   const flags = (named.length > 0 ? named : worst).flatMap(({ name }) => ['--agent', name]);
   if (flags.length === 0) return;

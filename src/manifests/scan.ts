@@ -61,10 +61,10 @@ export async function scanFile(file: string, onManifest: (manifest: Manifest) =>
   }
 
   if ((await readUpTo(MAX_WHOLE_YAML_MIB)) || (looksLikeJson(head) && (await readUpTo(MAX_WHOLE_MIB)))) {
-    const manifests = manifestsOf([parseManifests(name, head)]);
+    const source = parseManifests(name, head);
     // A kubectl that fails leaves an empty file.
-    if (manifests.length === 0) throw new UsageError(`${name}: holds no object`);
-    manifests.forEach(onManifest);
+    if (source.documents.every(({ value }) => value === null)) throw new UsageError(`${name}: holds no object`);
+    manifestsOf([source]).forEach(onManifest);
   } else if (looksLikeJson(head)) await scanList(name, whole(), TYPED_LIST.exec(head)?.groups, onManifest);
   else await scanYaml(name, whole(), onManifest);
   return length > MAX_WHOLE_MIB * 2 ** 20;

@@ -72,6 +72,7 @@ test.each([
     () => [list(OTHERS), stringify(typed('Pod', 'v1', [...BULK.slice(0, 20), ...ITEMS]))],
   ],
   ['a large PodList in JSON', () => [list(OTHERS), JSON.stringify(typed('Pod', 'v1', [...BULK, ...ITEMS]))]],
+  ['an empty List among the files', () => [list(ITEMS), list([])]],
   ['JSON that PowerShell saved', () => [utf16(list(ITEMS))]],
   ['YAML that PowerShell saved', () => [utf16(asYaml([...BULK.slice(0, 20), ...ITEMS]))]],
   ['big-endian UTF-16', () => [utf16(list(ITEMS)).swap16()]],

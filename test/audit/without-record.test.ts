@@ -146,6 +146,16 @@ describe('which pods are exposed', () => {
     expect(exposed.map(({ pod }) => pod)).toEqual(['shop/sensor']);
   });
 
+  test.each([
+    ['that no leader has seen', 'sensor'],
+    ['whose agent is not installed', 'absent'],
+  ])("a tenant's pod is exposed though it has the agent's labels of a gate %s", (_, name) => {
+    const gate = sensorGate({ agents: [app(name)] });
+    expect(withPods(gate, workload(name, 15, { namespace: 'shop' })).exposed).toMatchObject([
+      { pod: `shop/${name}` },
+    ]);
+  });
+
   test('every agent has a count, but only gated and named agents have their pods listed', () => {
     const items = [node('n1'), agent(), agentPod('n1', { ready: 30 }), workload('web', 15)];
     expect(audited(items)).toMatchObject({ exposed: [], sensor: { exposedPods: 1 } });

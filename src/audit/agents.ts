@@ -98,10 +98,17 @@ export function exemptionsIn(inputs: Inputs): (pod: WorkloadPod) => boolean {
   const pinned = (matcher: PodMatcher): PodMatcher =>
     matcher.pinnedTo || !goesByLabelsAlone(matcher)
       ? matcher
-      : { ...matcher, pinnedTo: namespacesOf(inputs.daemonSets.filter((each) => hasLabelsOf(matcher, each))) };
+      : {
+          ...matcher,
+          pinnedTo: namespacesOf(inputs.daemonSets.filter((each) => hasLabelsOf(matcher, each))),
+        };
   const letThrough = new MatcherIndex(
     (inputs.gates ?? [])
-      .flatMap((gate) => [...admittedAgents(gate).map(pinned), ...gate.spec.tolerate, ...awaitedPods(gate.spec)])
+      .flatMap((gate) => [
+        ...admittedAgents(gate).map(pinned),
+        ...gate.spec.tolerate,
+        ...awaitedPods(gate.spec),
+      ])
       .map((matcher) => [matcher, matcher] as const),
   );
   const isHome = (namespace: string): boolean =>

@@ -63,7 +63,8 @@ export async function scanFile(file: string, onManifest: (manifest: Manifest) =>
   if ((await readUpTo(MAX_WHOLE_YAML_MIB)) || (looksLikeJson(head) && (await readUpTo(MAX_WHOLE_MIB)))) {
     const source = parseManifests(name, head);
     // A kubectl that fails leaves an empty file.
-    if (source.documents.every(({ value }) => value === null)) throw new UsageError(`${name}: holds no object`);
+    if (source.documents.every(({ value }) => value === null))
+      throw new UsageError(`${name}: holds no object`);
     manifestsOf([source]).forEach(onManifest);
   } else if (looksLikeJson(head)) await scanList(name, whole(), TYPED_LIST.exec(head)?.groups, onManifest);
   else await scanYaml(name, whole(), onManifest);

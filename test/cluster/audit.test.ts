@@ -24,10 +24,10 @@ async function accountWith(name, role) {
   return `--kubeconfig=${cluster.kubeconfigFor(token.trim())}`;
 }
 
-async function startPod(name, nodeName, startedAt, phase = 'Running') {
+async function startPod(name, nodeName, startedAt, phase = 'Running', labels = {}) {
   const { metadata } = await cluster.api.create(
     paths.pods({ namespace: 'default' }),
-    pod(name, { spec: { nodeName } }),
+    pod(name, { labels, spec: { nodeName } }),
   );
   const state = phase === 'Running' ? { running: { startedAt } } : { terminated: { startedAt, exitCode: 0 } };
   const containerStatuses = [
@@ -50,7 +50,9 @@ test('before an install, the cluster and its dumps give the same answer, also wi
   const conditions = (seconds) => [{ type: 'Ready', status: 'True', lastTransitionTime: after(seconds) }];
   await cluster.setNodeStatus('n1', { conditions: conditions(10) });
   await cluster.setReady(await cluster.podOn('sensor', 'n1'), true, { conditions: conditions(30) });
-  await startPod('job', 'n1', after(18), 'Succeeded');
+  // More than a command keeps of one object.
+  const labels = Object.fromEntries(Array.from({ length: 3000 }, (_, index) => [`label-${index}`, 'x']));
+  await startPod('job', 'n1', after(18), 'Succeeded', labels);
   await startPod('late', 'n1', after(31));
 
   const kinds = 'nodes,pods,daemonsets';

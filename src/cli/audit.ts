@@ -2,14 +2,12 @@
 import { audit as answer } from '../audit/audit.ts';
 import type { Inputs } from '../audit/inputs.ts';
 import { isoTime } from '../model/time.ts';
-import { own } from '../scheduling/objects.ts';
 import { notesOn, sayAudit } from './audit-text.ts';
-import type { ClusterFlags } from './find-cluster.ts';
+import type { ClusterFlags, ReportFlags } from './find-cluster.ts';
 import { sayJson, warn, withProgress } from './terminal.ts';
-import { warnOfUnreadPipe } from './input-warnings.ts';
+import { warnOfUnknownLabel, warnOfUnreadPipe } from './input-warnings.ts';
 
-export interface AuditFlags extends ClusterFlags {
-  output: 'text' | 'json';
+export interface AuditFlags extends ReportFlags {
   agent?: string[];
   /** Milliseconds since the epoch. */
   since?: number;
@@ -53,8 +51,10 @@ export async function audit(files: string[], flags: AuditFlags): Promise<void> {
   const { inputs, args } = files.length > 0 ? await fromFiles(files) : await fromCluster(flags);
   const { agent: agents = [], groupBy } = flags;
   const since = flags.since === undefined ? undefined : Math.floor(flags.since / 1000);
-  if (groupBy && !inputs.nodes.some(({ labels }) => own(labels, groupBy)))
-    warn(`no node has the label ${groupBy}`);
+  warnOfUnknownLabel(
+    groupBy,
+    inputs.nodes.map(({ labels }) => ({ metadata: { labels } })),
+  );
   if (since !== undefined && since > inputs.now && files.length > 0)
     warn(`--since leaves out every pod, because the dump ends at ${isoTime(inputs.now * 1000)}`);
 

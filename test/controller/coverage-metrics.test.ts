@@ -75,3 +75,16 @@ test('new DaemonSets cannot add series without end', async () => {
     'taintkeeper_agent_ready_seconds_count{agent="other"} 450',
   ]);
 });
+
+test('a new gate does not count the days in which its agent was broken before it', async () => {
+  const scene = running({});
+  const policies = scene.policies.splice(0);
+  scene
+    .settle()
+    .setPod('a', 'n', false)
+    .settle(3 * 86_400);
+  const scrape = leaderOf(scene);
+  scene.policies.push(...policies);
+  scene.run(100);
+  expect(await scrape(UNCOVERED)).toBe(100);
+});

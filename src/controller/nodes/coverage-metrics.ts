@@ -38,11 +38,14 @@ export class CoverageMetrics {
       if (!known.has(agent)) this.metrics.observeAgentReady(agent, Math.max(0, at - createdAt / 1000));
 
     for (const { gate, previous } of gates) {
-      const latest = (among: readonly GateLog[] = []): number | undefined =>
-        among.find(({ policy }) => policy === gate.id)?.periods?.at(-1)?.from;
-      const from = latest(logs);
-      if (from !== undefined && from !== latest(record?.logs) && !lacksAgents(previous))
-        this.#add(gate.name, now - from * 1000);
+      const [stored, log] = [record?.logs, logs].map((each) =>
+        each?.find(({ policy }) => policy === gate.id),
+      );
+      const from = log?.periods?.at(-1)?.from;
+      if (!log || from === undefined || from === stored?.periods?.at(-1)?.from || lacksAgents(previous))
+        continue;
+      // The agent may have failed long before the gate existed.
+      this.#add(gate.name, now - Math.max(from, log.since) * 1000);
     }
   }
 

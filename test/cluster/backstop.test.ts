@@ -1,5 +1,4 @@
 // `backstop.enabled`: the API server gates new nodes by itself.
-import { execFileSync } from 'node:child_process';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { clusterFromFiles } from '../../src/kube/kubeconfig.ts';
 import { paths } from '../../src/kube/paths.ts';
@@ -9,13 +8,12 @@ import { compilePolicies } from '../../src/policy/policy-set.ts';
 import { formatTaint } from '../../src/scheduling/taints.ts';
 import { planRegistration } from '../../src/taints/node-registration.ts';
 import { gate, taint } from '../builders.ts';
-import { kubernetesTool } from '../harness/binaries.ts';
+import { kubernetesMinor } from '../harness/binaries.ts';
 import { CHART, startCluster } from '../harness/cluster.ts';
 import { nodeManifest } from '../harness/kubelet.ts';
 import { until } from '../harness/processes.ts';
 
-const version = execFileSync(kubernetesTool('kube-apiserver'), ['--version'], { encoding: 'utf8' });
-const minor = Number(/v1\.(\d+)/.exec(version)![1]);
+const minor = kubernetesMinor();
 const BETA_FLAGS = [
   '--feature-gates=MutatingAdmissionPolicy=true',
   '--runtime-config=admissionregistration.k8s.io/v1beta1=true',

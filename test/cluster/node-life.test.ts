@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
 import { app, gate, gateTaint, pod, remediation, taint } from '../builders.ts';
+import { kubernetesMinor } from '../harness/binaries.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { until, valuesDuring } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
@@ -62,25 +63,34 @@ test('a gate with no agents waits for a condition, a CSI driver, a resource and 
   await expect.poll(taints).toEqual([]);
 });
 
-test("a gate on a DRA driver opens once the newest generation of the node's pool is complete", async () => {
-  const driver = 'gpu.example.com';
-  const { join, taints } = await setUpCase(
-    cluster,
-    'dra',
-    { agents: undefined, waitFor: [{ draDriver: driver }] },
-    [],
-  );
+const driver = 'gpu.example.com';
+async function joinBehindDraGate() {
+  const spec = { agents: undefined, waitFor: [{ draDriver: driver }] };
+  const { join, taints } = await setUpCase(cluster, 'dra', spec, []);
   await join();
-  expect(await explain('dra')).toContain('has published no ResourceSlice');
-  const owner = (await cluster.getNode('dra')).metadata.uid;
-  await cluster.publishSlice('dra', { driver: 'other.example.com', owner });
-  await cluster.publishSlice('dra', { driver, owner, generation: 2, count: 2 });
-  await cluster.publishSlice('dra', { driver, owner, generation: 1 });
-  expect(await explain('dra')).toContain('has published 1 of the 2 ResourceSlices');
-  expect(await valuesDuring(500, taints)).toEqual([shut('dra')]);
-  await cluster.publishSlice('dra', { driver, owner, generation: 2, count: 2, index: 1 });
-  await expect.poll(taints).toEqual([]);
-});
+  return taints;
+}
+
+if (kubernetesMinor() < 34)
+  test('a gate on a DRA driver holds the node where ResourceSlices are not served, and doctor says why', async () => {
+    const taints = await joinBehindDraGate();
+    const { stdout } = await taintkeeper(['doctor', '--kubeconfig', cluster.kubeconfig]);
+    expect(stdout).toContain('serves no ResourceSlices');
+    expect(await valuesDuring(500, taints)).toEqual([shut('dra')]);
+  });
+else
+  test("a gate on a DRA driver opens once the newest generation of the node's pool is complete", async () => {
+    const taints = await joinBehindDraGate();
+    expect(await explain('dra')).toContain('has published no ResourceSlice');
+    const owner = (await cluster.getNode('dra')).metadata.uid;
+    await cluster.publishSlice('dra', { driver: 'other.example.com', owner });
+    await cluster.publishSlice('dra', { driver, owner, generation: 2, count: 2 });
+    await cluster.publishSlice('dra', { driver, owner, generation: 1 });
+    expect(await explain('dra')).toContain('has published 1 of the 2 ResourceSlices');
+    expect(await valuesDuring(500, taints)).toEqual([shut('dra')]);
+    await cluster.publishSlice('dra', { driver, owner, generation: 2, count: 2, index: 1 });
+    await expect.poll(taints).toEqual([]);
+  });
 
 test.each([
   [{ except: ['profiler'] }, 'spec.except[0]'],

@@ -1,13 +1,17 @@
 import { resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
-import { PRESETS, type PresetName } from '../../src/policy/presets.ts';
+import { PRESETS as ALL_PRESETS, type PresetName } from '../../src/policy/presets.ts';
 import { formatTaint } from '../../src/scheduling/taints.ts';
 import { DATADOG_TAINT, taint } from '../builders.ts';
+import { kubernetesMinor } from '../harness/binaries.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { until, valuesDuring } from '../harness/processes.ts';
 import { HAS_GPU, startStandIns, workloadOf } from './agent-stand-ins.ts';
 
+/** Before 1.34 the API server serves no ResourceSlices by default. node-life.test.ts has that case. */
+const PRESETS =
+  kubernetesMinor() < 34 ? ALL_PRESETS.filter(({ name }) => name !== 'nvidia-dra-driver') : ALL_PRESETS;
 const FIXTURES = resolve(import.meta.dirname, '../fixtures/agents');
 const AGENTS: Record<PresetName, string> = {
   'aws-ebs-csi': 'ebs-csi-node',

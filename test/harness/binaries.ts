@@ -1,5 +1,5 @@
 // Finds or installs the programs of a real control plane.
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 
@@ -40,6 +40,12 @@ export function kubernetesTool(name) {
     condaBin(`k8s-${KUBERNETES_VERSION}`, packages, TOOLS, ' Or set K8S_BIN to a folder that holds them.'),
     name,
   );
+}
+
+/** 34 for Kubernetes 1.34. */
+export function kubernetesMinor() {
+  const version = execFileSync(kubernetesTool('kube-apiserver'), ['--version'], { encoding: 'utf8' });
+  return Number(/v1\.(\d+)/.exec(version)![1]);
 }
 
 /** Runs before the cluster tests, so that they fail once and do not all install at the same time. */

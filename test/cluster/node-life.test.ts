@@ -1,6 +1,6 @@
 // Gates on evidence other than a DaemonSet's pod, and after the join.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
 import { app, gate, gateTaint, pod, remediation, taint } from '../builders.ts';
 import { kubernetesMinor } from '../harness/binaries.ts';
@@ -71,14 +71,16 @@ async function joinBehindDraGate() {
   return taints;
 }
 
-if (kubernetesMinor() < 34)
+function withoutResourceSlices() {
   test('a gate on a DRA driver holds the node where ResourceSlices are not served, and doctor says why', async () => {
     const taints = await joinBehindDraGate();
     const { stdout } = await taintkeeper(['doctor', '--kubeconfig', cluster.kubeconfig]);
     expect(stdout).toContain('serves no ResourceSlices');
     expect(await valuesDuring(500, taints)).toEqual([shut('dra')]);
   });
-else
+}
+
+function withResourceSlices() {
   test("a gate on a DRA driver opens once the newest generation of the node's pool is complete", async () => {
     const taints = await joinBehindDraGate();
     expect(await explain('dra')).toContain('has published no ResourceSlice');
@@ -91,6 +93,12 @@ else
     await cluster.publishSlice('dra', { driver, owner, generation: 2, count: 2, index: 1 });
     await expect.poll(taints).toEqual([]);
   });
+}
+
+describe(`on Kubernetes 1.${kubernetesMinor()}`, () => {
+  if (kubernetesMinor() < 34) withoutResourceSlices();
+  else withResourceSlices();
+});
 
 test.each([
   [{ except: ['profiler'] }, 'spec.except[0]'],

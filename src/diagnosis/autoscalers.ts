@@ -44,6 +44,8 @@ export interface PoolPatch {
   pools?: string[];
   isReadOnly?: boolean;
   faults: PoolFault[];
+  /** Taints that only an old Karpenter needs declared. The pool must change anyway, so the patch adds them too. */
+  alsoIfOld?: Taint[];
   /** The lists that change, with every fault fixed. */
   lists: { taints?: Taint[]; startupTaints?: Taint[] };
 }
@@ -235,12 +237,18 @@ function poolFindings(pool: NodePoolView, input: AutoscalerInput): AutoscalerFin
     (list) => JSON.stringify(fixed[list]) !== JSON.stringify(pool[list]),
   );
   const lists = Object.fromEntries(changed.map((list) => [list, fixed[list]]));
-  const isOnlyForOld = fixed.faults.every(
+  const ifOld = fixed.faults.filter(
     ({ type, taint }) =>
       type === 'undeclared' && karpenterDisregards(taint.key, input.karpenterVersion) === 'if-recent',
   );
-  const patch = { pool: pool.name, isReadOnly: pool.isReadOnly, faults: fixed.faults, lists };
-  return [{ type: isOnlyForOld ? 'pool-taints-if-old' : 'pool-taints', ...patch }, ...findings];
+  const faults = fixed.faults.filter((fault) => !ifOld.includes(fault));
+  const patch = { pool: pool.name, isReadOnly: pool.isReadOnly, lists };
+  return [
+    faults.length > 0
+      ? { type: 'pool-taints', ...patch, faults, alsoIfOld: ifOld.map(({ taint }) => taint) }
+      : { type: 'pool-taints-if-old', ...patch, faults: ifOld },
+    ...findings,
+  ];
 }
 
 /** One finding for all the pools, since a second patch of the selector would undo the first. */

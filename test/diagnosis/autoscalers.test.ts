@@ -209,3 +209,13 @@ test.each([
   const autoscalers = [{ pod: 'kube-system/ca', flags: { startupTaint: [CNI.key] } }];
   expect(haltedScaling(autoscalers, all, minutes * 60_000).map(({ group }: any) => group)).toEqual(groups);
 });
+
+test("where Karpenter's version is unknown, another fault of the pool does not make the shared taint a certain one", () => {
+  const [{ message }] = diagnose(
+    [gate('cni'), gate('sensor', { taint: undefined, taintNewNodes: true })],
+    [pool({ requirements: [requirement(OS, 'In', 'linux')] })],
+  );
+  expect(message).toMatch(
+    /does not declare example.com\/cni=wait:NoSchedule in startupTaints\. If Karpenter is older than 1\.13, the pool also needs readiness\S+ in startupTaints\.$/,
+  );
+});

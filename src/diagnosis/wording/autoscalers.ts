@@ -45,9 +45,10 @@ function describeFaults(faults: readonly PoolFault[]): string {
   ].join(' The pool also ');
 }
 
-function describePool({ pool, pools = [pool], faults }: PoolPatch): string {
+function describePool({ pool, pools = [pool], faults, alsoIfOld = [] }: PoolPatch): string {
   const subject = pools.length > 1 ? "Each of Karpenter's NodePools" : "Karpenter's NodePool";
-  return `${subject} ${pools.join(', ')} ${describeFaults(faults)}`;
+  const ifOld = ` If Karpenter is older than ${formatVersion(READINESS_PREFIX_SINCE)}, the pool also needs ${alsoIfOld.map(formatTaint).join(', ')} in startupTaints.`;
+  return `${subject} ${pools.join(', ')} ${describeFaults(faults)}${alsoIfOld.length > 0 ? ifOld : ''}`;
 }
 
 /** The command that fixes a finding, if one does. */

@@ -14,7 +14,7 @@ function allReadyAt(timelines: readonly Timeline[]): Second {
   );
 }
 
-/** When the gates opened whose record lacks the node's start. Only their agents' pods can tell. */
+/** When each gate opened, for the gates that did not record the node's start. It is inferred from the agents' pods. */
 function unrecordedOpenings(
   node: Node,
   timelines: readonly Timeline[],
@@ -49,7 +49,7 @@ export function waitOf(
     ({ agent }) => supposed.includes(agent.name) && !joins.some(({ policy }) => agent.gateIds.has(policy)),
   );
   const openedAt = Math.max(
-    // A gate that opened before the node was Ready added nothing, and one that closed late only the time since then.
+    // A gate that opened before the node was Ready added nothing. One that closed after that added only its closed time.
     ...joins.map(({ from, to, nodeReady }) =>
       to === undefined ? Infinity : nodeReady ? to - Math.max(0, from - nodeReady) : 0,
     ),

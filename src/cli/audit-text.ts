@@ -52,7 +52,7 @@ function readyCells({ nodes, unknown, readySeconds }: AgentRow): string[] {
   return !readySeconds && unknown < nodes ? ['not yet', ''] : spread(readySeconds);
 }
 
-/** A zero would say too much where every node is unknown. */
+/** If every node is unknown, a zero would wrongly suggest that no pod was exposed. */
 function exposedCell({ nodes, unknown, exposedPods }: AgentRow): string {
   return nodes > 0 && unknown === nodes && exposedPods === 0 ? 'unknown' : String(exposedPods);
 }

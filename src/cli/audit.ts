@@ -14,7 +14,7 @@ export interface AuditFlags extends ReportFlags {
   groupBy?: string;
 }
 
-/** `args` make another command read the same. */
+/** `args` are the arguments with which a suggested command reads the same cluster or files. */
 type Source = { inputs: Inputs; args: { audit: string[]; init: string[] } };
 
 async function fromCluster({ kubeconfig, context }: ClusterFlags): Promise<Source> {

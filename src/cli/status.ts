@@ -29,7 +29,7 @@ function sayNodes(nodes: ClusterStatus['nodes']): void {
   if (more) say(more);
 }
 
-/** For the gravest node, or else the one that has waited longest. */
+/** Suggests `explain` for the node with the worst problem, or else for the one that has waited longest. */
 function sayNextCommands({ nodes, waiting }: ClusterStatus): void {
   const [gravest, oldest] = [nodes[0], waiting[0]];
   const hasProblem = gravest?.findings[0]?.severity === 'problem';

@@ -168,7 +168,7 @@ export function notesOn({ agents, pods, unseenGates }: Audit): string[] {
   ];
   return [
     agents.some(({ unknown }) => unknown > 0) &&
-      "Unknown nodes: the agent's pod there is missing, or was restarted, replaced or Ready late, and no record tells more.",
+      'Unknown nodes: audit cannot tell when the agent was Ready there, for example because its pod was replaced.',
     unchecked.length > 0 && `Not checked: ${unchecked.join(', and ')}.`,
     'Deleted pods leave no trace, and healthy rollouts of an agent are not recorded.',
     unseenGates.length > 0 &&

@@ -88,7 +88,6 @@ test('one that may not be repaired is named by status, explain and doctor, with 
 });
 
 test('an agent is repaired before a cloud controller', async () => {
-  await cluster.stopReplicas();
   const controller = controllerFor('queue');
   const agent = daemonSet('queue', {
     namespace: 'kube-system',
@@ -96,9 +95,10 @@ test('an agent is repaired before a cloud controller', async () => {
   });
   // By age and by name, the controller comes first.
   controller.metadata.name = 'a-controller';
-  await cluster.apply(controller, agent, gate('queue'));
+  await cluster.apply(controller, agent);
+  await cluster.applyPolicies(gate('queue'));
+  // Neither needs a repair until this node joins, and then both do.
   await cluster.addNode('queue', { labels: { case: 'queue' }, taints: [UNINITIALIZED, gateTaint('queue')] });
-  await cluster.startReplica();
   await expect.poll(async () => (await stored(controller)).metadata.generation, { timeout: 60_000 }).toBe(2);
   expect((await stored(agent)).metadata.generation).toBe(2);
 });

@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -60,9 +61,12 @@ export async function listen(server, port = 0) {
   return server.address().port;
 }
 
+/** These lie below the ports that the system picks from, so no other test's server takes one before it is used. */
 export async function freePorts(count) {
   const servers = Array.from({ length: count }, () => createServer());
-  const ports = await Promise.all(servers.map((server) => listen(server)));
+  const ports = await Promise.all(
+    servers.map((server) => until('a free port', () => listen(server, randomInt(12_000, 32_000)))),
+  );
   await Promise.all(servers.map((server) => once(server.close(), 'close')));
   return ports;
 }

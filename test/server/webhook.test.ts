@@ -4,7 +4,7 @@ import https from 'node:https';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import tls from 'node:tls';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { DATADOG_AGENT, DATADOG_TOLERATION, pod, review } from '../builders.ts';
 import { scratchFolder } from '../harness/processes.ts';
 import { patchOf, send, startServe } from '../harness/program.ts';
@@ -18,7 +18,6 @@ beforeAll(async () => {
   server = await startServe([
     `--cert-dir=${certs}`,
     '--operator-pod=examples/operator-pod.yaml',
-    '--request-timeout=2s',
     '--log-level=debug',
   ]);
   ca = readFileSync(`${certs}/ca.crt`);
@@ -83,15 +82,17 @@ test("health answers on both ports, and keep-alive outlasts the API server's 90 
 });
 
 test('clients that stall in the handshake, the headers or the body are cut off', async () => {
+  const { port, stop } = await startServe([`--cert-dir=${certs}`, '--request-timeout=2s']);
+  onTestFinished(() => stop());
   const stall = (sent) => {
-    const socket = tls.connect({ host: '127.0.0.1', port: server.port, ca });
+    const socket = tls.connect({ host: '127.0.0.1', port, ca });
     socket.write(sent);
     return text(socket);
   };
   const answers = await Promise.all([
     stall('POST /mutate HTTP/1.1\r\n'),
     stall('POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n{'),
-    text(connect(server.port, '127.0.0.1')),
+    text(connect(port, '127.0.0.1')),
   ]);
   expect(answers).toEqual([expect.stringContaining('408'), expect.stringContaining('408'), '']);
 });

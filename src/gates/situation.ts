@@ -55,6 +55,8 @@ export interface Wait {
   isReady: boolean;
   /** This gate would open the node, whatever the gates that share its taint say. */
   agrees: boolean;
+  /** The gate has timed out, or is held open and the node has had the taint for both timeouts. */
+  isOverdue: boolean;
 }
 
 export interface Transition {

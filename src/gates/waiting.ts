@@ -15,7 +15,7 @@ import {
   type History,
   type OpenState,
 } from './state.ts';
-import { firstReadyAt, judgePause, startClock, tick } from './timeouts.ts';
+import { bothTimeoutsMs, firstReadyAt, judgePause, startClock, tick } from './timeouts.ts';
 
 export function freshClock({ cause, history }: { cause: CloseCause; history: History }, at: Time): Clock {
   return startClock(at, (cause === 'Join' || cause === 'CatchUp') && !history.wasReady);
@@ -85,8 +85,9 @@ export function stepWaiting(
   const isOurs = removal === 'WhenReady';
   const settledAt = settledAtOf(previous, situation);
   const areSettling = isOurs && settledAt !== undefined && !initializingTaint(node.taints);
+  const overdueAt = holdOpen ? previous.since + bothTimeoutsMs(gate) : Infinity;
   const { state, ...timing }: Timed = holdOpen
-    ? { state: previous, requeueAt: Infinity }
+    ? { state: previous, requeueAt: overdueAt }
     : runClock(previous, situation, { isNew, mayTimeOut: !areSettling });
 
   // The last report of a node that is down says nothing of its agents now.
@@ -96,6 +97,7 @@ export function stepWaiting(
   const isAnyAwaited = !!checks?.some(({ isSkipped }) => !isSkipped);
   const agrees = holdOpen || isReady || (isOurs && state.phase === 'TimedOut' && onTimeout === 'Remove');
   const opens = agrees && mayOpen;
+  const isOverdue = state.phase === 'TimedOut' || overdueAt <= now;
   // While another gate holds the node, the write that opens it is soon enough to note that these agents are Ready.
   const wasReady = state.history.wasReady || (opens && isAnyAwaited);
   const current = areReady ? { ...state, history: { ...recovered(state.history), wasReady } } : state;
@@ -108,6 +110,6 @@ export function stepWaiting(
     next: opens ? opened(current, areReady, situation) : current,
     events: timesOut || opens || isNew ? [{ type, policy: gate.id, taint }] : [],
     requeueAt: soonest(now, timing.requeueAt, settledAt),
-    wait: { taint, settledAt, isReady: isReady && !holdOpen, agrees },
+    wait: { taint, settledAt, isReady: isReady && !holdOpen, agrees, isOverdue },
   };
 }

@@ -124,11 +124,11 @@ function isLifted(
   ledger: Ledger,
   { node, cluster }: PlanInput,
 ): boolean {
-  const hasTimedOut = votes.some(({ current }) => current.phase === 'TimedOut');
+  const isOverdue = votes.some(({ wait }) => wait?.isOverdue);
   return (
     votes.every(({ next }) => isOpen(next)) &&
     ledger.mayLift(taint) &&
-    !awaitsUnknownGates(taint, node, cluster.policies, { hasTimedOut })
+    !awaitsUnknownGates(taint, node, cluster.policies, { isOverdue })
   );
 }
 

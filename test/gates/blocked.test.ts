@@ -28,6 +28,14 @@ describe('a node that has never been Ready', () => {
     expect([scene.run(3600).taints(), scene.states()]).toEqual([SHUT, ['waiting', 'blocked']]);
   });
 
+  test('is still reported if its first Ready ends between two leaders, and opens only for its agent under Keep', () => {
+    const scene = joining({ onTimeout: 'Keep' }, 'False').run(30).report('True').run(30);
+    expect(scene.report('Unknown').changeLeader().run(3600).states()).toEqual(['waiting', 'timed-out']);
+    expect([scene.report('True').run(5).states(), scene.taints()]).toEqual([['waiting'], SHUT]);
+    scene.startPod('a', 'n', true);
+    expect(scene.settle().taints()).toEqual([]);
+  });
+
   test('still joins in two writes', () => {
     const scene = joining({}, 'False').run(400).report('True').run(10);
     scene.startPod('a', 'n', true);

@@ -84,6 +84,30 @@ test('a bad release marks no more nodes for replacement than maxNodes allows', (
   expect(marked()).toEqual(['n1']);
 });
 
+test('a health check that deletes a marked node frees its place, and holdOpen stops further marks', () => {
+  const scene = running({ setNodeCondition: true, closeAgain: { when: ['AgentUnready'], maxNodes: 1 } }, [
+    'n0',
+    'n1',
+    'n2',
+  ]);
+  const marked = () => Object.keys(scene.nodes).filter((name) => scene.condition(name) === 'True');
+  const replaceMarked = () => {
+    for (const name of marked()) {
+      delete scene.nodes[name];
+      scene.addNode(`${name}-new`, SHUT);
+      scene.crash('a', `${name}-new`);
+    }
+    scene.run(1000);
+  };
+  for (const name in scene.nodes) scene.crash('a', name);
+  scene.run(1000);
+  replaceMarked();
+  expect(marked()).toEqual(['n1', 'n0-new']);
+  scene.policies[0].spec.holdOpen = true;
+  replaceMarked();
+  expect(marked()).toEqual([]);
+});
+
 test.each([
   ['PreferNoSchedule', ['waiting', 'uncovered']],
   ['NoSchedule', ['waiting']],

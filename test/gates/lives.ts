@@ -1,5 +1,6 @@
 // Generated lives of two nodes under one gate, for the properties that compare one party with another.
 import fc from 'fast-check';
+import { isReady as isNodeReady } from '../../src/model/node.ts';
 import { gate, gateTaint, remediation } from '../builders.ts';
 import { newScene } from '../taints/scene.ts';
 
@@ -83,9 +84,11 @@ export function live({ spec, joinsReady, steps }, afterStep = (_scene) => {}) {
   }
   scene.run(5);
   for (const { action, node, seconds, failover } of steps) {
+    // To spare a join a third write, a waiting node's first Ready is recorded only as it ends. A leader must see that.
+    const endsFirstReady =
+      action === 'silence' && isNodeReady(scene.node(node)) && scene.record(node)?.includes('neverReady');
     ACTIONS[action](scene, node);
-    // A node's first Ready is on record only once it ends, so some leader must see it end.
-    if (failover === 'before' && (joinsReady || action !== 'silence')) scene.changeLeader();
+    if (failover === 'before' && !endsFirstReady) scene.changeLeader();
     scene.run(3);
     if (failover === 'after') scene.changeLeader();
     afterStep(scene.run(seconds));

@@ -117,19 +117,22 @@ function outcomeOf(situation: Situation): GateOutcome {
   };
 }
 
-/** A taint goes only if every gate behind it would open the node, and nothing else keeps it on. */
-function isLifted(
-  taint: Taint,
-  votes: readonly GateOutcome[],
-  ledger: Ledger,
-  { node, cluster }: PlanInput,
-): boolean {
+/** Lifts a taint if every gate behind it would open the node, and nothing else keeps it on. Otherwise holds it. */
+function liftOrHold(taint: Taint, votes: GateOutcome[], ledger: Ledger, input: PlanInput): GateOutcome[] {
+  const { node, cluster } = input;
   const isOverdue = votes.some(({ wait }) => wait?.isOverdue);
-  return (
-    votes.every(({ next }) => isOpen(next)) &&
-    ledger.mayLift(taint) &&
-    !awaitsUnknownGates(taint, node, cluster.policies, { isOverdue })
-  );
+  const isFree = ledger.mayLift(taint) && !awaitsUnknownGates(taint, node, cluster.policies, { isOverdue });
+  if (isFree && votes.every(({ next }) => isOpen(next))) {
+    ledger.lift(taint);
+    return votes;
+  }
+  // A vote to open has the state, Events and log of an open node. It is replaced by a step that keeps the taint.
+  const keepWaiting = (gate: Gate): GateOutcome =>
+    outcomeOf({ ...situationOf(gate, taint, ledger, input), mayOpen: false });
+  const held = votes.map((vote) => (isOpen(vote.next) ? keepWaiting(vote.gate) : vote));
+  const owners = held.flatMap(({ stored }) => stored.owner ?? []);
+  ledger.hold(taint, owners);
+  return held;
 }
 
 /** To be called once the ledger has the changes of rules and remediations. Gives one outcome for each gate. */
@@ -144,28 +147,14 @@ export function planGates(ledger: Ledger, input: PlanInput): GateOutcome[] {
     .filter(({ gates }) => gates.length > 0)
     .toSorted((a, b) => (a.gates[0]?.rank ?? 0) - (b.gates[0]?.rank ?? 0));
   for (const { taint, gates } of closed) {
-    // An External gate can have several taints on a node. It still has one state.
+    // A gate votes by taking its step as if the taint were its alone. If it has several taints, one vote is for all.
     const votes = gates.map(
       (gate) => outcomes.get(gate) ?? outcomeOf(situationOf(gate, taint, ledger, input)),
     );
-    if (isLifted(taint, votes, ledger, input)) {
-      for (const vote of votes) outcomes.set(vote.gate, vote);
-      ledger.lift(taint);
-      continue;
-    }
-    // The gates that were outvoted go on waiting, so their step is taken again, with the taint kept on.
-    const held = votes.map((vote) =>
-      isOpen(vote.next)
-        ? outcomeOf({ ...situationOf(vote.gate, taint, ledger, input), mayOpen: false })
-        : vote,
-    );
-    for (const outcome of held) outcomes.set(outcome.gate, outcome);
-    ledger.hold(
-      taint,
-      held.flatMap(({ stored }) => stored.owner ?? []),
-    );
+    for (const outcome of liftOrHold(taint, votes, ledger, input)) outcomes.set(outcome.gate, outcome);
   }
 
+  // The other gates have no taint on the node, and may add one.
   for (const gate of policies.gates.filter((each) => !outcomes.has(each))) {
     const outcome = outcomeOf(situationOf(gate, undefined, ledger, input));
     outcomes.set(gate, outcome);

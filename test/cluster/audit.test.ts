@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
+import { RECORD_ANNOTATION } from '../../src/policy/names.ts';
 import { app, daemonSet, pod, policy } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { until } from '../harness/processes.ts';
@@ -94,7 +95,14 @@ test("a viewer sees the pod that a timeout exposed, after the agent's pod has be
   await until('a later second', () => Date.now() > startedAt + 1000);
   const first = await cluster.setReady(await cluster.podOn('sensor', 'n2'));
   await expect.poll(async () => (await cluster.statusOf('StartupGate', 'sensor')).nodesUncovered).toBe(0);
-  const readyAt = Date.parse(first.status.conditions.find(({ type }) => type === 'Ready').lastTransitionTime);
+  // The leader records when it saw the pod turn Ready, which may be in a later second than the pod's own stamp.
+  const readyAt = await until('the end of the exposure to be recorded', async () => {
+    const { logs } = JSON.parse((await cluster.getNode('n2')).metadata.annotations[RECORD_ANNOTATION]);
+    return 1000 * logs.find((log) => log.policy === 'StartupGate/sensor').periods[0].to;
+  });
+  const { lastTransitionTime } = first.status.conditions.find(({ type }) => type === 'Ready');
+  expect(readyAt).toBeGreaterThanOrEqual(Date.parse(lastTransitionTime));
+  expect(readyAt).toBeLessThanOrEqual(Date.now());
   await until('a later second', () => Date.now() > readyAt + 3000);
   await cluster.killPod(first);
   await cluster.setReady(await cluster.podOn('sensor', 'n2'));

@@ -65,6 +65,9 @@ test('four replicas behind a budget of three go one at a time, across a change o
   for (const each of await cluster.pods('web')) await cluster.setReady(each);
   await cluster.podOn('plugin', 'worker-1');
   await cluster.addNode('worker-2');
+  // A scheduler that has yet to hear of this node, and of the taint, would put a replacement back on the first.
+  await cluster.apply(pod('scout', { spec: { nodeSelector: { 'kubernetes.io/hostname': 'worker-2' } } }));
+  await cluster.podOn('scout', 'worker-2');
   await cluster.kubectl(['wait', '-n', 'shop', 'pdb/web', '--for=jsonpath={.status.disruptionsAllowed}=1']);
 
   await cluster.apply(remediation('worker-1'));

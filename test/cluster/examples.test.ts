@@ -47,10 +47,12 @@ test('Cilium first, and then a security sensor', async () => {
 test('GPU nodes', async () => {
   await cluster.applyExample('gpu-nodes');
   await cluster.addNamespace('training', { team: 'ml' });
-  await cluster.addNode('gpus', { labels: { pool: 'gpu' } });
+  await cluster.addNode('gpus');
   await cluster.addNode('plain');
   await cluster.setNodeStatus('gpus', { allocatable: { 'nvidia.com/gpu': '8' } });
   await expect.poll(() => cluster.taintsOf('gpus')).toEqual(['nvidia.com/gpu=present:NoSchedule']);
+  // The label comes last, so a scheduler that knows of it knows of the taint too.
+  await cluster.setLabels('gpus', { pool: 'gpu' });
   const spec = { nodeSelector: { pool: 'gpu' } };
   await cluster.apply(pod('web', { spec }), pod('train', { namespace: 'training', spec }));
   await expect.poll(() => cluster.nodesOf('train')).toEqual(['gpus']);

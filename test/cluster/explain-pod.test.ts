@@ -124,6 +124,7 @@ test('what was created while no replica answered is named, and the printed fix m
     daemonSet('logs', { spec: { nodeSelector: { pool: 'ops' } } }),
   );
   const { name } = (await cluster.podOn('logs', 'ops-1')).metadata;
+  await expect.poll(() => cluster.nodesOf('web')).not.toContain('pending');
   expect((await explain('late')).findings).toMatchObject([
     { reason: 'AdmissionMissed', message: expect.stringMatching(/StartupGate\/cni.*nodeSelector pool=ops/) },
   ]);

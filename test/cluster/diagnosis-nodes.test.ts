@@ -14,6 +14,10 @@ beforeAll(() => void ({ cluster, commands } = site));
 test('a refused removal is followed from its alert to its fix, in the words of the server', async () => {
   const { join, ready, taints } = await setUpCase(cluster, 'aks');
   await join();
+  await until('the gate to close', async () => (await cluster.eventsOf('aks')).length);
+  // Doctor wants a node that fits the chart's selector. This one has no room for the chart's pods, since they would be
+  // collected a minute after it goes, in the middle of a later test.
+  await cluster.setNodeStatus('aks', { allocatable: { cpu: '0' } });
   await cluster.setLabels('aks', { none: 'none' });
   const allow = await refuse(
     cluster,
@@ -71,8 +75,9 @@ test('a Node whose annotations are full is reported, and still opens and times o
     .toEqual([like('WriteRefused', /annotations: Too long/, /kubectl edit node full/)]);
   await ready();
   await expect.poll(taints).toEqual([]);
-  await cluster.applyPolicies(gate('full', { readinessTimeout: '2s' }), rule('case', ['new:NoSchedule']));
+  // The pod fails first: a leader that saw the taint return beside a Ready pod would just open the node.
   await cluster.setReady(await cluster.podOn('full', 'full'), false);
+  await cluster.applyPolicies(gate('full', { readinessTimeout: '2s' }), rule('case', ['new:NoSchedule']));
   await cluster.addTaint('full', gateTaint('full'));
   await expect.poll(() => cluster.eventsOf('full')).toContainEqual(expect.stringMatching(/^GateTimedOut/));
   expect(await taints()).toEqual([]);
@@ -207,8 +212,9 @@ test.each([
   await expect.poll(seconds).toBeGreaterThan(counted);
   await ready();
   await expect.poll(() => cluster.statusOf('StartupGate', name)).toMatchObject({ nodesUncovered: 0 });
-  const { annotations } = (await cluster.getNode(name)).metadata;
-  expect(JSON.parse(annotations['taintkeeper.dev/taints'])).toEqual({
+  const record = async () =>
+    JSON.parse((await cluster.getNode(name)).metadata.annotations['taintkeeper.dev/taints']);
+  await expect.poll(record).toEqual({
     version: 1,
     taints: [],
     gates: expect.arrayContaining([{ policy: `StartupGate/${name}`, wasReady: true }]),

@@ -25,7 +25,7 @@ const registrationIn = (objects) => objects.find(({ kind }) => kind === 'Mutatin
 const tryPatch = (path, type, patch) => account.patch(path, type, patch, { query: { dryRun: 'All' } });
 
 beforeAll(async () => {
-  cluster = await startCluster({ controllers: false, proxy: false });
+  cluster = await startCluster({ controllers: false });
   await cluster.install({ policies: [gate('mine')] });
   account = clusterFromFiles([await cluster.accountKubeconfig()]).client;
   await until('the fences', () =>

@@ -75,6 +75,7 @@ export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sight
   const reboot = rebootOf(metadata, own(info, 'bootID'), record?.boot, sighting);
   const createdAt = Date.parse(metadata.creationTimestamp);
   const ready = status?.conditions?.find(({ type }) => type === 'Ready');
+  const readyChangedAt = readyTime(ready, createdAt, sighting);
   return {
     name: metadata.name,
     uid: metadata.uid,
@@ -87,7 +88,9 @@ export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sight
     record,
     roomForRecord: roomForRecord(metadata.annotations),
     conditions: Object.fromEntries((status?.conditions ?? []).map((each) => [each.type, each.status])),
-    readyChangedAt: readyTime(ready, createdAt, sighting),
+    readyChangedAt,
+    notReadySince:
+      ready?.status === 'True' ? undefined : (sighting.previous?.notReadySince ?? readyChangedAt),
     isDown: ready?.status === 'Unknown' || !!ready?.message?.includes(SHUTDOWN_MESSAGE),
     isDeleting: !!metadata.deletionTimestamp || !!spec?.taints?.some(({ key }) => key === SCALE_DOWN_TAINT),
     karpenter: karpenterOf(metadata),

@@ -107,6 +107,27 @@ test("a kubelet's restart overrides no budget, even for a second remediation, bu
   expect(scene.report('Unknown').run(60).taints()).toEqual(EMPTIED);
 });
 
+test('a node that says it is not Ready, and then goes silent, is forced a minute after the first', () => {
+  const scene = sickNode().run(10).report('False').run(40).report('Unknown');
+  expect([scene.run(19).taints(), scene.run(1).taints()]).toEqual([CLOSED, EMPTIED]);
+});
+
+test('a kubelet that keeps failing cannot hold the drain up, unless it is Ready in between', () => {
+  const [failing, recovering] = ['False', 'True'].map((status) =>
+    sickNode().run(10).report('Unknown').run(25).report(status).run(25).report('Unknown').run(25),
+  );
+  expect([failing!.taints(), recovering!.taints()]).toEqual([EMPTIED, CLOSED]);
+});
+
+test.each([
+  'remediation.medik8s.io/fence-agents-remediation:NoSchedule',
+  'remediation.medik8s.io/self-node-remediation:NoExecute',
+])('forceAfter holds beside %s', (theirs) => {
+  const scene = sickNode({ forceAfter: '1m' }).setTaints([theirs]);
+  expect(scene.run(59).taints()).toEqual([theirs, ...CLOSED]);
+  expect(scene.run(1).taints()).toEqual([theirs, ...EMPTIED]);
+});
+
 test('fencing a node that goes down during the drain does not wait', () => {
   const scene = sickNode({ fenced: true }).run(10);
   expect(scene.taints()).toEqual(CLOSED);

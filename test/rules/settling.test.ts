@@ -27,6 +27,13 @@ test.each([0, 3600])('a label that is gone for 3 s evicts nothing, on a node tha
   expect([scene.events, scene.record()]).toEqual([[], undefined]);
 });
 
+test.each([0, 3600])('a change of leader during a dip evicts nothing, on a node that is %i s old', (age) => {
+  const scene = newScene(settling([EVICT], { matchFeatures: [term('node.label', 'r', 'DoesNotExist')] }));
+  scene.addNode('n', [], { r: '' });
+  match(match(scene.run(age), false).run(3).changeLeader().run(20), true).run(60);
+  expect(scene.events).toEqual([]);
+});
+
 test('NoExecute is added after 30 s, across a change of leader, and other taints at once', () => {
   const scene = match(old([EVICT, RESERVE]), true);
   expect(scene.run(20).changeLeader().run(9).taints()).toEqual([RESERVE]);

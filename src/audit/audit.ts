@@ -12,7 +12,7 @@ import { agentsIn, exemptionsIn, gateName, unseenGates, type Agent } from './age
 import { causeOf, type Cause } from './cause.ts';
 import type { Inputs, Node, Second, WorkloadPod } from './inputs.ts';
 import { timelineOf, type Gap, type Timeline } from './timeline.ts';
-import { waitOf } from './wait.ts';
+import { waitOf, type Wait } from './wait.ts';
 
 export interface Question {
   /** DaemonSets, as `namespace/name`, to treat as if they were to be gated. */
@@ -39,6 +39,8 @@ export interface GroupRow {
   name: string;
   nodes: number;
   unknown: number;
+  /** The nodes whose wait is inferred, because a gate did not record it. */
+  estimated: number;
   waitSeconds: Spread;
 }
 
@@ -72,9 +74,15 @@ function spreadOf(values: readonly number[]): Spread {
   return p50 === undefined || max === undefined ? null : { p50, max };
 }
 
-function groupRow(name: string, waits: readonly (number | undefined)[]): GroupRow {
+function groupRow(name: string, waits: readonly (Wait | undefined)[]): GroupRow {
   const known = waits.filter((wait) => wait !== undefined);
-  return { name, nodes: waits.length, unknown: waits.length - known.length, waitSeconds: spreadOf(known) };
+  return {
+    name,
+    nodes: waits.length,
+    unknown: waits.length - known.length,
+    estimated: known.filter(({ isEstimate }) => isEstimate).length,
+    waitSeconds: spreadOf(known.map(({ seconds }) => seconds)),
+  };
 }
 
 /** One for each agent that runs on the node, or should. */
@@ -166,7 +174,7 @@ export function audit(inputs: Inputs, { agents: supposed = [], since = 0, groupB
       { nodes: 0, unknown: 0, times: new Array<number>(), slowestOn: 0, exposedPods: 0 },
     ]),
   );
-  const waits = new Map<string, (number | undefined)[]>();
+  const waits = new Map<string, (Wait | undefined)[]>();
   const exposed: Exposure[] = [];
 
   for (const node of inputs.nodes.filter((each) => !isVirtual(each))) {

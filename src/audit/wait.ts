@@ -36,27 +36,36 @@ function unrecordedOpenings(
   });
 }
 
+export interface Wait {
+  seconds: number;
+  /** Some gate's opening was inferred from its agents' pods. */
+  isEstimate: boolean;
+}
+
 /** `supposed` names the agents to count as gated too. Undefined if it is not known, or the node still waits. */
 export function waitOf(
   node: Node,
   timelines: readonly Timeline[],
   pods: readonly WorkloadPod[],
   { gates, supposed }: { gates: Inputs['gates']; supposed: readonly string[] },
-): number | undefined {
+): Wait | undefined {
   if (hasUnknownGate(node, gates)) return undefined;
   const joins = (node.record?.logs ?? []).flatMap(({ policy, join }) => (join ? { ...join, policy } : []));
   const further = timelines.filter(
     ({ agent }) => supposed.includes(agent.name) && !joins.some(({ policy }) => agent.gateIds.has(policy)),
   );
+  const inferred = unrecordedOpenings(node, timelines, pods, gates ?? []);
+  const isEstimate = inferred.some((time) => time > node.createdAt);
   const openedAt = Math.max(
     // A gate that opened before the node was Ready added nothing. One that closed after that added only its closed time.
     ...joins.map(({ from, to, nodeReady }) =>
       to === undefined ? Infinity : nodeReady ? to - Math.max(0, from - nodeReady) : 0,
     ),
-    ...unrecordedOpenings(node, timelines, pods, gates ?? []),
+    ...inferred,
     allReadyAt(further),
   );
-  if (openedAt <= node.createdAt) return 0;
+  if (openedAt <= node.createdAt) return { seconds: 0, isEstimate };
   const readyAt = nodeReadyAt(node);
-  return readyAt === undefined || openedAt === Infinity ? undefined : Math.max(0, openedAt - readyAt);
+  if (readyAt === undefined || openedAt === Infinity) return undefined;
+  return { seconds: Math.max(0, openedAt - readyAt), isEstimate };
 }

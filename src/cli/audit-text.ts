@@ -103,7 +103,7 @@ function sayWaits({ groups, overall }: Audit, { agents }: Asked): void {
       short(row.name),
       String(row.nodes),
       String(row.unknown),
-      ...spread(row.waitSeconds),
+      ...spread(row.waitSeconds).map((cell) => (row.estimated > 0 ? `~${cell}` : cell)),
     ]),
   ]);
   sayRest(groups.length, shown.filter((row) => row !== overall).length, 'group');
@@ -158,7 +158,7 @@ function sayVerdict(audit: Audit, asked: Asked): void {
 }
 
 /** What the figures leave out. */
-export function notesOn({ agents, pods, unseenGates }: Audit): string[] {
+export function notesOn({ agents, overall, pods, unseenGates }: Audit): string[] {
   const unchecked = [
     ...(pods.restarted > 0 ? [`${counted(pods.restarted, 'pod')} that restarted`] : []),
     ...(pods.withoutNode > 0 ? [`${counted(pods.withoutNode, 'pod')} whose Node is gone`] : []),
@@ -169,6 +169,8 @@ export function notesOn({ agents, pods, unseenGates }: Audit): string[] {
   return [
     agents.some(({ unknown }) => unknown > 0) &&
       'Unknown nodes: audit cannot tell when the agent was Ready there, for example because its pod was replaced.',
+    overall.estimated > 0 &&
+      `~ marks an estimate: on ${counted(overall.estimated, 'node')} a gate did not record the wait, so it is inferred from the agents' pods.`,
     unchecked.length > 0 && `Not checked: ${unchecked.join(', and ')}.`,
     'Deleted pods leave no trace, and healthy rollouts of an agent are not recorded.',
     unseenGates.length > 0 &&

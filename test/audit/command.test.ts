@@ -121,6 +121,15 @@ test('unknown nodes are never reported as all clear', async () => {
   expect(stdout).toMatch(/^default\/sensor +none +1 +1 +unknown +0 +unknown$/m);
 });
 
+test('a wait that no gate recorded is marked as an estimate', async () => {
+  const input = list([node('n1'), agent(), agentPod('n1', { ready: 30 }), sensorGate()]);
+  const { stdout } = await audit(['-'], input);
+  expect(stdout).toMatch(/^general +1 +0 +~20s +~20s$[^]*^~ marks an estimate/m);
+  expect(JSON.parse((await audit(['-', '-o', 'json'], input)).stdout).groups).toMatchObject([
+    { estimated: 1, waitSeconds: { max: 20 } },
+  ]);
+});
+
 test('an agent that runs on no node is not reported as all clear', async () => {
   const nowhere = agent('sensor', { spec: { nodeSelector: { pool: 'none' } } });
   const { stdout } = await audit(['-', '--agent', SENSOR], list([node('n1'), nowhere, workload('web', 18)]));

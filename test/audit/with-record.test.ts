@@ -16,7 +16,7 @@ describe.each([
   test('a healthy join has its times, and exposes nothing', () => {
     expect(afterRollout(JOIN, ...gates, workload('web', 33))).toMatchObject({
       sensor: { gates: ['sensor'], unknown: 0, readySeconds: { max: 30 } },
-      groups: [{ waitSeconds: { p50: 21, max: 21 } }],
+      groups: [{ estimated: 0, waitSeconds: { p50: 21, max: 21 } }],
       exposed: [],
       unseenGates: gates.length > 0 ? [] : ['sensor'],
     });

@@ -3,9 +3,10 @@ import { audit as answer } from '../audit/audit.ts';
 import type { Inputs } from '../audit/inputs.ts';
 import { isoTime } from '../model/time.ts';
 import { notesOn, sayAudit } from './audit-text.ts';
-import type { ClusterFlags, ReportFlags } from './find-cluster.ts';
+import type { ReportFlags } from './find-cluster.ts';
 import { sayJson, warn, withProgress } from './terminal.ts';
 import { warnOfUnknownLabel, warnOfUnreadPipe } from './input-warnings.ts';
+import { clusterArgs, type ClusterFlags } from './values.ts';
 
 export interface AuditFlags extends ReportFlags {
   agent?: string[];
@@ -17,14 +18,11 @@ export interface AuditFlags extends ReportFlags {
 /** `args` are the arguments with which a suggested command reads the same cluster or files. */
 type Source = { inputs: Inputs; args: { audit: string[]; init: string[] } };
 
-async function fromCluster({ kubeconfig, context }: ClusterFlags): Promise<Source> {
+async function fromCluster(flags: ClusterFlags): Promise<Source> {
   warnOfUnreadPipe();
-  const reader = (await import('./find-cluster.ts')).readerFor({ kubeconfig, context });
+  const reader = (await import('./find-cluster.ts')).readerFor(flags);
   const inputs = await (await import('../state/read-audit.ts')).readAuditInputs(reader);
-  const args = [
-    ...(kubeconfig ? ['--kubeconfig', kubeconfig] : []),
-    ...(context ? ['--context', context] : []),
-  ];
+  const args = clusterArgs(flags);
   return { inputs, args: { audit: args, init: args } };
 }
 

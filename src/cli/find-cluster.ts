@@ -8,11 +8,7 @@ import { UsageError } from '../policy/usage-error.ts';
 import { ClusterReader } from '../state/cluster-reader.ts';
 import { isInPod } from './in-pod.ts';
 import { warn, withProgress } from './terminal.ts';
-
-export interface ClusterFlags {
-  kubeconfig?: string;
-  context?: string;
-}
+import type { ClusterFlags } from './values.ts';
 
 /** Of a command that reads a cluster, and prints what it finds. */
 export interface ReportFlags extends ClusterFlags {

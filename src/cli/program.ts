@@ -3,6 +3,7 @@ import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { namespaceName } from '../policy/fields.ts';
 import { readSwitchVariables, serveOptions, type ServeFlags } from './serve/flags.ts';
+import { sayClusterFlags } from './terminal.ts';
 import {
   checkedBy,
   daemonSetNames,
@@ -38,7 +39,8 @@ function clusterCommand(
     .description(description)
     .option('--kubeconfig <file>', 'the kubeconfig file (default: KUBECONFIG, then ~/.kube/config)')
     .option('--context <name>', 'the kubeconfig context')
-    .addOption(output(...formats));
+    .addOption(output(...formats))
+    .hook('postAction', (command) => sayClusterFlags(command.opts()));
 }
 
 export function createProgram(): Command {

@@ -3,7 +3,7 @@ import { inventoryIn, withPolicyFiles } from '../manifests/inventory-files.ts';
 import { manifestsOf, readSourceFiles } from '../manifests/read.ts';
 import { UsageError } from '../policy/usage-error.ts';
 import type { Inventory, OtherObject } from '../rehearsal/inventory.ts';
-import type { ClusterFlags } from './find-cluster.ts';
+import type { ClusterFlags } from './values.ts';
 import { warnOfUnknownLabel, warnOfUnreadPipe } from './input-warnings.ts';
 import { warn } from './terminal.ts';
 

@@ -28,7 +28,7 @@ import { daemonSetOwner, isMirrorPod, own } from '../scheduling/objects.ts';
 import { formatTaint } from '../scheduling/taints.ts';
 import { compileStored } from '../state/stored-policy.ts';
 import type { RawPod } from '../state/trim-pod.ts';
-import type { ClusterFlags } from './find-cluster.ts';
+import type { ClusterFlags } from './values.ts';
 import { warnOfUnknownLabel, warnOfUnreadPipe } from './input-warnings.ts';
 import { say, sayJson, sayTable, warn } from './terminal.ts';
 

@@ -1,15 +1,29 @@
 // What the commands print.
 import { styleText } from 'node:util';
-import { oneLine, printable } from '../diagnosis/text.ts';
+import { oneLine, printable, shellCommand } from '../diagnosis/text.ts';
 import type { Severity } from '../diagnosis/wording/entry.ts';
 import type { Diagnosis } from '../diagnosis/wording/table.ts';
+import { clusterArgs, type ClusterFlags } from './values.ts';
 
 type Style = 'bold' | 'red' | 'green' | 'yellow' | 'cyan';
 
+/** Commands stand among users' text, so they are noticed and never rewritten. A false match costs one line. */
+const COMMAND = /\b(kubectl|helm|taintkeeper (audit|doctor|explain|init|plan|prune|status))\b/;
+const textsWithCommands: string[] = [];
+
 /** Prints text that may come from a file or a cluster. */
 export function say(text = '', style?: Style): void {
+  if (COMMAND.test(text)) textsWithCommands.push(text);
   const isColoured = style && process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   process.stdout.write(`${isColoured ? styleText(style, printable(text)) : printable(text)}\n`);
+}
+
+/** Closes the output if a printed command lacks the flags. It is a comment, both to a shell and in YAML. */
+export function sayClusterFlags(flags: ClusterFlags): void {
+  const args = oneLine(shellCommand(...clusterArgs(flags)));
+  if (textsWithCommands.every((text) => text.includes(args))) return;
+  const forHelm = flags.context ? ' For helm, --context is --kube-context.' : '';
+  say(`# To act on this cluster, add ${args} to each command.${forHelm}`, 'yellow');
 }
 
 export function warn(text: string): void {

@@ -89,3 +89,13 @@ export function explained(text: string): Explained {
   if (!kind) throw new InvalidArgumentError('It must be NODE, node/NODE, pod/NAME or gate/NAME.');
   return { kind, name: checkedBy(objectName)(text.slice(slash + 1)) };
 }
+
+export interface ClusterFlags {
+  kubeconfig?: string;
+  context?: string;
+}
+
+/** The arguments with which another command reaches the same cluster. */
+export function clusterArgs({ kubeconfig, context }: ClusterFlags): string[] {
+  return [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
+}

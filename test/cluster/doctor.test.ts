@@ -60,7 +60,9 @@ test('a fresh install exits 0, with a Datadog Agent that was there first', async
     .poll(() => run('doctor'))
     .toEqual({
       code: 0,
-      stdout: expect.stringMatching(/^(ok .*\n)+note .* names no namespace.*\n( .*\n)+$/),
+      stdout: expect.stringMatching(
+        /^(ok .*\n)+note .* names no namespace.*\n( .*\n)+# .* --kubeconfig .*\n$/,
+      ),
       stderr: '',
     });
 });

@@ -56,23 +56,17 @@ test('with a crash-looping agent and Keep, the taint stays, one Event says why, 
 });
 
 test('an agent that is replaced again and again cannot put the timeout off', async () => {
-  const { join, taints } = await setUpCase(cluster, 'replaced', {
-    schedulingTimeout: '3s',
-    readinessTimeout: '3s',
-  });
+  const { join, taints } = await setUpCase(cluster, 'replaced');
   await join();
-  let replacements = 0;
-  await until(
-    'the timeout',
-    async () => {
-      await cluster.killPod(await cluster.podOn('replaced', 'replaced'));
-      replacements++;
-      await sleep(500);
-      return (await taints()).length === 0;
-    },
-    30_000,
-  );
-  expect(replacements).toBeGreaterThan(2);
+  const taintsAfterReplacing = async () => {
+    await cluster.killPod(await cluster.podOn('replaced', 'replaced'));
+    await sleep(500);
+    return taints();
+  };
+  for (let turn = 0; turn < 3; turn++) expect(await taintsAfterReplacing()).toEqual(shut('replaced'));
+  // Only now, or the timeout could fire before the first pod is bound. The clock has run since the join.
+  await cluster.apply(gate('replaced', { schedulingTimeout: '3s', readinessTimeout: '3s' }));
+  await expect.poll(taintsAfterReplacing).toEqual([]);
   await expect.poll(() => timeouts('replaced')).toHaveLength(1);
 });
 
@@ -98,10 +92,12 @@ test('when the leader is killed during a burst of joins, every node opens, and n
   await cluster.startReplica();
   const nodes = Array.from({ length: 40 }, (_, index) => `burst-${index}`);
   const [readyAt, openedAt] = [{}, {}];
-  const stop = cluster.follow(paths.nodes(), ({ metadata, spec }) => {
+  const note = ({ metadata, spec }) => {
     const isOpen = !spec.taints?.some(({ key }) => key === gateTaint('burst').key);
     if (isOpen && nodes.includes(metadata.name)) openedAt[metadata.name] ??= Number(metadata.resourceVersion);
-  });
+  };
+  // With no version, the API server ends the watch unless some Node is written within 3 s.
+  const stop = cluster.follow(paths.nodes(), note, { resourceVersion: '0' });
   const leader = await until('a leader', cluster.leader);
   await Promise.all(
     nodes.map(async (node, index) => {

@@ -31,6 +31,8 @@ describe('a node joins', () => {
     const writes = await replica.metric('taintkeeper_node_writes_total');
     await (taintNewNodes ? cluster.register(name, { labels: { case: name } }) : join());
     await cluster.podOn(name, name);
+    // The status can count a node before the leader's first write to it has gone through.
+    await expect.poll(() => reasons(name)).toEqual(['GateClosed']);
     await expect.poll(() => cluster.statusOf('StartupGate', name)).toMatchObject({ nodesWaiting: 1 });
     expect(await replica.metric(`taintkeeper_gate_nodes{gate="${name}",state="waiting"}`)).toBe(1);
     expect([await taints(), await cluster.nodesOf(`web-${name}`)]).toEqual([shut(name), ['pending']]);
@@ -61,6 +63,7 @@ describe('a node joins', () => {
       nodeSelector: { matchLabels: { case: 'running' } },
     });
     await cluster.killPod(await cluster.podOn('running', 'running'));
+    await cluster.podOn('running', 'running');
     expect(await valuesDuring(1000, taints)).toEqual([[]]);
   });
 
@@ -128,9 +131,10 @@ describe('the gate stays shut for', () => {
     await join();
     await cluster.setReady(await ready(), false);
     expect(await valuesDuring(5000, taints)).toEqual([shut('settle')]);
+    const before = performance.now();
     await ready();
-    expect(await valuesDuring(1500, taints)).toEqual([shut('settle')]);
     await expect.poll(taints).toEqual([]);
+    expect(performance.now() - before).toBeGreaterThan(2500);
   });
 });
 

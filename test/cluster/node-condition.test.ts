@@ -5,7 +5,7 @@ import { paths } from '../../src/kube/paths.ts';
 import { daemonSet, gate, gateTaint, pod, remediation } from '../builders.ts';
 import { EXAMPLES, startCluster } from '../harness/cluster.ts';
 import { foreignCrd } from '../harness/foreign-crd.ts';
-import { atRest, valuesDuring } from '../harness/processes.ts';
+import { valuesDuring } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 
 const TYPE = 'StartupGateTimedOut';
@@ -51,25 +51,26 @@ test('a timeout sets the condition whether the taint stays or goes, and a health
         status: 'True',
         message: `StartupGate/${name} timed out waiting for default/${name}.`,
       });
-  await expect.poll(() => cluster.taintsOf('healthy')).toEqual([]);
-  expect([await cluster.taintsOf('opened'), await conditionOf('healthy')]).toEqual([[], undefined]);
+  for (const name of ['opened', 'healthy']) await expect.poll(() => cluster.taintsOf(name)).toEqual([]);
+  expect(await conditionOf('healthy')).toBeUndefined();
 });
 
 test("neither a new leader nor a pod's changing message causes a write", async () => {
-  const versions = () =>
+  // The controller manager writes to a new Node too, in its own time.
+  const ours = () =>
     Promise.all(
-      ['kept', 'opened'].map(async (name) => (await cluster.getNode(name)).metadata.resourceVersion),
+      ['kept', 'opened'].map(async (name) => {
+        const { metadata, spec } = await cluster.getNode(name);
+        return [metadata.annotations['taintkeeper.dev/taints'], spec.taints, await conditionOf(name)];
+      }),
     );
-  // A pod that comes after the timeout is noted in the record, in a write of its own.
-  for (const name of ['kept', 'opened']) await cluster.podOn(name, name);
-  await atRest(1000, versions);
-  const before = await versions();
   await cluster.stopReplicas();
+  const before = await ours();
   const replica = await cluster.startReplica();
   await expect.poll(() => replica.metric('taintkeeper_gate_nodes{gate="kept",state="timed_out"}')).toBe(1);
   const conditions = [{ type: 'Ready', status: 'False', message: 'another cause' }];
   await cluster.setReady(await cluster.podOn('kept', 'kept'), false, { conditions });
-  expect(await valuesDuring(500, versions)).toEqual([before]);
+  expect(await valuesDuring(500, ours)).toEqual([before]);
 });
 
 test('the fence lets nothing else through', async () => {

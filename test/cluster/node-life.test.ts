@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
+import { formatTaint } from '../../src/scheduling/taints.ts';
 import { app, gate, gateTaint, pod, remediation, taint } from '../builders.ts';
 import { kubernetesMinor } from '../harness/binaries.ts';
 import { startCluster } from '../harness/cluster.ts';
@@ -152,7 +153,9 @@ test('a node that is down is closed before it returns, even if no leader sees it
 
   await shutDown();
   await cluster.setReady(await cluster.podOn('down', 'down'), false);
-  await cluster.apply(pod('pending'));
+  // A scheduler that lags would bind the pod to the node as it was before. One that sees this label sees the taint.
+  await cluster.setLabels('down', { seen: 'closed' });
+  await cluster.apply(pod('pending', { spec: { nodeSelector: { seen: 'closed' } } }));
   await cluster.stopReplicas();
   await report('True', 'back', { nodeInfo: { bootID: 'boot-2' } });
   await expect.poll(taints).toEqual(shut('down'));
@@ -164,7 +167,7 @@ test('a node that is down is closed before it returns, even if no leader sees it
 });
 
 test('a node that is down closes once the last replica that does not tolerate the taint has gone', async () => {
-  const { taints } = await running('shy', { closeAgain: { when: ['Reboot'] } });
+  // The replica comes first, or the leader could see the node go down before it sees the pod.
   const { namespace, labels } = (await cluster.ownPod()).metadata;
   const replica = await cluster.api.create(
     paths.pods({ namespace }),
@@ -174,6 +177,7 @@ test('a node that is down closes once the last replica that does not tolerate th
       spec: { nodeName: 'shy' },
     }),
   );
+  const { taints } = await running('shy', { closeAgain: { when: ['Reboot'] } });
   await cluster.setNodeStatus('shy', {
     conditions: [{ type: 'Ready', status: 'False', message: 'node is shutting down' }],
   });
@@ -191,11 +195,15 @@ test('a node is never open between its remediation and its agent', async () => {
   await cluster.apply(remediation('fixed', { forceAfter: '0s' }));
   await expect.poll(taints).toHaveLength(1);
   await cluster.killPod(agent);
-  const counts = new Set();
-  const stop = cluster.follow(paths.nodes(), ({ spec }) => counts.add(spec.taints?.length));
+  const seen: string[][] = [];
+  const note = ({ spec }) => seen.push((spec.taints ?? []).map(formatTaint));
+  const { resourceVersion } = (await cluster.getNode('fixed')).metadata;
+  const stop = cluster.follow(paths.nodes(), note, { resourceVersion });
   await cluster.kubectl(['delete', 'noderemediation', 'fixed']);
+  expect(await taints()).toEqual(shut('fixed'));
+  await expect.poll(() => seen.at(-1)).toEqual(shut('fixed'));
   await stop();
-  expect([await taints(), [...counts]]).toEqual([shut('fixed'), [1]]);
+  expect(seen.filter((each) => each.length !== 1)).toEqual([]);
   await ready();
   await expect.poll(taints).toEqual([]);
 });

@@ -248,6 +248,8 @@ test('a cold start locks out the Deployment that lifts a taint, exactly where it
 });
 
 test('the viewer role is enough, and the cluster gives what a dump of it gives', async () => {
+  // The leader may still have a node to open or a DaemonSet to repair, which must not come between the two reads.
+  await cluster.stopReplicas();
   await foreignCrd(cluster, 'readiness.node.x-k8s.io/v1alpha1', 'NodeReadinessRule', 'Cluster');
   await cluster.kubectl([
     'create',

@@ -130,9 +130,15 @@ export async function startCluster(options: Parameters<typeof startControlPlane>
     /** Calls back with every version of every object at this path, in order, until the result is called. */
     follow(path, onObject, query = {}) {
       const stop = new AbortController();
-      const options = { query, timeoutMs: 3_600_000, signal: stop.signal };
+      // With no version, the API server sends nothing until the next write, and gives up after 3 s.
+      const options = {
+        query: { resourceVersion: '0', ...query },
+        timeoutMs: 3_600_000,
+        signal: stop.signal,
+      };
       const onLine = (line) => {
         const { object, type } = JSON.parse(line);
+        if (type === 'ERROR') throw new Error(`The watch of ${path} failed: ${object.message}`);
         onObject(object, type);
       };
       const ended = api

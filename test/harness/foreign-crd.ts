@@ -1,3 +1,5 @@
+import { until } from './processes.ts';
+
 /** Installs a schemaless stand-in for another project's CRD. */
 export async function foreignCrd(cluster, apiVersion, kind, scope, properties?) {
   const [group, version] = apiVersion.split('/');
@@ -16,5 +18,5 @@ export async function foreignCrd(cluster, apiVersion, kind, scope, properties?) 
       versions: [{ name: version, served: true, storage: true, schema }],
     },
   });
-  await cluster.kubectl(['wait', '--for=condition=Established', `crd/${plural}.${group}`]);
+  await until(`${kind} to be served`, () => cluster.kubectl(['get', `${plural}.${group}`, '-o', 'json']));
 }

@@ -90,11 +90,13 @@ export async function until(what, check, timeoutMs = 60_000) {
 /** Resolves with every distinct value that `read` gives over a stretch of time, for showing that nothing happens. */
 export async function valuesDuring(ms, read) {
   const seen = new Map();
-  for (const end = Date.now() + ms; Date.now() < end; await sleep(100)) {
+  for (const end = Date.now() + ms; ; await sleep(100)) {
+    // However slow a read is, the last one starts after the stretch.
+    const isLast = Date.now() >= end;
     const value = await read();
     seen.set(JSON.stringify(value), value);
+    if (isLast) return [...seen.values()];
   }
-  return [...seen.values()];
 }
 
 /** Waits until `read` has given one value for a stretch of time. A writer that never rests makes it time out. */

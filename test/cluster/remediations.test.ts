@@ -22,18 +22,25 @@ afterEach(() => remove('--all'));
 afterAll(() => cluster?.stop());
 
 test('the finalizer comes first and goes last, and in between the pods are evicted', async () => {
-  await cluster.addNode('sick');
+  // The watches start from this version, however late they connect.
+  const { resourceVersion } = (await cluster.addNode('sick')).metadata;
   await cluster.apply(pod('victim', { spec: { nodeName: 'sick' } }));
   const at: any = {};
   const mark = (step, { metadata }) => (at[step] ??= Number(metadata.resourceVersion));
   const stops = [
-    cluster.follow(paths.nodes(), (node) =>
-      node.spec.taints ? mark('tainted', node) : at.tainted && mark('untainted', node),
+    cluster.follow(
+      paths.nodes(),
+      (node) => (node.spec.taints ? mark('tainted', node) : at.tainted && mark('untainted', node)),
+      { resourceVersion },
     ),
-    cluster.follow(policyPath('NodeRemediation'), (object, type) => {
-      if (type === 'DELETED') mark('gone', object);
-      else if (object.metadata.finalizers) mark('finalizer', object);
-    }),
+    cluster.follow(
+      policyPath('NodeRemediation'),
+      (object, type) => {
+        if (type === 'DELETED') mark('gone', object);
+        else if (object.metadata.finalizers) mark('finalizer', object);
+      },
+      { resourceVersion },
+    ),
   ];
   await cluster.apply({ ...remediation('sick'), spec: undefined });
   await expect.poll(async () => (await cluster.pods('victim'))[0].metadata.deletionTimestamp).toBeTruthy();

@@ -35,12 +35,12 @@ function launch(name, pool, { labels = {}, ...metadata }: any = {}) {
   });
 }
 
-/** Stands in for Karpenter: it lets a deleted Node go, and launches another. */
+/** Stands in for Karpenter: it lets a deleted Node go, and launches the next of the numbered ones. */
 function karpenter({ metadata: { name, deletionTimestamp } }) {
   if (!deletionTimestamp || deleted.includes(name)) return;
   const next = `broken-${deleted.push(name)}`;
   const release = cluster.api.patch(paths.nodes({ name }), 'merge', { metadata: { finalizers: null } });
-  launches.push(release.then(() => launch(next, 'broken')));
+  launches.push(name.startsWith('broken-') ? release.then(() => launch(next, 'broken')) : release);
 }
 
 /** The leader picks a node at one renewal of its Lease and deletes it at the next, so four leave time for both. */
@@ -68,7 +68,10 @@ beforeAll(async () => {
   await cluster.startReplica();
   await cluster.applyPolicies(gateFor('agent'), gateFor('second'));
   await cluster.apply(daemonSet('agent'), daemonSet('second'));
-  stopKarpenter = cluster.follow(paths.nodes(), karpenter, { labelSelector: `${POOL}=broken` });
+  stopKarpenter = cluster.follow(paths.nodes(), karpenter, {
+    labelSelector: `${POOL}=broken`,
+    resourceVersion: '0',
+  });
   await launch('broken-0', 'broken');
   for (const [name, metadata] of Object.entries(KEPT)) await launch(name, name, metadata);
 });
@@ -138,7 +141,7 @@ test('a node that a person opens does not resume replacements, and one that its 
   expect(deleted).toHaveLength(3);
   await cluster.setReady(await cluster.podOn('second', 'late'));
   await expect.poll(() => deleted, SLOW).toContain('stuck');
-  const leader = await cluster.leader();
+  const leader = await until('a leader', cluster.leader);
   const counted = (name) => leader.metric(`taintkeeper_node_replacements_total{gate="${name}"}`);
   await expect.poll(() => Promise.all(['agent', 'second'].map(counted))).toContain(1);
 }, 120_000);

@@ -4,6 +4,7 @@ import { pod, rule, taint, term } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
 import { until } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
+import { untilSchedulerIsCurrent } from './scheduler.ts';
 
 let cluster;
 const statusOf = (name) => cluster.statusOf('NodeTaintRule', name);
@@ -54,6 +55,7 @@ test('a rule that matches every Linux node leaves one, where a new replica start
 
   const replicas = () => cluster.api.list(paths.pods({ namespace: 'taintkeeper' }));
   const earlier = new Set((await replicas()).map(({ metadata }) => metadata.uid));
+  await untilSchedulerIsCurrent(cluster, left);
   await cluster.kubectl(['-n', 'taintkeeper', 'scale', 'deployment/taintkeeper', '--replicas=3']);
   await expect
     .poll(async () =>
@@ -99,16 +101,20 @@ async function nfdLetsGo(name) {
 test('moving from NFD as the manual says lets no pending pod onto the reserved node', async () => {
   const [RESERVED, HANDOVER] = ['example.com/gpu=true:NoSchedule', 'example.com/handover:NoSchedule'];
   await cluster.addNode('ordinary');
-  await cluster.addNode('gpu', {
+  const gpu = await cluster.addNode('gpu', {
     labels: { gpu: '' },
     annotations: { [NFD_TAINTS]: RESERVED },
     taints: [taint(RESERVED)],
   });
   await cluster.apply(pod('intruder', { spec: { nodeSelector: { gpu: '' } } }));
   const seen = new Array<number>();
-  const stop = cluster.follow(paths.nodes(), ({ metadata, spec }) => {
-    if (metadata.name === 'gpu') seen.push(spec.taints?.length ?? 0);
-  });
+  const stop = cluster.follow(
+    paths.nodes(),
+    ({ metadata, spec }) => {
+      if (metadata.name === 'gpu') seen.push(spec.taints?.length ?? 0);
+    },
+    { resourceVersion: gpu.metadata.resourceVersion },
+  );
 
   await cluster.applyPolicies(rule('gpu', [RESERVED, HANDOVER], { settleTime: undefined }));
   await expect

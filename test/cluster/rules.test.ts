@@ -158,14 +158,15 @@ test('NoExecute stops waiting for a pod once its namespace is no longer selected
 });
 
 test('when 100 nodes match at once, the budget is never exceeded, across a change of leader', async () => {
-  await cluster.stopReplicas();
-  for (let count = 0; count < 2; count++) await cluster.startReplica(['--enable-taints', '--budget-rest=0s']);
-  const nodes = Array.from({ length: 100 }, (_, index) => `many-${index}`);
-  await Promise.all(nodes.map((name) => cluster.addNode(name, { labels: { many: '' } })));
+  // The rule comes first, so that both replicas know it when they admit the pods.
   const spec = { tolerate: [{ namespace: 'default', ...app('keeper') }], maxNoExecuteNodes: 20 };
   await cluster.applyPolicies(
     rule('many', ['many:NoExecute'], { ...spec, matchFeatures: [term('node.label', 'none', 'Exists')] }),
   );
+  await cluster.stopReplicas();
+  for (let count = 0; count < 2; count++) await cluster.startReplica(['--enable-taints', '--budget-rest=0s']);
+  const nodes = Array.from({ length: 100 }, (_, index) => `many-${index}`);
+  await Promise.all(nodes.map((name) => cluster.addNode(name, { labels: { many: '' } })));
   await Promise.all(
     nodes.map((nodeName) =>
       cluster.api.create(
@@ -178,24 +179,31 @@ test('when 100 nodes match at once, the budget is never exceeded, across a chang
   const leader = await until('a leader', cluster.leader);
   const [tainted, everTainted] = [new Set<string>(), new Set<string>()];
   let most = 0;
-  const stop = cluster.follow(paths.nodes(), ({ metadata: { name }, spec: { taints = [] } }) => {
-    if (taints.some(({ key }) => key === 'many')) for (const set of [tainted, everTainted]) set.add(name);
-    else tainted.delete(name);
-    most = Math.max(most, tainted.size);
-    // The leader dies with writes in flight.
-    if (everTainted.size === 1) void leader.stop('SIGKILL');
-  });
+  const { resourceVersion } = (await cluster.api.get(paths.nodes(), { query: { limit: '1' } })).metadata;
+  const stop = cluster.follow(
+    paths.nodes(),
+    ({ metadata: { name }, spec: { taints = [] } }) => {
+      if (taints.some(({ key }) => key === 'many')) for (const set of [tainted, everTainted]) set.add(name);
+      else tainted.delete(name);
+      most = Math.max(most, tainted.size);
+      // The leader dies with writes in flight.
+      if (everTainted.size === 1) void leader.stop('SIGKILL');
+    },
+    { resourceVersion },
+  );
   await cluster.apply(rule('many', ['many:NoExecute'], spec));
   await expect
     .poll(() => statusOf('many'))
     .toMatchObject({ nodesMatched: 100, nodesTainted: 20, nodesWaiting: 80 });
   expect((await cluster.condition('NodeTaintRule', 'many', 'Degraded')).reason).toBe('BudgetExhausted');
+  await expect.poll(() => tainted.size).toBe(20);
   await Promise.all([...tainted].map((name) => cluster.setLabels(name, { many: null })));
   await expect
     .poll(() => statusOf('many'))
     .toMatchObject({ nodesMatched: 80, nodesTainted: 20, nodesWaiting: 60 });
+  await expect.poll(() => everTainted.size).toBe(40);
   await stop();
-  expect([most, everTainted.size]).toEqual([20, 40]);
+  expect(most).toBe(20);
   expect((await cluster.pods('keeper')).filter(({ metadata }) => !metadata.deletionTimestamp)).toHaveLength(
     100,
   );

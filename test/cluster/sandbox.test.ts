@@ -221,7 +221,9 @@ test('the Remediation page empties a node whose pods a budget holds back', async
   const output = await sh(script);
   expect(output).toContain('noderemediation.taintkeeper.dev/worker-1 condition met');
   expect(await sh('kubectl get events --field-selector involvedObject.name=worker-1')).toContain('shop/web');
-  expect(await sh('kubectl get pods -n shop -o wide')).not.toContain('worker-1');
+  // The script lists the node's pods before it gives the node back. After that, a replacement may go there.
+  expect(output).toMatch(/^kube-system +cilium-/m);
+  expect(output).not.toMatch(/^shop +web-/m);
 });
 
 test("the API server takes init's policies, and the chart renders the same from its values", async () => {
@@ -263,7 +265,8 @@ test('init translates the NodeFeatureRules that OpenShift serves', async () => {
       ],
     },
   });
-  await sh('kubectl wait crd nodefeaturerules.nfd.openshift.io --for condition=Established');
+  // `kubectl wait` fails on a CRD that has no conditions yet.
+  await until('the kind to be served', () => list('nodefeaturerules.nfd.openshift.io'));
   const term = { feature: 'kernel.loadedmodule', matchExpressions: { dummy: { op: 'Exists' } } };
   const taints = [{ key: 'example.com/dummy', effect: 'NoSchedule' }];
   const rules = [{ name: 'large', taints, matchFeatures: Array.from({ length: 18 }, () => term) }];

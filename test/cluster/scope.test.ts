@@ -29,6 +29,8 @@ const shape = async () => {
   return all.some(isNarrow) ? 'both' : 'wide';
 };
 const isPatched = async (each) => (await cluster.admit(each)).spec.tolerations.length > 2;
+const tryPatch = (patch) =>
+  account.patch(REGISTRATION, 'strategic', patch, { query: { dryRun: 'All' } }).then(() => 'allowed', String);
 const cli = async (...args) => (await taintkeeper([...args, '--kubeconfig', cluster.kubeconfig])).stdout;
 const helm = (command, ...args) => cluster.helm([command, 'taintkeeper', ...args, '-n', NAMESPACE]);
 const upgrade = (...flags) => helm('upgrade', CHART, '--reuse-values', ...flags);
@@ -270,6 +272,7 @@ test('a policy whose pods it cannot add is not Ready, and the others stay so', a
       : each,
   );
   await cluster.api.patch(role, 'merge', { rules: readOnly });
+  await expect.poll(() => tryPatch({})).toContain('cannot patch');
   await cluster.applyPolicies(gate('unlucky', { agents: [app('unlucky')] }));
   expect(await cluster.condition('StartupGate', 'unlucky')).toMatchObject({
     status: 'False',
@@ -316,13 +319,12 @@ test("with a mounted certificate the narrow entries follow the bundle, which is 
     `--tls-key=${cluster.write('mine.key', key)}`,
   ]);
   await cluster.applyPolicies(gate('mounted'));
-  expect([await shape(), await isPatched(pod('mounted'))]).toEqual(['narrow', true]);
+  expect(await shape()).toBe('narrow');
+  // The API server takes up a new entry, and the upgraded fence, a moment after they are written.
+  await expect.poll(() => isPatched(pod('mounted'))).toBe(true);
   const webhooks = (await entries()).map(({ name }) => ({ name, clientConfig: { caBundle: 'YQ==' } }));
-  await expect(account.patch(REGISTRATION, 'strategic', { webhooks })).rejects.toThrow('may change only');
-  const copies = webhooks.filter(isNarrow);
-  await expect(account.patch(REGISTRATION, 'strategic', { webhooks: copies })).rejects.toThrow(
-    'may change only',
-  );
+  await expect.poll(() => tryPatch({ webhooks })).toContain('may change only');
+  expect(await tryPatch({ webhooks: webhooks.filter(isNarrow) })).toContain('may change only');
   // As cert-manager's injector does.
   await cluster.api.patch(REGISTRATION, 'strategic', { webhooks });
   await expectNoWrites();

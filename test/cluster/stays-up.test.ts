@@ -7,6 +7,7 @@ import { nodeManifest } from '../harness/kubelet.ts';
 import { until, valuesDuring } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 import { setUpCase } from './gate-cases.ts';
+import { untilSchedulerIsCurrent } from './scheduler.ts';
 
 const REMEDIATING = 'taintkeeper.dev/remediation:NoExecute';
 let cluster, replica;
@@ -72,6 +73,7 @@ test('neither a remediation nor a rule takes the last replica, until another is 
   );
 
   await cluster.addNode('sys-2', { labels: { pool: 'system' } });
+  await untilSchedulerIsCurrent(cluster, 'sys-2');
   await cluster.kubectl(['-n', 'taintkeeper', 'scale', 'deployment/taintkeeper', '--replicas=3']);
   await cluster.setReady(await until('a replica on sys-2', async () => (await replicas('sys-2'))[0]));
   await expect.poll(() => cluster.taintsOf('sys-1')).toEqual(['bad:NoExecute', REMEDIATING]);

@@ -61,7 +61,7 @@ test('the commands are not misled by a wrong clock', async () => {
 
 test('after etcd is restored and its revision has overtaken ours, rules act as they now stand', async () => {
   const { api } = cluster;
-  const replica = await cluster.leader();
+  const replica = await until('a leader', cluster.leader);
   await cluster.addNode('n', { labels: { lost: '', edited: '', fresh: '' } });
   const edit = (text) =>
     api.patch(policyPath('NodeTaintRule', 'edited'), 'merge', {
@@ -94,7 +94,7 @@ test('replicas that disagree back off from rewriting the Secret', async () => {
   const { args, env } = await cluster.replicaCommand();
   const other = await startServe([...args, '--service-name=other', '--watch-timeout=1s'], { env });
   try {
-    const ours = await cluster.leader();
+    const ours = await until('a leader', cluster.leader);
     await until('a wait', () => [...other.logs(), ...ours.logs()].some(({ waitMs }) => waitMs));
     const versions = await valuesDuring(
       2000,

@@ -15,6 +15,14 @@ const stored = (name, namespace = 'default') => cluster.api.get(paths.daemonSets
 const admitted = (manifest) =>
   cluster.api.create(paths.daemonSets({ namespace: 'default' }), manifest, { query: { dryRun: 'All' } });
 const generationOf = async (name) => (await stored(name)).metadata.generation;
+/** kubectl reads the version and then writes, so it would conflict with a status that the controller has yet to write. */
+async function replace(manifest) {
+  await until('its status', async () => {
+    const { metadata, status } = await stored(manifest.metadata.name);
+    return status.observedGeneration === metadata.generation;
+  });
+  return cluster.kubectl(['replace', '-f', '-'], manifest);
+}
 const keysOf = ({ spec }) => (spec.template?.spec ?? spec).tolerations?.map(({ key }) => key) ?? [];
 const cli = async (...args) => (await taintkeeper([...args, `--kubeconfig=${cluster.kubeconfig}`])).stdout;
 const OWN = ['first', 'second'].map((key) => tolerationFor({ key, effect: 'NoSchedule' }));
@@ -37,7 +45,7 @@ describe('an unchanged manifest that is applied after its policies have gone', (
   const WAYS = {
     apply: (manifest) => cluster.kubectl(['apply', '-f', '-'], manifest),
     'server-side': (manifest) => cluster.kubectl(['apply', '--server-side', '-f', '-'], manifest),
-    replace: (manifest) => cluster.kubectl(['replace', '-f', '-'], manifest),
+    replace,
     helm(manifest) {
       mkdirSync(join(chart, 'templates'), { recursive: true });
       writeFileSync(join(chart, 'Chart.yaml'), 'apiVersion: v2\nname: agent\nversion: 1.0.0\n');
@@ -87,13 +95,18 @@ test('an agent is repaired ahead of DaemonSets that are only let in, and no stal
   await cluster.addNode('old', { labels: { case: 'queue' } });
   for (const { metadata } of helpers) await cluster.podOn(metadata.name, 'old');
   await cluster.applyPolicies(gate('queue', { tolerate: helpers.map(({ metadata }) => app(metadata.name)) }));
+  const repaired = new Set();
+  const stop = cluster.follow(
+    paths.daemonSets({ namespace: 'default' }),
+    ({ metadata: { name, generation } }) =>
+      generation === 2 && /^(helper|queue)/.test(name) && repaired.add(name),
+    { resourceVersion: (await stored('queue')).metadata.resourceVersion },
+  );
   await cluster.addNode('queue', { labels: { case: 'queue' }, taints: [gateTaint('queue')] });
   await expect.poll(() => generationOf('queue'), { timeout: 30_000 }).toBe(2);
   for (const { metadata } of helpers) await cluster.podOn(metadata.name, 'queue');
-  const revisions = JSON.parse(await cluster.kubectl(['get', 'controllerrevisions', '-o', 'json']))
-    .items.filter(({ revision, metadata }) => revision === 2 && /^(helper|queue)/.test(metadata.name))
-    .toSorted((a, b) => a.metadata.resourceVersion - b.metadata.resourceVersion);
-  expect(revisions[0].metadata.name).toMatch(/^queue/);
+  await expect.poll(() => [...repaired][0]).toBe('queue');
+  await stop();
 });
 
 test("the GPU Operator's driver keeps its template, and the commands say what to set in its ClusterPolicy", async () => {
@@ -115,7 +128,7 @@ test("the GPU Operator's driver keeps its template, and the commands say what to
     .poll(async () => (await cluster.condition('StartupGate', 'gpu', 'Degraded')).message)
     .toContain('default/driver');
   await cluster.podOn('gpu', 'gpu');
-  await cluster.kubectl(['replace', '-f', '-'], driver);
+  await replace(driver);
   expect(await generationOf('driver')).toBe(1);
   for (const command of [['doctor'], ['plan'], ['init'], ['explain', 'gpu']])
     expect

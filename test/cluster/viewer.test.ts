@@ -16,7 +16,7 @@ afterAll(() => cluster?.stop());
 
 test('the service account follows Events, which say why a DaemonSet has no pod', async () => {
   const account = `system:serviceaccount:${NAMESPACE}:taintkeeper`;
-  for (const verb of ['list', 'watch']) expect(await may(account, verb, '', 'events')).toBe(true);
+  for (const verb of ['list', 'watch']) await expect.poll(() => may(account, verb, '', 'events')).toBe(true);
 });
 
 test('the viewer role is bound to nobody, and once bound reads what the commands read', async () => {

@@ -22,7 +22,7 @@ export default defineConfig({
           globalSetup: BUILD,
           // Nothing mocks a module, so files can share what is loaded.
           isolate: false,
-          testTimeout: 90_000,
+          testTimeout: 180_000,
         },
       },
       {

@@ -3,7 +3,6 @@ import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { paths } from '../../src/kube/paths.ts';
 import { daemonSet, gate, gateTaint, pod, remediation, requirement, rule } from '../builders.ts';
 import { startCluster } from '../harness/cluster.ts';
-import { nodeManifest } from '../harness/kubelet.ts';
 import { until, valuesDuring } from '../harness/processes.ts';
 import { taintkeeper } from '../harness/program.ts';
 import { setUpCase } from './gate-cases.ts';
@@ -40,10 +39,12 @@ test('a DaemonSet whose selector is too long for a URL stops neither opening nor
 test.each([['many', Object.fromEntries(Array.from({ length: 16_000 }, (_, index) => [`a${index}`, '']))]])(
   'a Node whose annotations are %s times out, and is remediated across a change of leader',
   async (name, annotations) => {
-    const { taints } = await setUpCase(cluster, name, { readinessTimeout: '1s' });
-    const node = nodeManifest(name, { labels: { case: name }, taints: [gateTaint(name)] });
-    await cluster.api.create(paths.nodes(), { ...node, metadata: { ...node.metadata, annotations } });
-    await cluster.removeTaint(name, 'node.kubernetes.io/not-ready');
+    const { join, taints } = await setUpCase(cluster, name);
+    // Several controllers write to a new Node at once. With the annotations, each of their retries would be slow.
+    await join();
+    await cluster.podOn(name, name);
+    await cluster.api.patch(paths.nodes({ name }), 'merge', { metadata: { annotations } });
+    await cluster.apply(gate(name, { readinessTimeout: '1s' }));
     await expect.poll(taints).toEqual([]);
     await cluster.apply(remediation(name, { forceAfter: '0s' }));
     await expect.poll(taints).toEqual([REMEDIATING]);

@@ -31,8 +31,8 @@ export interface NodeView {
   conditions: Labels;
   /** Since when the Ready condition has had its status, whatever the boot. */
   readyChangedAt: number;
-  /** Undefined while it is Ready. Only a leader that saw it go between False and Unknown knows an earlier time than that change. */
-  notReadySince?: number;
+  /** Undefined while it is Ready. `stamp` is the condition's lastTransitionTime, by its writer's clock. */
+  notReady?: { since: number; stamp?: string | null };
   /** Its kubelet has gone silent, or says that the machine is shutting down. */
   isDown: boolean;
   isDeleting: boolean;

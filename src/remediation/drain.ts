@@ -35,8 +35,8 @@ export function awaitedPods(pods: readonly DrainPod[], since: Time, now: Time): 
   return pods.filter((pod) => !pod.isDaemon && pod.createdAt <= since && now < overdueAt(pod));
 }
 
-function notReadyAt({ notReadySince = Infinity }: NodeView): Time {
-  return notReadySince + NOT_READY_MS;
+function notReadyAt({ notReady }: NodeView): Time {
+  return (notReady?.since ?? Infinity) + NOT_READY_MS;
 }
 
 /** Whether a remediation that begins now goes through the stages, and not straight to the last. */

@@ -62,6 +62,20 @@ export function readyTime(
   return Math.max(createdAt, endOfSecond(Date.parse(ready?.lastTransitionTime ?? '') || 0, now));
 }
 
+/** A change between False and Unknown continues an outage, but only for the leader that saw its start. */
+export function notReadyOf(
+  ready: RawCondition | undefined,
+  changedAt: number,
+  { previous, now }: Sighting,
+): NodeView['notReady'] {
+  if (ready?.status === 'True') return undefined;
+  const stamp = ready?.lastTransitionTime;
+  if (!previous?.notReady) return { since: changedAt, stamp };
+  // A new stamp on the same status means that the watch missed a change, so the node may have been Ready.
+  const hasGap = own(previous.conditions, 'Ready') === ready?.status && previous.notReady.stamp !== stamp;
+  return { since: hasGap ? now : previous.notReady.since, stamp };
+}
+
 export function conditionTimes(
   conditions: readonly RawCondition[],
   reboot: Reboot | undefined,

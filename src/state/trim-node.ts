@@ -13,6 +13,7 @@ import type { NodeFeature } from '../model/view.ts';
 import type { NodeView, Times } from '../model/node.ts';
 import {
   conditionTimes,
+  notReadyOf,
   readyTime,
   rebootOf,
   resourceTimes,
@@ -89,8 +90,7 @@ export function trimWatchedNode({ metadata, spec, status }: RawNode, seen: Sight
     roomForRecord: roomForRecord(metadata.annotations),
     conditions: Object.fromEntries((status?.conditions ?? []).map((each) => [each.type, each.status])),
     readyChangedAt,
-    notReadySince:
-      ready?.status === 'True' ? undefined : (sighting.previous?.notReadySince ?? readyChangedAt),
+    notReady: notReadyOf(ready, readyChangedAt, sighting),
     isDown: ready?.status === 'Unknown' || !!ready?.message?.includes(SHUTDOWN_MESSAGE),
     isDeleting: !!metadata.deletionTimestamp || !!spec?.taints?.some(({ key }) => key === SCALE_DOWN_TAINT),
     karpenter: karpenterOf(metadata),

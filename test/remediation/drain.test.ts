@@ -119,6 +119,13 @@ test('a kubelet that keeps failing cannot hold the drain up, unless it is Ready 
   expect([failing!.taints(), recovering!.taints()]).toEqual([EMPTIED, CLOSED]);
 });
 
+test('two short outages override no budget, even if a broken watch hid the Ready time between them', () => {
+  const scene = sickNode().run(10).report('False').run(20).report('True');
+  scene.now += 35_000;
+  scene.report('False');
+  expect([scene.run(59).taints(), scene.run(1).taints()]).toEqual([CLOSED, EMPTIED]);
+});
+
 test.each([
   'remediation.medik8s.io/fence-agents-remediation:NoSchedule',
   'remediation.medik8s.io/self-node-remediation:NoExecute',

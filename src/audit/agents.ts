@@ -94,7 +94,7 @@ export function agentsIn(inputs: Inputs): Agent[] {
 
 /** taintkeeper's own pods, and those that a gate lets through. A pod that only copies their labels is neither. */
 export function exemptionsIn(inputs: Inputs): (pod: WorkloadPod) => boolean {
-  // Only a DaemonSet earns a namespace trust, so a gate whose agent is not installed hides no pod.
+  // Trust an agent's labels only in namespaces that have its DaemonSet. If it is not installed, they exempt no pod.
   const pinned = (matcher: PodMatcher): PodMatcher =>
     matcher.pinnedTo || !goesByLabelsAlone(matcher)
       ? matcher

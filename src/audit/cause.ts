@@ -84,7 +84,7 @@ function causeUnder(
   if (gate.createdAt > node.createdAt) return 'NoGate';
   if (!isStartRecorded(node, id)) return unrecordedCause(pod, gate, node);
   if (pod.startedAt < (log?.dropped ?? 0)) return 'Unknown';
-  // It opened the node in good order. If it has no time for this agent, it did not await it then.
+  // The gate opened the node normally. If its log has no Ready time for this agent, it did not await the agent then.
   if (log?.join && pod.boundAt >= log.join.from) return own(log.ready, agent.name) ? 'Unknown' : 'NoGate';
   return gate.spec.holdOpen ? 'HeldOpen' : 'Missed';
 }

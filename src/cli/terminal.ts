@@ -7,7 +7,7 @@ import { clusterArgs, type ClusterFlags } from './values.ts';
 
 type Style = 'bold' | 'red' | 'green' | 'yellow' | 'cyan';
 
-/** Commands stand among users' text, so they are noticed and never rewritten. A false match costs one line. */
+/** Printed commands are mixed with users' text, so it is not safe to insert flags. A false match only adds a line. */
 const COMMAND = /\b(kubectl|helm|taintkeeper (audit|doctor|explain|init|plan|prune|status))\b/;
 const textsWithCommands: string[] = [];
 
@@ -18,10 +18,10 @@ export function say(text = '', style?: Style): void {
   process.stdout.write(`${isColoured ? styleText(style, printable(text)) : printable(text)}\n`);
 }
 
-/** Closes the output if a printed command lacks the flags. It is a comment, both to a shell and in YAML. */
+/** Adds a last line that names the flags, if a printed command lacks them. To a shell and to YAML it is a comment. */
 export function sayClusterFlags(flags: ClusterFlags): void {
   const args = oneLine(shellCommand(...clusterArgs(flags)));
-  if (textsWithCommands.every((text) => text.includes(args))) return;
+  if (!args || textsWithCommands.every((text) => text.includes(args))) return;
   const forHelm = flags.context ? ' For helm, --context is --kube-context.' : '';
   say(`# To act on this cluster, add ${args} to each command.${forHelm}`, 'yellow');
 }

@@ -55,7 +55,7 @@ export interface Wait {
   isReady: boolean;
   /** This gate would open the node, whatever the gates that share its taint say. */
   agrees: boolean;
-  /** The gate has timed out, or is held open and the node has had the taint for both timeouts. */
+  /** The gate has timed out, or is held open and would have opened the node on a timeout by now. */
   isOverdue: boolean;
 }
 

@@ -6,6 +6,7 @@ import { durationMs } from '../policy/duration.ts';
 import { earlierTaintIn } from '../policy/gate-order.ts';
 import type { Taint } from '../scheduling/objects.ts';
 import { allReadySince, isCrashLooping } from './checks/check.ts';
+import { appliesTo } from './membership.ts';
 import { soonest, type Situation, type Transition } from './situation.ts';
 import {
   afterTimeout,
@@ -85,7 +86,9 @@ export function stepWaiting(
   const isOurs = removal === 'WhenReady';
   const settledAt = settledAtOf(previous, situation);
   const areSettling = isOurs && settledAt !== undefined && !initializingTaint(node.taints);
-  const overdueAt = holdOpen ? previous.since + bothTimeoutsMs(gate) : Infinity;
+  // A held gate runs no clock, but must not keep a node for longer than its timeouts would have.
+  const wouldOpenOnTimeout = holdOpen && onTimeout === 'Remove' && appliesTo(gate.spec, node);
+  const overdueAt = wouldOpenOnTimeout ? previous.since + bothTimeoutsMs(gate) : Infinity;
   const { state, ...timing }: Timed = holdOpen
     ? { state: previous, requeueAt: overdueAt }
     : runClock(previous, situation, { isNew, mayTimeOut: !areSettling });

@@ -2,11 +2,10 @@
 import { mutate } from '../admission/mutate.ts';
 import type { Action } from '../admission/actions.ts';
 import type { AdmissionContext } from '../admission/types.ts';
-import { lastingTaints } from '../model/known-taints.ts';
 import type { NodeView } from '../model/node.ts';
 import { nameOf } from '../model/view.ts';
 import { namespaceOf } from '../policy/placement.ts';
-import { withDryRuns, type PolicySet } from '../policy/policy-set.ts';
+import { withDryRuns } from '../policy/policy-set.ts';
 import { requiredTerms, whyNotSelected, type NodeConstraints } from '../scheduling/affinity.ts';
 import {
   compareText,
@@ -34,7 +33,8 @@ export interface Destination {
 }
 
 /** How a workload's pods are moved. Only `Restart` has a command that is safe to paste. */
-export type Remedy = 'Restart' | 'OnDelete' | 'Partition' | 'Paused' | 'Operator' | 'Job' | 'Bare' | 'Other';
+export type Remedy =
+  'Restart' | 'OnDelete' | 'Partition' | 'Recreate' | 'Paused' | 'Operator' | 'Job' | 'Bare' | 'Other';
 
 export interface PodOwner {
   kind: string;
@@ -131,25 +131,20 @@ export function isElsewhere({ added }: Destination, node: NodeView): boolean {
   return whyNotSelected(added, node) !== undefined;
 }
 
-function fitsSomewhere({ whole }: Destination, nodes: readonly NodeView[], policies: PolicySet): boolean {
+/** Passing taints count too, such as a cordon's, because the user would restart the pods now. */
+function fitsSomewhere({ whole }: Destination, nodes: readonly NodeView[]): boolean {
   return nodes.some(
-    (node) =>
-      !whyNotSelected(whole, node) &&
-      !firstUntolerated(whole.tolerations, lastingTaints(node.taints, policies)),
+    (node) => !whyNotSelected(whole, node) && !firstUntolerated(whole.tolerations, node.taints),
   );
 }
 
 /** Those that a restart moves come first, the largest leading. */
-export function byWorkload(
-  pods: readonly MisplacedPod[],
-  nodes: readonly NodeView[],
-  policies: PolicySet,
-): MisplacedWorkload[] {
+export function byWorkload(pods: readonly MisplacedPod[], nodes: readonly NodeView[]): MisplacedWorkload[] {
   const fits = new Map<Destination, boolean>();
   const workloads = new Map<string, MisplacedWorkload>();
   for (const { name: pod, owner, destination } of pods.toSorted((a, b) => compareText(a.name, b.name))) {
     const { policy, dryRun } = destination;
-    if (!fits.has(destination)) fits.set(destination, fitsSomewhere(destination, nodes, policies));
+    if (!fits.has(destination)) fits.set(destination, fitsSomewhere(destination, nodes));
     const remedy = fits.get(destination) ? owner.remedy : 'NoNode';
     // A namespace's bare pods count as one workload, named after the first.
     const key = JSON.stringify([

@@ -45,6 +45,7 @@ function remedyFor(kind: string, raw: RawWorkload): Remedy {
   if (kind === 'DaemonSet') return refusesRepair(raw.metadata, raw) ? 'Operator' : 'Restart';
   if (raw.spec.paused) return 'Paused';
   if (isOnDelete(raw)) return 'OnDelete';
+  if (valueAt(raw, ['spec', 'strategy', 'type']) === 'Recreate') return 'Recreate';
   return valueAt(raw, ['spec', 'updateStrategy', 'rollingUpdate', 'partition']) ? 'Partition' : 'Restart';
 }
 
@@ -123,11 +124,11 @@ async function readNamespace(
 
 export async function readMisplaced(
   reader: ClusterReader,
-  cluster: Pick<ClusterView, 'node' | 'nodes' | 'policies'>,
+  cluster: Pick<ClusterView, 'node' | 'nodes'>,
   admission: Admission,
 ): Promise<MisplacedWorkload[]> {
   const lists: MisplacedPod[][] = [];
   for (const namespace of placedNamespaces(admission.context))
     lists.push(await readNamespace(reader, namespace, cluster, admission));
-  return byWorkload(lists.flat(), cluster.nodes(), cluster.policies);
+  return byWorkload(lists.flat(), cluster.nodes());
 }

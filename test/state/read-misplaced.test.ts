@@ -24,11 +24,11 @@ const deployment = (options = {}, podSpec = {}) => [
 
 async function examine(
   objects,
-  { spec = {}, source = { nodeSelector: { pool: 'ops' } }, webhook = {} }: any = {},
+  { spec = {}, source = { nodeSelector: { pool: 'ops' } }, webhook = {}, taints = [] }: any = {},
 ) {
   const scene = newScene();
   scene.addNode('general', [], { pool: 'general', disk: 'hdd' });
-  scene.addNode('ops', [], { pool: 'ops' });
+  scene.addNode('ops', taints, { pool: 'ops' });
   const policies = compile(placement('ops', spec));
   const context = {
     policies,
@@ -44,7 +44,7 @@ async function examine(
         .filter(Boolean),
   };
   const webhooks = [{ registration: 'taintkeeper', resources: ['pods', 'daemonsets'], ...webhook }];
-  const workloads = await readMisplaced(reader, { ...scene.listed(), policies }, { context, webhooks });
+  const workloads = await readMisplaced(reader, scene.listed(), { context, webhooks });
   return misplacedFindings(workloads).map(describe)[0];
 }
 
@@ -102,11 +102,14 @@ test.each([
   ['OnDelete', withPod('StatefulSet', { own: ON_DELETE }), {}],
   ['partition', withPod('StatefulSet', { own: { updateStrategy: { rollingUpdate: { partition: 2 } } } }), {}],
   ['paused', deployment({ own: { paused: true } }), {}],
+  ['all its pods at once', deployment({ own: { strategy: { type: 'Recreate' } } }), {}],
   ['cannot restart this kind', withPod('ReplicaSet', { metadata: ownedBy('Rollout', 'canary') }), {}],
   ['unasked', withPod('DaemonSet', { own: ON_DELETE, metadata: ownedBy('ClusterPolicy', 'gpu') }), NARROWING],
   ['Let it finish', [podOf('Job', 'backup')], {}],
   ['from its manifest', [pod('bare', { spec: { nodeName: 'general' } })], {}],
   ['stay Pending', deployment({ spec: { nodeSelector: { disk: 'hdd' } } }), {}],
+  ['stay Pending', deployment(), { taints: ['node.kubernetes.io/unschedulable:NoSchedule'] }],
+  ['stay Pending', deployment(), { taints: ['node.kubernetes.io/unreachable:NoSchedule'] }],
   ['dry run', deployment(), { spec: { dryRun: true } }],
   ['x.u000arm -rf', [podOf('Thing', 'x\nrm -rf /')], {}],
 ])(

@@ -26,12 +26,13 @@ function adviceFor({ remedy, namespace, pod }: MisplacedWorkload): string {
     Restart: 'a restart moves its pods once the placement is no dry run.',
     OnDelete: `its update strategy is OnDelete, so a restart moves no pod. ${deleteEach}`,
     Partition: `a restart leaves the pods below its partition. ${deleteEach}`,
+    Recreate: `its strategy is Recreate, so a restart stops all its pods at once. ${deleteEach}`,
     Paused: 'it is paused, so it cannot be restarted. Resume it, and run doctor again.',
     Operator: 'it is not to be restarted unasked. It moves when its owner next changes its template.',
     Job: 'a Job cannot be restarted. Let it finish; the pods of later Jobs are placed.',
     Bare: 'no controller would replace a deleted pod. Create it again from its manifest.',
     Other: `kubectl cannot restart this kind. Check that it replaces a deleted pod. ${deleteEach}`,
-    NoNode: 'no node suits both the placement and its own constraints, so a new pod would stay Pending.',
+    NoNode: 'no open node suits both the placement and its own constraints, so a new pod would stay Pending.',
   }[remedy];
 }
 

@@ -96,8 +96,7 @@ test('when the leader is killed during a burst of joins, every node opens, and n
     const isOpen = !spec.taints?.some(({ key }) => key === gateTaint('burst').key);
     if (isOpen && nodes.includes(metadata.name)) openedAt[metadata.name] ??= Number(metadata.resourceVersion);
   };
-  // With no version, the API server ends the watch unless some Node is written within 3 s.
-  const stop = cluster.follow(paths.nodes(), note, { resourceVersion: '0' });
+  const stop = cluster.follow(paths.nodes(), note);
   const leader = await until('a leader', cluster.leader);
   await Promise.all(
     nodes.map(async (node, index) => {

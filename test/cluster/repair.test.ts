@@ -72,9 +72,9 @@ describe('repair', () => {
       .poll(async () => (await cluster.condition('StartupGate', 'shielded', 'Degraded')).message)
       .toMatch(/default\/shielded.*had no effect/);
     await expect.poll(() => replica.metric('taintkeeper_repairs_total{outcome="not-taken"}')).toBe(2);
-    expect(await cluster.eventsOf('shielded')).toEqual(
-      expect.arrayContaining([expect.stringMatching(/^NotRepaired/)]),
-    );
+    await expect
+      .poll(() => cluster.eventsOf('shielded'))
+      .toContainEqual(expect.stringMatching(/^NotRepaired/));
     await cluster.kubectl(['delete', 'daemonset', 'shielded']);
   });
 

@@ -68,10 +68,7 @@ beforeAll(async () => {
   await cluster.startReplica();
   await cluster.applyPolicies(gateFor('agent'), gateFor('second'));
   await cluster.apply(daemonSet('agent'), daemonSet('second'));
-  stopKarpenter = cluster.follow(paths.nodes(), karpenter, {
-    labelSelector: `${POOL}=broken`,
-    resourceVersion: '0',
-  });
+  stopKarpenter = cluster.follow(paths.nodes(), karpenter, { labelSelector: `${POOL}=broken` });
   await launch('broken-0', 'broken');
   for (const [name, metadata] of Object.entries(KEPT)) await launch(name, name, metadata);
 });

@@ -12,19 +12,22 @@ const GPU_PARTS = ['driver', 'container-toolkit', 'operator-validator', 'device-
 
 /** The sensor starts later than other pods, so that `audit` has something to find. */
 const SENSOR_START_MS = 5000;
-const sensorReadyAt = new Map<string, number>();
+/** As on a real node, the replacement of an evicted pod is scheduled while the pod is still stopping. */
+const STOP_MS = 1000;
+const endTimes = new Map<string, number>();
 
-function isStarting({ metadata: { uid, labels } }): boolean {
-  if (labels?.app !== 'falcon-sensor') return false;
-  const readyAt = sensorReadyAt.get(uid) ?? Date.now() + SENSOR_START_MS;
-  sensorReadyAt.set(uid, readyAt);
-  return Date.now() < readyAt;
+/** True from the first call with this key until `ms` later. */
+function isUnderWay(key: string, ms: number): boolean {
+  if (!endTimes.has(key)) endTimes.set(key, Date.now() + ms);
+  return Date.now() < endTimes.get(key)!;
 }
 
 /** Pods become Ready, except that they crash on a node with the label `broken`, or with an image of that name. */
 async function playKubelet(cluster, pod, node) {
-  if (!node || pod.metadata.deletionTimestamp) return cluster.killPod(pod);
-  if (isStarting(pod)) return undefined;
+  const { uid, labels, deletionTimestamp } = pod.metadata;
+  if (deletionTimestamp && isUnderWay(`stop ${uid}`, STOP_MS)) return undefined;
+  if (!node || deletionTimestamp) return cluster.killPod(pod);
+  if (labels?.app === 'falcon-sensor' && isUnderWay(`start ${uid}`, SENSOR_START_MS)) return undefined;
   const works = !(BROKEN in node.metadata.labels) && pod.spec.containers[0].image !== BROKEN;
   if (pod.status.containerStatuses?.[0].ready === works) return undefined;
   const state = works

@@ -218,6 +218,8 @@ describe('the Adopting page', () => {
 
 test('the Remediation page empties a node whose pods a budget holds back', async () => {
   const [, script] = /## Try it\n.*?```sh\n(.*?)```/s.exec(readFileSync('docs/remediation.md', 'utf8'))!;
+  // It tolerates NoExecute for five minutes, so a scheduler that is slow would put its replacement back on the node.
+  await sh('kubectl scale deployment ebs-csi-controller -n kube-system --replicas 0');
   const output = await sh(script);
   expect(output).toContain('noderemediation.taintkeeper.dev/worker-1 condition met');
   expect(await sh('kubectl get events --field-selector involvedObject.name=worker-1')).toContain('shop/web');

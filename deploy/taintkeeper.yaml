@@ -299,6 +299,16 @@ spec:
       terminationGracePeriodSeconds: 30
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/instance: taintkeeper
+                  app.kubernetes.io/name: taintkeeper
+              topologyKey: topology.kubernetes.io/zone
+            weight: 100
       tolerations:
         - effect: NoSchedule
           key: agent.datadoghq.com/not-ready
@@ -319,14 +329,6 @@ spec:
           tolerationSeconds: 10
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: taintkeeper
-              app.kubernetes.io/instance: "taintkeeper"
-        - topologyKey: topology.kubernetes.io/zone
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           matchLabelKeys: [pod-template-hash]

@@ -7,6 +7,7 @@ import { parsePolicy } from '../../src/policy/parse.ts';
 import { inheritable, sourceFrom } from '../../src/policy/placement.ts';
 import { compile, DATADOG_TAINT, gate } from '../builders.ts';
 import { CHART, NAMESPACE, startCluster } from '../harness/cluster.ts';
+import { untilSchedulerIsCurrent } from './scheduler.ts';
 
 let cluster;
 const template = (values = {}, namespace = NAMESPACE) =>
@@ -46,6 +47,44 @@ test('the pod keeps to Linux and leaves a lost node in 10 s, and hands on only w
   const chosen = await podOf({ nodeSelector: linux, tolerations: [{ ...patient, effect: 'NoExecute' }] });
   expect(seconds(chosen)).toEqual([60, 10]);
   expect(inheritable(sourceFrom(chosen).placement, spec, gates)).toEqual({ nodeSelector: linux });
+});
+
+const ZONE = 'topology.kubernetes.io/zone';
+
+test.each([
+  ['nodes that have no zone', { large: {}, small: {} }],
+  ['zones', { large: { [ZONE]: 'a' }, 'large-too': { [ZONE]: 'a' }, small: { [ZONE]: 'b' } }],
+])('the replicas spread over %s, though the large nodes have room for both', async (id, nodes) => {
+  const pool = id.replaceAll(' ', '-');
+  const nameOf = (name) => `${name}-${pool}`;
+  for (const [name, zone] of Object.entries(nodes)) {
+    const status = name === 'small' ? { allocatable: { cpu: '1', memory: '1Gi', pods: '9' } } : {};
+    await cluster.addNode(nameOf(name), { labels: { pool, ...zone }, status });
+  }
+  await untilSchedulerIsCurrent(cluster, nameOf('small'));
+  const { spec } = ofKind(await render({ nodeSelector: { pool } }), 'Deployment');
+  spec.template.spec.serviceAccountName = 'default';
+  spec.template.metadata.labels.app = pool;
+  await cluster.addNamespace(pool);
+  await cluster.apply({
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { name: pool, namespace: pool },
+    spec,
+  });
+  await expect.poll(() => cluster.nodesOf(pool)).toEqual([expect.stringMatching(/^large/), nameOf('small')]);
+});
+
+test("the values' own anti-affinity is kept beside the spread over zones", async () => {
+  const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
+  const racks = { weight: 1, podAffinityTerm: { topologyKey: 'rack' } };
+  const keysWith = async (values) => {
+    const objects = await render({ affinity: { podAntiAffinity: { [PREFERRED]: [racks] } }, ...values });
+    const { podAntiAffinity } = ofKind(objects, 'Deployment').spec.template.spec.affinity;
+    return podAntiAffinity[PREFERRED].map(({ podAffinityTerm }) => podAffinityTerm.topologyKey);
+  };
+  expect(await keysWith({})).toEqual(['rack', ZONE]);
+  expect(await keysWith({ topologySpreadConstraints: [{ topologyKey: 'row' }] })).toEqual(['rack']);
 });
 
 test('the service account cannot read other Secrets or edit other registrations', async () => {

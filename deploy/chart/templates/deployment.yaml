@@ -8,6 +8,15 @@
 {{- $withheld := list (get $annotations "taintkeeper.dev/not-inherited") "kubernetes.io/os" }}
 {{- $_ := set $annotations "taintkeeper.dev/not-inherited" (compact $withheld | join ",") }}
 {{- end }}
+{{- /* Zones are an anti-affinity, since the scheduler applies no spread constraint to a node that lacks the label of one. */}}
+{{- $affinity := deepCopy (.Values.affinity | default dict) }}
+{{- if not .Values.topologySpreadConstraints }}
+{{- $replicas := dict "matchLabels" (include "taintkeeper.selector" . | fromYaml) }}
+{{- $zones := dict "weight" 100 "podAffinityTerm" (dict "topologyKey" "topology.kubernetes.io/zone" "labelSelector" $replicas) }}
+{{- $apart := $affinity.podAntiAffinity | default dict }}
+{{- $preferred := "preferredDuringSchedulingIgnoredDuringExecution" }}
+{{- $_ := set $affinity "podAntiAffinity" (set $apart $preferred (append (get $apart $preferred | default list) $zones)) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -48,11 +57,13 @@ spec:
       {{- end }}
       nodeSelector:
         {{- toYaml $nodeSelector | nindent 8 }}
-      {{- range $field := list "imagePullSecrets" "affinity" }}
-      {{- with get $.Values $field }}
-      {{ $field }}:
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+      {{- with $affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
       {{- end }}
       tolerations:
         {{- include "taintkeeper.tolerations" . | nindent 8 }}
@@ -60,15 +71,13 @@ spec:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}
         {{- else }}
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
+        - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
-              {{- include "taintkeeper.selector" $ | nindent 14 }}
-        {{- end }}
+              {{- include "taintkeeper.selector" . | nindent 14 }}
         {{- end }}
       securityContext:
         runAsNonRoot: true

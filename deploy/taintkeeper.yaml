@@ -307,6 +307,8 @@ spec:
                 matchLabels:
                   app.kubernetes.io/instance: taintkeeper
                   app.kubernetes.io/name: taintkeeper
+              matchLabelKeys:
+              - pod-template-hash
               topologyKey: topology.kubernetes.io/zone
             weight: 100
       tolerations:

@@ -12,7 +12,11 @@
 {{- $affinity := deepCopy (.Values.affinity | default dict) }}
 {{- if not .Values.topologySpreadConstraints }}
 {{- $replicas := dict "matchLabels" (include "taintkeeper.selector" . | fromYaml) }}
-{{- $zones := dict "weight" 100 "podAffinityTerm" (dict "topologyKey" "topology.kubernetes.io/zone" "labelSelector" $replicas) }}
+{{- $term := dict "topologyKey" "topology.kubernetes.io/zone" "labelSelector" $replicas }}
+{{- if semverCompare ">=1.31.0-0" .Capabilities.KubeVersion.Version }}
+{{- $_ := set $term "matchLabelKeys" (list "pod-template-hash") }}
+{{- end }}
+{{- $zones := dict "weight" 100 "podAffinityTerm" $term }}
 {{- $apart := $affinity.podAntiAffinity | default dict }}
 {{- $preferred := "preferredDuringSchedulingIgnoredDuringExecution" }}
 {{- $_ := set $affinity "podAntiAffinity" (set $apart $preferred (append (get $apart $preferred | default list) $zones)) }}

@@ -7,6 +7,7 @@ import { nameOf } from '../model/view.ts';
 import { namespaceOf } from '../policy/placement.ts';
 import { withDryRuns } from '../policy/policy-set.ts';
 import { requiredTerms, whyNotSelected, type NodeConstraints } from '../scheduling/affinity.ts';
+import { daemonTolerations } from '../scheduling/daemon-fit.ts';
 import {
   compareText,
   type Metadata,
@@ -124,7 +125,8 @@ export function destinationOfDaemonSet(
   daemonSet: { metadata: Metadata; spec: { template: Pod } },
   admission: Admission,
 ): Destination | undefined {
-  return admit('DaemonSet', daemonSet, daemonSet.spec.template.spec, admission);
+  const { spec } = daemonSet.spec.template;
+  return admit('DaemonSet', daemonSet, { ...spec, tolerations: daemonTolerations(spec) }, admission);
 }
 
 export function isElsewhere({ added }: Destination, node: NodeView): boolean {

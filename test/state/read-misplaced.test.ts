@@ -121,6 +121,12 @@ test.each([
   },
 );
 
+test("a DaemonSet's restart is printed though its nodes are cordoned, since its pods tolerate that", async () => {
+  const taints = ['node.kubernetes.io/unschedulable:NoSchedule'];
+  const { fix } = await examine(withPod('DaemonSet', {}), { ...NARROWING, taints });
+  expect(fix).toBe('kubectl -n default rollout restart daemonset/db');
+});
+
 test('thousands of pods give a few lines, the largest workloads first', async () => {
   const objects = Array.from({ length: 1000 }, (_, index) => [
     controller('StatefulSet', `db-${index}`),

@@ -80,10 +80,8 @@ export class NodeLoop extends EventEmitter<Events> {
         for (const name of this.index.nodes(id, 'no-agent')) this.queue.add(name);
     });
     cache.on('all', () => {
-      for (const { name } of cache.nodes.values()) {
-        this.#unplanned.add(name);
-        this.queue.add(name);
-      }
+      for (const { name } of cache.nodes.values()) this.#unplanned.add(name);
+      for (const name of this.#unplanned) this.queue.add(name);
       if (this.#unplanned.size === 0) this.emit('current');
     });
   }
@@ -125,8 +123,8 @@ export class NodeLoop extends EventEmitter<Events> {
   async #reconcile(name: string): Promise<void> {
     const { context, cache } = this;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-      // Both end in the event `all`, which brings the node back.
-      if (!cache.nodes.synced || !context.state.isCompiled) return;
+      // Both end in the event `all`, which brings the node back, even if it has been deleted by then.
+      if (!cache.nodes.synced || !context.state.isCompiled) return void this.#unplanned.add(name);
       let plan = this.#plan(name);
       const unknown = plan?.formerOwners.filter((id) => !this.#isCached(id)) ?? [];
       if (unknown.length > 0) {
